@@ -1,0 +1,180 @@
+"""What is wrong with a contract, as values. They are rendered at the edge."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from .jsondata import Json, KeyPath
+
+ERRORS = {
+    "yaml-syntax": "The file is not valid YAML, or holds more than one document.",
+    "yaml-tag": "A value starts with `!`, which YAML reads as a tag and drops.",
+    "yaml-comma": "A value inside `{…}` holds a comma, where YAML splits it.",
+    "yaml-comment": "A value holds ` #`, where YAML cuts it.",
+    "too-large": "A file, alias, type or expression is past a limit of size or nesting.",
+    "duplicate-key": "A key is given twice in one mapping.",
+    "unknown-key": "A key is misspelt or does not exist.",
+    "misplaced-key": "A key belongs at another level.",
+    "missing-key": "A required key is absent.",
+    "empty-value": "A key has no value.",
+    "invalid-value": "A value has the wrong type, form or range.",
+    "conflicting-keys": "Two keys cannot be used together.",
+    "unsupported-version": "The file was written for a newer release.",
+    "unsupported-kind": "This release cannot guard that kind of tool.",
+    "unreadable-file": "An included file or a pinned program cannot be read.",
+    "include-cycle": "Files include each other.",
+    "duplicate-name": "A name is defined twice.",
+    "invalid-name": "A name is reserved, or the API or the file system would refuse it.",
+    "type-syntax": "A type is not valid shorthand.",
+    "unknown-type": "A type name is not defined.",
+    "invalid-type": "A bound or pattern does not fit its type, or a type is defined as itself.",
+    "invalid-schema": "A pasted JSON Schema is invalid or refers to another document.",
+    "invalid-pattern": "A regular expression is invalid or cannot run in linear time.",
+    "expression-syntax": "An expression does not parse.",
+    "unknown-name": "An expression reads a name that does not exist or has no value there.",
+    "unknown-field": "A field is not in the schema.",
+    "unknown-function": "An expression calls a function that does not exist.",
+    "wrong-arguments": "A function is given too many, too few or unknown arguments.",
+    "type-mismatch": "An operation is given a value of the wrong type.",
+    "not-in-enum": "A literal is not one of the enum's values.",
+    "let-cycle": "`let` names are defined in terms of each other.",
+    "unknown-tool": "A tool is not defined, or not in this stage.",
+    "unknown-stage": "A stage is not defined.",
+    "unknown-namespace": "A tool names a namespace that has no description.",
+    "stage-not-run": "An expression reads a stage that has not always run before this one.",
+    "stage-cycle": "Handoffs and fallbacks form a cycle.",
+    "unreachable-stage": "No path leads from the first stage to this one.",
+    "unreachable-handoff": "A handoff follows one that always matches.",
+    "missing-returns": "A program may call a function whose result has no type.",
+    "write-in-program": "A program stage lists a write without `in_program: true`.",
+}
+WARNINGS = {
+    "ungrounded-output": "No rule ties an output field to `calls`, `errors`, `input`, `context` or `stages`.",
+    "unchecked-coverage": "Nothing says which calls must have been made.",
+    "unconstrained-argument": "An optional argument could narrow a read unseen.",
+    "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
+    "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Mistake(Exception):
+    """A fault inside one string: an expression or a type. Offsets count from the string's start."""
+
+    def __init__(self, code: str, message: str, start: int, end: int, help: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.message, self.start, self.end, self.help = code, message, start, end, help
+
+    def at(self, path: KeyPath) -> Finding:
+        return Finding(self.code, self.message, path, self.help, within=(self.start, self.end))
+
+
+class Finding(Struct, frozen=True):
+    """A fault placed by its path in the contract. The compiler turns it into a `Diagnostic`."""
+
+    code: str
+    message: str
+    path: KeyPath
+    help: str | None = None
+    on_key: bool = False
+    within: tuple[int, int] | None = None
+
+
+class Span(Struct, frozen=True):
+    file: str
+    source: str
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.rfind("\n", 0, self.start)
+
+
+class Diagnostic(Struct, frozen=True):
+    code: str
+    message: str
+    span: Span
+    help: str | None = None
+
+    @property
+    def severity(self) -> str:
+        return "warning" if self.code in WARNINGS else "error"
+
+    def to_dict(self) -> Json:
+        return {
+            "severity": self.severity,
+            "code": self.code,
+            "message": self.message,
+            "help": self.help,
+            "file": self.span.file,
+            "line": self.span.line,
+            "column": self.span.column,
+        }
+
+    def render(self) -> str:
+        span = self.span
+        rows = _underlined(span)
+        margin = " " * len(str(span.line + len(rows)))
+        lines = [f"{self.severity}[{self.code}]: {self.message}", f"{margin}--> {span.file}:{span.line}:{span.column}"]
+        if rows:
+            lines.append(f"{margin} |")
+        for number, (text, marks) in enumerate(rows, span.line):
+            lines += [f"{number:>{len(margin)}} | {text}", f"{margin} | {marks}"]
+        if self.help:
+            lines.append(f"{margin} = help: {self.help}")
+        return printable("\n".join(lines))
+
+
+def _underlined(span: Span) -> list[tuple[str, str]]:
+    """The first lines that a span touches, each with the carets to print under it."""
+    from wcwidth import wcswidth  # Slow to import, and a clean compile never needs it.
+
+    rows = []
+    before = span.source[span.start - span.column + 1 : span.start]
+    position = span.start
+    for marked in span.text.rstrip().split("\n")[:3] if span.source else ():
+        position += len(marked)
+        after = span.source[position : position + 80].partition("\n")[0]
+        if not marked.isspace():
+            before += marked[: len(marked) - len(marked.lstrip())]
+        before = ("…" + before[-100:] if len(before) > 100 else before).expandtabs(4)
+        marked = printable(marked.strip()[:120].expandtabs(4))
+        rows.append((before + marked + after, " " * wcswidth(printable(before)) + "^" * max(wcswidth(marked), 1)))
+        before, position = "", position + 1
+    return rows
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor or change its colours."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def nearest(name: str, names: Collection[str]) -> str | None:
+    from difflib import get_close_matches
+
+    folded = {other.casefold(): other for other in names}
+    return next((folded[match] for match in get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)), None)
+
+
+def suggest(name: str, names: Collection[str], what: str = "choices") -> str | None:
+    """Help for a name that is not among `names`."""
+    if match := nearest(name, names):
+        return f"did you mean `{match}`?"
+    return f"the {what} are {listing(names)}" if names else None
+
+
+def listing(names: Collection[str], most: int = 12) -> str:
+    shown = ", ".join(f"`{name}`" for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,56 @@
+"""Exceptions, sorted by who can fix the fault."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .diagnostics import Diagnostic
+    from .result import Violation
+
+
+class PtcError(Exception):
+    """The base of every exception that this package raises."""
+
+
+class ContractError(PtcError):
+    """The contract does not compile. `diagnostics` says why."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = tuple(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n\n".join(found.render() for found in self.diagnostics)
+
+
+class InputError(PtcError):
+    """A file cannot be read, or a value does not fit the contract."""
+
+
+class UsageError(PtcError):
+    """The host program asked for something that cannot be done."""
+
+
+class ContractViolation(PtcError):
+    """A watched conversation broke the contract."""
+
+    def __init__(self, violations: Sequence[Violation]) -> None:
+        super().__init__(violations)
+        self.violations = tuple(violations)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.violations))
+
+
+class ToolError(Exception):
+    """Raised by a handler: nothing happened, and the model may read this message."""
+
+    def __init__(self, message: str, *, code: str = "tool-error") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class TransientError(Exception):
+    """Raised by a handler: another attempt may succeed. The model never reads this message."""

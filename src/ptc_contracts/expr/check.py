@@ -1,0 +1,410 @@
+"""Type-checking. A mistake is reported once; its expression then has a type that fits anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from .. import limits
+from ..diagnostics import Finding, Mistake, listing, nearest, suggest
+from ..jsondata import KeyPath
+from ..schema import types
+from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, NUMBERS, STRING, TEXTS, Origin, Type, join, list_of
+from ..schema.validate import PATTERN_HELP, matcher
+from . import functions
+from .compare import conflict
+from .functions import A_LIST, A_NUMBER, FUNCTIONS, SORTABLE, Expected
+from .parse import CONSTANTS, Node, parse, too_deep
+from .typed import POSITION, SIZE, Typed
+
+_ALIASES = {"set": "unique", "distinct": "unique", "str": "string", "int": "number", "float": "number", "avg": "mean"}
+_LARGEST_TYPE = 20_000
+
+
+class Absent(Struct, frozen=True):
+    """Why a name that exists elsewhere has no value here."""
+
+    code: str
+    message: str
+    help: str | None = None
+
+
+class Family(Struct, frozen=True):
+    """A root whose members are named one at a time, such as `calls.<tool>`."""
+
+    members: Mapping[str, Type]
+    absent: Callable[[str], Absent | None]
+    """Why a member is missing, or None if that has been reported elsewhere."""
+
+
+class Environment(Struct, frozen=True):
+    roots: Mapping[str, Type | Family | Absent]
+    lets: Mapping[str, str] = field(default_factory=dict)
+    lets_path: KeyPath = ()
+
+
+class Checker:
+    def __init__(self, environment: Environment, report: Callable[[Finding], None]) -> None:
+        self._environment, self._report = environment, report
+        self._lets: dict[str, Typed | None] = {}
+        self._variables: dict[str, Typed] = {}
+        self._source = ""
+        self._path: KeyPath = ()
+        self._depth = self._slots = 0
+
+    def check(self, source: str, path: KeyPath, expected: Expected | None = None) -> Typed:
+        with self._reading(source, path):
+            try:
+                tree = parse(source)
+                typed = self._check(tree)
+            except Mistake as mistake:
+                self._report(mistake.at(path))
+                return Typed("literal", ERROR, source)
+            if expected:
+                self._expect(tree, typed, expected)
+            return typed
+
+    def test(self, source: str, path: KeyPath) -> Typed:
+        """Check an expression that must be true or false."""
+        typed = self.check(source, path)
+        if not typed.type.loose and typed.type.kinds != {"boolean"}:
+            advice = {"boolean": "`… == true`", "list": "`all(…)`, `any(…)` or `len(…) > 0`"}
+            help = next((advice[kind] for kind in advice if kind in typed.type.kinds), "a comparison")
+            message = f"a rule must be true or false, but this is `{typed.type}`"
+            self._report(Finding("type-mismatch", message, path, f"write {help}"))
+        return typed
+
+    def let(self, name: str) -> Typed:
+        if name not in self._lets:
+            self._lets[name] = None
+            body = self.check(self._environment.lets[name], (*self._environment.lets_path, name))
+            self._lets[name] = replace(body, kind="let", text=name, children=(body,), value=None, depth=body.depth + 1)
+        return self._lets[name] or Typed("literal", ERROR, name)
+
+    @contextmanager
+    def _reading(self, source: str, path: KeyPath) -> Iterator[None]:
+        outer = self._source, self._path, self._variables
+        self._source, self._path, self._variables = source, path, {}
+        try:
+            yield
+        finally:
+            self._source, self._path, self._variables = outer
+
+    def _check(self, node: Node) -> Typed:
+        self._depth += 1
+        try:
+            typed = _FORMS[node.kind](self, node) if self._depth <= limits.NESTING else None
+        finally:
+            self._depth -= 1
+        if typed is None or typed.depth > limits.NESTING:
+            raise too_deep(node.start, node.end)
+        return typed
+
+    def _children(self, node: Node) -> list[Typed]:
+        return [self._check(child) for child in node.children]
+
+    def _typed(
+        self, node: Node, type: Type, children: Sequence[Typed] = (), reads: Iterable[Origin] = (), value: Any = None
+    ) -> Typed:
+        return Typed(
+            node.kind,
+            type,
+            self._source[node.start : node.end],
+            tuple(children),
+            node.value if value is None else value,
+            frozenset().union(*(child.free for child in children)),
+            frozenset(reads).union(*(child.reads for child in children)),
+            1 + max((child.depth for child in children), default=0),
+        )
+
+    def _fail(self, node: Node, code: str, message: str, help: str | None = None) -> Typed:
+        self._report(Mistake(code, message, node.start, node.end, help).at(self._path))
+        return Typed("literal", ERROR, self._source[node.start : node.end])
+
+    def _expect(self, node: Node, typed: Typed, expected: Expected, help: str | None = None) -> bool:
+        if not (fits := expected.admits(typed.type)):
+            self._fail(node, "type-mismatch", f"expected `{expected.name}`, but this is `{typed.type}`", help)
+        return fits
+
+    def _comparable(self, node: Node, a: Type, b: Type) -> None:
+        if found := conflict(a, b):
+            place = _literal_in(node, found.literal) if found.literal is not None else None
+            self._fail(place or node, found.code, found.message, found.help)
+
+    def _literal(self, node: Node) -> Typed:
+        return self._typed(node, types.of_constant(node.value, literal=True))
+
+    def _name(self, node: Node) -> Typed:
+        name, environment = node.value, self._environment
+        if name in self._variables:
+            return replace(self._variables[name], text=self._source[node.start : node.end])
+        if name in environment.lets:
+            if self._lets.get(name, ...) is None:
+                return self._fail(node, "let-cycle", f"`{name}` is defined in terms of itself")
+            return self.let(name)
+        match environment.roots.get(name):
+            case Type() as type:
+                return self._root(node, name, type.from_((name,)))
+            case Family(members=members):
+                help = f"write `{name}.{next(iter(members), '<name>')}`"
+                return self._fail(node, "type-mismatch", f"`{name}` is not a value by itself", help)
+            case Absent() as absent:
+                return self._fail(node, absent.code, absent.message, absent.help)
+        known = [key for key, root in environment.roots.items() if not isinstance(root, Absent)]
+        known += [each for each in (*self._variables, *environment.lets) if each.isidentifier()]
+        close = nearest(name, known)
+        help = f"did you mean `{close}`?" if close else f"text needs quotes; the names here are {listing(known)}"
+        return self._fail(node, "unknown-name", f"nothing is named `{name}`", help)
+
+    def _root(self, node: Node, slot: str, type: Type) -> Typed:
+        return Typed("name", type, self._source[node.start : node.end], value=slot, free=frozenset({slot}))
+
+    def _field(self, node: Node) -> Typed:
+        base, label = node.children
+        name = label.value
+        family = self._environment.roots.get(base.value) if base.kind == "name" else None
+        if isinstance(family, Family):
+            if name in family.members:
+                return self._root(node, f"{base.value}.{name}", family.members[name].from_((base.value, name)))
+            absent = family.absent(name)
+            return self._fail(label, absent.code, absent.message, absent.help) if absent else self._typed(label, ERROR)
+        subject = self._check(base)
+        if not subject.type.may_be("object"):
+            help = f"write `{subject.text}[*].{name}` for each item, or `len(…)`" if subject.type.item else None
+            return self._fail(
+                label, "unknown-field", f"`{subject.text}` is `{subject.type}`, which has no fields", help
+            )
+        type = subject.type.field(name)
+        if type is None:
+            help = suggest(name, subject.type.fields or (), "fields")
+            return self._fail(label, "unknown-field", f"`{subject.text}` has no field `{name}`", help)
+        if subject.type.key and not subject.type.fields:
+            self._comparable(label, subject.type.key, types.of_constant(name, literal=True))
+            return replace(self._typed(node, type, [subject, self._literal(label)]), kind="index")
+        return self._typed(node, type, [subject], value=name)
+
+    def _index(self, node: Node) -> Typed:
+        subject, index = children = self._children(node)
+        whole, reads = subject.type, index.type.all_origins()
+        if "object" in whole.kinds or whole.loose:
+            if not whole.may_be("list"):
+                self._comparable(node.children[1], whole.key or STRING, index.type)
+            return self._typed(node, join(whole.any_field(), whole.element()), children, reads)
+        if not self._expect(node.children[0], subject, _SEQUENCE):
+            return self._typed(node, ERROR, children)
+        self._expect(node.children[1], index, A_NUMBER)
+        type = whole.element() if whole.item else STRING.from_(*whole.origins)
+        if index.kind == "literal" and isinstance(index.value, int):
+            reads |= _steps(whole, POSITION)
+            type = functions.part(whole, index.value) if whole.parts else type
+        return self._typed(node, type, children, reads)
+
+    def _slice(self, node: Node) -> Typed:
+        subject, *bounds = children = self._children(node)
+        for written, bound in zip(node.children[1:], bounds, strict=True):
+            if bound.type.kinds != {"null"}:
+                self._expect(written, bound, A_NUMBER)
+        whole = subject.type
+        if not self._expect(node.children[0], subject, _SEQUENCE):
+            whole = ERROR
+        type = whole if whole.loose else list_of(whole.element()) if whole.item else STRING.from_(*whole.origins)
+        return self._typed(node, type, children, _origins(bounds))
+
+    def _sequence(self, node: Node) -> Typed:
+        children = self._children(node)
+        parts = [child.type for child in children]
+        return self._built(
+            node, types.tuple_of(*parts) if node.kind == "tuple" else list_of(types.joined(parts)), children
+        )
+
+    def _built(self, node: Node, type: Type, children: Sequence[Typed]) -> Typed:
+        """Values can double in size with each `let`; so would the time to check them."""
+        size, level = 0, [type]
+        while level := [child for each in level for child in each.children()]:
+            if (size := size + len(level)) > _LARGEST_TYPE:
+                raise Mistake("too-large", "this value has too many parts", node.start, node.end, "pick its fields")
+        return self._typed(node, type, children)
+
+    def _not(self, node: Node) -> Typed:
+        children = self._children(node)
+        return self._typed(node, BOOLEAN, children, _truth(children))
+
+    def _logic(self, node: Node) -> Typed:
+        *first, last = children = self._children(node)
+        early = [types.without_null(c.type) if node.kind == "or" else c.type for c in first]
+        # Python gives back an operand. Where the last one is a test, the whole is meant as a test too.
+        type = BOOLEAN if last.type.kinds == {"boolean"} else types.joined([*early, last.type])
+        return self._typed(node, type, children, _truth(children if type is BOOLEAN else first))
+
+    def _conditional(self, node: Node) -> Typed:
+        then, test, otherwise = children = self._children(node)
+        return self._typed(node, join(then.type, otherwise.type), children, _truth([test]))
+
+    def _binary(self, node: Node) -> Typed:
+        left, right = children = self._children(node)
+        a, b = left.type, right.type
+        if node.value == "+":
+            if a.loose and b.loose:
+                return self._typed(node, Type((a.kinds | b.kinds) & {"any", "error"}), children, _origins(children))
+            if a.may_be("list") and b.may_be("list"):
+                return self._typed(node, list_of(join(a.element(), b.element())), children)
+            if a.may_be(*TEXTS) and b.may_be(*TEXTS):
+                return self._typed(node, STRING, children, _origins(children))
+        help = "use `days_between` or `add_days`" if (a.kinds | b.kinds) & {"date", "datetime"} else None
+        if not all(self._expect(*pair, A_NUMBER, help) for pair in zip(node.children, children, strict=True)):
+            return self._typed(node, ERROR, children)
+        whole = a.kinds | b.kinds <= {"integer", "null"} and node.value not in ("/", "**")
+        return self._typed(node, INTEGER if whole else NUMBER, children, _origins(children))
+
+    def _compare(self, node: Node) -> Typed:
+        left, right = children = self._children(node)
+        a, b, reads = left.type, right.type, _origins(children)
+        if node.value in ("==", "!="):
+            self._comparable(node, a, b)
+            if {"null"} in (a.kinds, b.kinds):
+                reads = _truth(children)
+        elif node.value in ("in", "not in"):
+            if self._expect(node.children[1], right, _CONTAINER) and not b.loose:
+                self._comparable(node, a, b.element() if b.item else b.key or STRING)
+        elif all(self._expect(*pair, SORTABLE) for pair in zip(node.children, children, strict=True)):
+            self._comparable(node, *(each if each.literal else replace(each, choices=None) for each in (a, b)))
+        return self._typed(node, BOOLEAN, children, reads)
+
+    def _comprehension(self, node: Node) -> Typed:
+        outer = self._variables
+        self._variables = dict(outer)
+        clauses = [self._clause(clause) for clause in node.children[1:]]
+        element = self._check(node.children[0])
+        self._variables = outer
+        typed = self._typed(node, list_of(element.type), [element, *clauses])
+        if len(clauses) > limits.NESTING // 4:
+            raise too_deep(node.start, node.end)
+        return replace(typed, free=typed.free.difference(*(clause.value for clause in clauses)))
+
+    def _clause(self, node: Node) -> Typed:
+        targets, written, *tests = node.children
+        source = self._check(written)
+        help = "use `keys(…)`, `values(…)` or `items(…)`" if "object" in source.type.kinds else None
+        item = source.type.element() if self._expect(written, source, A_LIST, help) else ERROR
+        count = len(targets.children)
+        if count > 1 and (not item.may_be("list") or (item.parts and len(item.parts) != count)):
+            item = self._fail(targets, "type-mismatch", f"cannot unpack `{item}` into {count} names").type
+        slots = []
+        for position, target in enumerate(targets.children):
+            if target.value in self._environment.roots or target.value in CONSTANTS:
+                self._fail(target, "invalid-name", f"`{target.value}` already has a meaning", "pick another name")
+            self._slots += 1
+            slots.append(slot := f"{target.value} {self._slots}")
+            variable = self._root(target, slot, item if count == 1 else functions.part(item, position))
+            self._variables[target.value] = replace(variable, reads=source.reads)
+        conditions = [self._check(test) for test in tests]
+        reads = _truth(conditions) | _steps(source.type, SIZE)
+        return self._typed(node, BOOLEAN, [source, *conditions], reads, tuple(slots))
+
+    def _call(self, node: Node) -> Typed:
+        name = node.value
+        label = replace(node, end=node.start + len(name))
+        if name in ("min", "max") and len(node.children) > 1 and all(c.kind != "keyword" for c in node.children):
+            node = replace(node, children=(replace(node, kind="list", value=None),))
+        written = self._arrange(node, label) if name in FUNCTIONS else None
+        if written is None:
+            for child in node.children:
+                self._check(child.children[0] if child.kind == "keyword" else child)
+            if name in FUNCTIONS:
+                return self._typed(label, ERROR)
+            help = suggest(_ALIASES.get(name, name), FUNCTIONS, "functions")
+            return self._fail(label, "unknown-function", f"no function is named `{name}`", help)
+        function = FUNCTIONS[name]
+        arguments = [self._check(each) for each in written]
+        pairs = zip(written, arguments, function.parameters.values(), strict=False)
+        if [triple for triple in pairs if not self._expect(*triple)]:
+            return self._typed(node, ERROR, arguments)
+        given = [argument.type for argument in arguments]
+        self._check_call(node, written, given)
+        type = function.result if isinstance(function.result, Type) else function.result(*given)
+        reads = _steps(given[0], SIZE) if function.rearranges else _origins(arguments)
+        if name == "len" and not given[0].may_be("list", "object"):
+            reads = _origins(arguments)
+        return replace(self._built(node, type, arguments), reads=reads.union(*(each.reads for each in arguments)))
+
+    def _arrange(self, node: Node, label: Node) -> list[Node] | None:
+        """The arguments of a call in the order of its parameters."""
+        parameters = FUNCTIONS[node.value].parameters
+        names = [name.removesuffix("?") for name in parameters]
+        given: dict[str | None, Node] = {}
+        for position, child in enumerate(node.children):
+            keyword = child.kind == "keyword"
+            name = child.value if keyword else names[position] if position < len(names) else None
+            given[None if name in given else name] = child.children[0] if keyword else child
+        wanted = names[: max(len(given), sum(not name.endswith("?") for name in parameters))]
+        if given.keys() == set(wanted):
+            return [given[name] for name in wanted]
+        help = f"write `{functions.signature(node.value)}`"
+        self._fail(label, "wrong-arguments", f"these arguments do not fit `{node.value}`", help)
+        return None
+
+    def _check_call(self, node: Node, written: list[Node], given: list[Type]) -> None:
+        """What the signature alone cannot say."""
+        match node.value:
+            case "same" | "subset":
+                self._comparable(node, given[0].element(), given[1].element())
+            case "days_between":
+                self._comparable(node, *given)
+            case "get":
+                self._comparable(node, given[0].key or STRING, given[1])
+            case "date" | "datetime" if given[0].literal:
+                moment = node.value == "datetime" or "T" in str(written[0].value)
+                self._comparable(node, types.DATETIME if moment else types.DATE, given[0])
+            case "group" | "dict" if len(given[0].element().parts or "kv") != 2:
+                self._fail(written[0], "type-mismatch", f"`{node.value}` takes `(key, value)` pairs")
+            case "matches" if written[1].kind == "literal":
+                try:
+                    matcher(written[1].value)
+                except ValueError as error:
+                    self._fail(written[1], "invalid-pattern", str(error), PATTERN_HELP)
+
+
+_SEQUENCE = Expected("list or string", ("list", *TEXTS))
+_CONTAINER = Expected("list, map or string", ("list", "object", *TEXTS))
+_FORMS: dict[str, Callable[[Checker, Node], Typed]] = {
+    "literal": Checker._literal,
+    "name": Checker._name,
+    "field": Checker._field,
+    "index": Checker._index,
+    "slice": Checker._slice,
+    "list": Checker._sequence,
+    "tuple": Checker._sequence,
+    "not": Checker._not,
+    "and": Checker._logic,
+    "or": Checker._logic,
+    "conditional": Checker._conditional,
+    "binary": Checker._binary,
+    "compare": Checker._compare,
+    "comprehension": Checker._comprehension,
+    "call": Checker._call,
+}
+
+
+def _origins(values: Iterable[Typed]) -> frozenset[Origin]:
+    return frozenset().union(*(value.type.all_origins() for value in values))
+
+
+def _steps(type: Type, step: str) -> frozenset[Origin]:
+    return frozenset((*origin, step) for origin in type.origins)
+
+
+def _truth(values: Iterable[Typed]) -> frozenset[Origin]:
+    """What a truth test reads: all of a scalar, but only the size of a list or object."""
+    scalar = NUMBERS | TEXTS | {"boolean", "any"}
+    return frozenset().union(*(v.type.origins if v.type.kinds & scalar else _steps(v.type, SIZE) for v in values))
+
+
+def _literal_in(node: Node, value: object) -> Node | None:
+    if node.kind == "literal" and node.value == value:
+        return node
+    inner = node.children[:1] if node.kind == "field" else node.children
+    return next(filter(None, (_literal_in(child, value) for child in inner)), None)

@@ -1,0 +1,380 @@
+"""A checked expression to a function of its scope.
+
+The functions are closures over JSON values. No Python source is generated and no attribute is ever looked up, so an
+expression cannot reach anything but its data. Work that a loop does not change is done once, and kept in the scope.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from .. import limits
+from ..jsondata import show
+from ..schema.types import STRING, Type, join
+from . import joins
+from .functions import FUNCTIONS, Expected, finite, key_set, sequence
+from .typed import Typed
+from .values import EvaluationError, Keyer, itself, keyer, kind_of, nearly
+
+Scope = dict[Any, Any]
+"""Values by name. An entry may be replaced, but the value in it must never change."""
+Code = Callable[[Scope], Any]
+Varying = frozenset[str]
+
+FAULTS = (EvaluationError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
+"""What evaluation raises when a value is null or, being untyped, of the wrong kind."""
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": math.pow,
+}
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COSTLY = {"comprehension", "call", "slice", "binary", "list", "compare"}
+_SMALL = 8
+_MOST_INDEXES = 4096
+
+
+def build(node: Typed, varying: Varying = frozenset({"args"})) -> Code:
+    if node.kind == "let":
+        return _remembered(node.children[0], lambda: build(node.children[0], node.free & varying))
+    if node.kind in _COSTLY and not varying <= node.free:
+        return _remembered(node, lambda: _FORMS[node.kind](node, node.free & varying))
+    return _FORMS[node.kind](node, varying)
+
+
+def _remembered(node: Typed, make: Callable[[], Code]) -> Code:
+    """Reuse a node's last value while its inputs are the very same objects."""
+    names = tuple(node.free)
+    code: Code | None = None
+
+    def run(scope: Scope) -> Any:
+        nonlocal code
+        inputs = [scope[name] for name in names]
+        last = scope.get(node)
+        if last is None or not all(map(operator.is_, inputs, last[0])):
+            code = code or make()
+            last = scope[node] = (inputs, code(scope))
+        return last[1]
+
+    return run
+
+
+def _indexer(make: Callable[[Scope, Any], Any], names: Iterable[str] = ()) -> Callable[[Scope, Any], Any]:
+    """Build an index of a value once, for as long as the scope's `names` stay the same."""
+    slot, watched = object(), tuple(names)
+
+    def index(scope: Scope, value: Any) -> Any:
+        built = scope.get(slot)
+        if built is None or len(built) > _MOST_INDEXES:
+            built = scope[slot] = {}
+        inputs = [value, *[scope[name] for name in watched]]
+        entry = built.get(id(value))
+        if entry is None or not all(map(operator.is_, inputs, entry[0])):
+            entry = built[id(value)] = (inputs, make(scope, value))
+        return entry[1]
+
+    return index
+
+
+def _wrong(node: Typed, value: Any, expected: str) -> EvaluationError:
+    return EvaluationError(f"`{node.text}` is {kind_of(value)}, not {expected}")
+
+
+def _literal(node: Typed, _: Varying) -> Code:
+    value = node.value
+    return lambda scope: value
+
+
+def _name(node: Typed, _: Varying) -> Code:
+    return operator.itemgetter(node.value)
+
+
+def _field(node: Typed, varying: Varying) -> Code:
+    subject, name = build(node.children[0], varying), node.value
+
+    def run(scope: Scope) -> Any:
+        value = subject(scope)
+        if not isinstance(value, dict):
+            raise _wrong(node.children[0], value, "an object")
+        return value.get(name)
+
+    return run
+
+
+def _position(value: Any) -> int:
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise EvaluationError(f"{show(value)} is not a position")
+
+
+def _index(node: Typed, varying: Varying) -> Code:
+    whole = node.children[0]
+    subject, index = (build(child, varying) for child in node.children)
+    key = keyer(whole.type.key or STRING)
+
+    def run(scope: Scope) -> Any:
+        value, at = subject(scope), index(scope)
+        try:
+            return value[key(at) if isinstance(value, dict) else _position(at)]
+        except KeyError:
+            raise EvaluationError(f"`{whole.text}` has no key {show(at)}") from None
+        except IndexError:
+            raise EvaluationError(f"`{whole.text}` has no item {at}: its length is {len(value)}") from None
+        except TypeError:
+            raise _wrong(whole, value, "a list or a map") from None
+
+    return run
+
+
+def _slice(node: Typed, varying: Varying) -> Code:
+    subject, low, high = (build(child, varying) for child in node.children)
+
+    def bound(child: Typed, value: Any) -> int | None:
+        return None if child.kind == "literal" and value is None else _position(value)
+
+    _, first, last = node.children
+    return lambda scope: subject(scope)[bound(first, low(scope)) : bound(last, high(scope))]
+
+
+def _sequence(node: Typed, varying: Varying) -> Code:
+    parts = [build(child, varying) for child in node.children]
+    return lambda scope: [part(scope) for part in parts]
+
+
+def _not(node: Typed, varying: Varying) -> Code:
+    operand = build(node.children[0], varying)
+    return lambda scope: not operand(scope)
+
+
+def _logic(node: Typed, varying: Varying) -> Code:
+    *first, last = (build(child, varying) for child in node.children)
+    decisive, is_test = node.kind == "or", node.type.kinds == {"boolean"}
+
+    def run(scope: Scope) -> Any:
+        for operand in first:
+            if bool(value := operand(scope)) is decisive:
+                return decisive if is_test else value
+        return last(scope)
+
+    return run
+
+
+def _conditional(node: Typed, varying: Varying) -> Code:
+    then, test, otherwise = (build(child, varying) for child in node.children)
+    return lambda scope: then(scope) if test(scope) else otherwise(scope)
+
+
+def _binary(node: Typed, varying: Varying) -> Code:
+    left, right = (build(child, varying) for child in node.children)
+    apply, adds = _ARITHMETIC[node.value], node.value == "+"
+
+    def run(scope: Scope) -> Any:
+        a, b = left(scope), right(scope)
+        if type(a) in (int, float) and type(b) in (int, float):
+            result = apply(a, b)
+            return result if abs(result) <= limits.SAFE_INTEGER**2 else finite(float(result))
+        if adds and isinstance(a, str | list | tuple) and isinstance(b, str if type(a) is str else list | tuple):
+            if len(a) + len(b) > limits.RESULT_CHARACTERS:
+                raise EvaluationError(f"`{node.text}` is too long")
+            return f"{a}{b}" if type(a) is str else [*a, *b]
+        raise EvaluationError(f"`{node.text}` cannot combine {kind_of(a)} and {kind_of(b)}")
+
+    return run
+
+
+def _compare(node: Typed, varying: Varying) -> Code:
+    left, right = (build(child, varying) for child in node.children)
+    a, b = (child.type for child in node.children)
+    if node.value in ("in", "not in"):
+        contains, wanted = _membership(node.children[1], a), node.value == "in"
+        return lambda scope: contains(scope, left(scope), right(scope)) is wanted
+    if node.value in _ORDERS:
+        order = _ordering(node, join(a, b))
+        return lambda scope: order(left(scope), right(scope))
+    wanted = node.value == "=="
+    key = keyer(join(a, b))
+    if key is itself or {"null"} in (a.kinds, b.kinds):
+        return lambda scope: (left(scope) == right(scope)) is wanted
+
+    def run(scope: Scope) -> bool:
+        x, y = left(scope), right(scope)
+        return (key(x) == key(y) or nearly(x, y)) is wanted
+
+    return run
+
+
+def _ordering(node: Typed, type: Type) -> Callable[[Any, Any], bool]:
+    key, holds = keyer(type, ordered=True), _ORDERS[node.value]
+
+    def order(a: Any, b: Any) -> bool:
+        if isinstance(a, float) and nearly(a, b):
+            b = a
+        try:
+            return bool(holds(key(a), key(b)))
+        except TypeError:
+            raise EvaluationError(f"`{node.text}` cannot order {kind_of(a)} and {kind_of(b)}") from None
+
+    return order
+
+
+def _membership(container: Typed, item: Type) -> Callable[[Scope, Any, Any], bool]:
+    key, map_key = keyer(join(item, container.type.element())), keyer(container.type.key or STRING)
+    keys = _indexer(lambda _, values: key_set(key, values))
+
+    def contains(scope: Scope, value: Any, values: Any) -> bool:
+        if isinstance(values, list | tuple):
+            return key(value) in (keys(scope, values) if len(values) > _SMALL else map(key, values))
+        if isinstance(values, dict):
+            return map_key(value) in values
+        if isinstance(values, str) and isinstance(value, str):
+            return value in values
+        raise EvaluationError(f"cannot look for {kind_of(value)} in `{container.text}`, which is {kind_of(values)}")
+
+    return contains
+
+
+def _comprehension(node: Typed, varying: Varying) -> Code:
+    items = generator(node, varying)
+    return lambda scope: list(items(scope))
+
+
+def generator(node: Typed, varying: Varying, decisive: bool | None = None) -> Callable[[Scope], Iterator[Any]]:
+    """The items of a comprehension, one at a time. With `decisive`, only the items with that truth value matter."""
+    element, *clauses = node.children
+    needed = [each for clause in clauses for test in clause.children[1:] for each in joins.implied(test, True)]
+    if decisive is not None and element.type.kinds == {"boolean"}:
+        needed += joins.implied(element, decisive)
+    return _loop(element, clauses, needed, varying)
+
+
+def _loop(
+    element: Typed, clauses: Sequence[Typed], needed: list[Typed], varying: Varying
+) -> Callable[[Scope], Iterator[Any]]:
+    clause, *others = clauses
+    inside = varying.union(clause.value)
+    candidates = _candidates(clause, joins.find_join(clauses, needed, varying), varying)
+    bind = _binder(clause.value)
+    tests = [build(test, inside) for test in clause.children[1:]]
+    inner = _loop(element, others, needed, inside) if others else build(element, inside)
+
+    def run(scope: Scope) -> Iterator[Any]:
+        for item in candidates(scope):
+            bind(scope, item)
+            for test in tests:
+                if not test(scope):
+                    break
+            else:
+                if others:
+                    yield from inner(scope)
+                else:
+                    yield inner(scope)
+
+    return run
+
+
+def _binder(slots: tuple[str, ...]) -> Callable[[Scope, Any], None]:
+    if len(slots) > 1:
+        return lambda scope, item: scope.update(zip(slots, sequence(item), strict=True))
+    slot = slots[0]
+    return lambda scope, item: scope.__setitem__(slot, item)
+
+
+def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Code:
+    """The items that a clause must try. Its conditions are still tested on each, so an index only saves time."""
+    source = _argument(clause.children[0], Expected("a list", classes=(list, tuple)), varying)
+    if found is None:
+        return source
+    own, bind = frozenset(clause.value), _binder(clause.value)
+    keyers = [keyer(join(key.type, probe.type)) for key, probe in zip(found.keys, found.probes, strict=True)]
+    filters = [build(test, own) for test in found.filters]
+    item_key, probe_key = _key_of(found.keys, keyers, own), _key_of(found.probes, keyers, varying)
+
+    def make(scope: Scope, items: Sequence[Any]) -> dict[Any, list[Any]] | None:
+        table: dict[Any, list[Any]] = {}
+        try:
+            for item in items:
+                bind(scope, item)
+                if all(test(scope) for test in filters):
+                    table.setdefault(item_key(scope), []).append(item)
+        except FAULTS:
+            return None  # A plain scan will show whether the fault is ever reached.
+        return table
+
+    index = _indexer(make, frozenset().union(*(each.free for each in found.filters + found.keys)) - own)
+
+    def run(scope: Scope) -> Any:
+        items = source(scope)
+        table = index(scope, items) if len(items) > _SMALL else None
+        try:
+            return items if table is None else table.get(probe_key(scope), ())
+        except FAULTS:
+            return items
+
+    return run
+
+
+def _key_of(nodes: list[Typed], keyers: list[Keyer], varying: Varying) -> Code:
+    parts = [(build(node, varying), key) for node, key in zip(nodes, keyers, strict=True)]
+    return lambda scope: tuple([key(part(scope)) for part, key in parts])
+
+
+def _argument(node: Typed, expected: Expected, varying: Varying) -> Code:
+    code, classes = build(node, varying), expected.classes
+
+    def run(scope: Scope) -> Any:
+        value = code(scope)
+        if not isinstance(value, classes) or (type(value) is bool and bool not in classes):
+            raise _wrong(node, value, expected.name)
+        return value
+
+    return run if classes else code
+
+
+def _call(node: Typed, varying: Varying) -> Code:
+    function, first = FUNCTIONS[node.value], node.children[0]
+    body = function.body
+    if node.value in ("all", "any") and first.kind == "comprehension":
+        tests = generator(first, varying, decisive=node.value == "any")
+        return lambda scope: body(tests(scope))
+    pairs = zip(node.children, function.parameters.values(), strict=False)
+    arguments = [_argument(child, expected, varying) for child, expected in pairs]
+    key = call_keyer(node)
+    if function.index:
+        position, make = function.index
+        plain, index = arguments[position], _indexer(lambda _, value: make(key, value))
+        arguments[position] = lambda scope: index(scope, plain(scope))
+    if function.keyed:
+        arguments.insert(0, lambda scope: key)
+    return lambda scope: body(*[argument(scope) for argument in arguments])
+
+
+def call_keyer(node: Typed) -> Keyer:
+    function = FUNCTIONS[node.value]
+    given = (child.type for child in node.children)
+    return keyer(function.keyed(*given), ordered=function.ordered) if function.keyed else itself
+
+
+_FORMS: dict[str, Callable[[Typed, Varying], Code]] = {
+    "literal": _literal,
+    "name": _name,
+    "field": _field,
+    "index": _index,
+    "slice": _slice,
+    "list": _sequence,
+    "tuple": _sequence,
+    "not": _not,
+    "and": _logic,
+    "or": _logic,
+    "conditional": _conditional,
+    "binary": _binary,
+    "compare": _compare,
+    "comprehension": _comprehension,
+    "call": _call,
+}

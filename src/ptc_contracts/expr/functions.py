@@ -1,0 +1,407 @@
+"""The functions of the rule language. One entry gives each its signature, body and documentation."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from msgspec import Struct
+
+from ..jsondata import show
+from ..schema import types
+from ..schema.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, STRING, Type, join, list_of, map_of, tuple_of
+from ..schema.validate import matcher
+from .mentions import Text
+from .values import EvaluationError, Keyer, day, instant, kind_of, nearly, rounded
+
+_MOST_NEAR_MISSES = 32
+
+
+class Expected(Struct, frozen=True):
+    """What a parameter takes."""
+
+    name: str
+    kinds: tuple[str, ...] = ()
+    classes: tuple[type, ...] = ()
+    """What the value may be at run time. Empty for anything."""
+    item: Expected | None = None
+
+    def admits(self, type: Type) -> bool:
+        if self.kinds and not type.may_be(*self.kinds):
+            return False
+        return not (self.item and type.item) or self.item.admits(type.element())
+
+
+def _list(item: Expected, name: str | None = None) -> Expected:
+    return Expected(name or f"list<{item.name}>", ("list",), (list, tuple), item)
+
+
+ANYTHING = Expected("any")
+A_NUMBER = Expected("number", ("integer", "number"), (int, float))
+A_TEXT = Expected("string", tuple(types.TEXTS), (str,))
+A_LIST = _list(ANYTHING, "list")
+AN_OBJECT = Expected("map", ("object",), (dict,))
+SORTABLE = Expected("number, string, date or tuple", (*types.NUMBERS, *types.TEXTS, "list"))
+_WHOLE = Expected("integer", ("integer",), (int,))
+_FLAG = Expected("boolean", ("boolean",), (bool,))
+_MOMENT = Expected("date or datetime", A_TEXT.kinds, (str,))
+_SIZED = Expected("list, map or string", ("list", "object", *types.TEXTS), (list, tuple, dict, str))
+_ADDENDS = _list(Expected("number", ("integer", "number", "boolean")))
+_KEY = Expected("string, number or tuple", (*SORTABLE.kinds, "boolean"))
+_PAIRS = _list(Expected("(key, value)", ("list",)))
+_SORTABLES = _list(SORTABLE, "list of numbers, strings, dates or tuples")
+
+
+class Function(Struct, frozen=True):
+    parameters: dict[str, Expected]
+    """A name that ends in `?` is optional."""
+    result: Type | Callable[..., Type]
+    body: Callable[..., Any]
+    doc: str
+    keyed: Callable[..., Type] | None = None
+    """The type of the values that the body compares. The body then takes their `Keyer` first."""
+    ordered: bool = False
+    index: tuple[int, Callable[[Keyer, Any], Any]] | None = None
+    """An argument that the body takes in an indexed form, which is built once however often the call is repeated."""
+    rearranges: bool = False
+    """The result holds the arguments' own values, so the call alone does not count as a check of them."""
+
+
+class Groups(dict[Any, Any]):
+    def __missing__(self, key: Any) -> list[Any]:
+        return []
+
+
+def key_set(key: Keyer, values: Iterable[Any]) -> set[Any]:
+    return set(map(key, values))
+
+
+def difference(key: Keyer, left: Sequence[Any], right: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """The values that only the left list has, and those that only the right has, counting duplicates."""
+    left_keys, right_keys = list(map(key, left)), list(map(key, right))
+    if left_keys == right_keys:
+        return [], []
+    only_left, only_right = _surplus(left, left_keys, right_keys), _surplus(right, right_keys, left_keys)
+    if len(only_left) == len(only_right) <= _MOST_NEAR_MISSES:
+        for value in list(only_left):
+            twin = next((index for index, other in enumerate(only_right) if nearly(value, other)), None)
+            if twin is not None:
+                del only_right[twin]
+                only_left.remove(value)
+    return only_left, only_right
+
+
+def _surplus(values: Sequence[Any], keys: list[Any], others: list[Any]) -> list[Any]:
+    unmatched = Counter(others)
+    surplus = []
+    for value, key in zip(values, keys, strict=True):
+        if unmatched.get(key):
+            unmatched[key] -= 1
+        else:
+            surplus.append(value)
+    return surplus
+
+
+def finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise EvaluationError("a number is out of range")
+    return number
+
+
+def _sum(values: Iterable[float]) -> float:
+    # Left to right, as JavaScript adds. Python's own `sum` compensates in some versions and not in others.
+    return finite(reduce(operator.add, values, 0))
+
+
+def _round(value: float, digits: int = 0) -> float:
+    scale = Fraction(10) ** max(-20, min(digits, 20))
+    result = math.floor(Fraction(Decimal(repr(rounded(value)))) * scale + Fraction(1, 2)) / scale
+    return float(result) if digits > 0 else int(result)
+
+
+def _extreme(pick: Callable[..., Any], word: str) -> Function:
+    nothing = object()
+
+    def body(key: Keyer, values: Sequence[Any], default: Any = nothing) -> Any:
+        if not values and default is nothing:
+            raise EvaluationError("the list is empty; give a `default`")
+        return pick(values, key=key, default=default)
+
+    return Function(
+        {"values": _SORTABLES, "default?": ANYTHING},
+        lambda values, default=types.NEVER: join(values.element(), default),
+        body,
+        f"The {word} value. Also takes the values one by one: `{pick.__name__}(a, b)`.",
+        keyed=_element,
+        ordered=True,
+    )
+
+
+def _truths(values: Iterable[Any]) -> Iterable[bool]:
+    for value in values:
+        if type(value) is not bool:
+            raise EvaluationError(f"expected true or false, found {kind_of(value)}")
+        yield value
+
+
+def _unique(key: Keyer, values: Sequence[Any]) -> list[Any]:
+    first: dict[Any, Any] = {}
+    for value in values:
+        first.setdefault(key(value), value)
+    return list(first.values())
+
+
+def _group(key: Keyer, pairs: Sequence[Any]) -> Groups:
+    groups = Groups()
+    for name, value in map(sequence, pairs):
+        groups.setdefault(key(name), []).append(value)
+    return groups
+
+
+def _dict(key: Keyer, pairs: Sequence[Any]) -> dict[Any, Any]:
+    groups = _group(key, pairs)
+    for name, values in groups.items():
+        if not all(nearly(values[0], other) for other in values[1:]):
+            raise EvaluationError(f"the key {show(name)} has different values: {show(values)}")
+    return {name: values[0] for name, values in groups.items()}
+
+
+def sequence(value: Any) -> Sequence[Any]:
+    if type(value) is not list and type(value) is not tuple:
+        raise EvaluationError(f"expected a list, found {kind_of(value)}")
+    return value
+
+
+def _number(text: str) -> float:
+    if not matcher(r"[+-]?[0-9]{1,99}(\.[0-9]+)?([eE][+-]?[0-9]+)?")(text):
+        raise EvaluationError(f"{show(text)} is not a number")
+    return int(text) if text.lstrip("+-").isdigit() else finite(float(text))
+
+
+def _string(value: str | float) -> str:
+    number = rounded(value)
+    return str(int(number) if type(number) is float and number.is_integer() else number)
+
+
+def _date(text: str) -> date:
+    if len(text) > len("2027-01-31"):
+        instant(text)
+    return day(text[:10])
+
+
+def _days_between(start: str, end: str) -> float:
+    if len(start) == len("2027-01-31"):
+        return (day(end) - day(start)).days
+    return (instant(end) - instant(start)) / timedelta(days=1)
+
+
+def _element(values: Type, *_: Type) -> Type:
+    return values.element()
+
+
+def _elements(left: Type, right: Type) -> Type:
+    return join(left.element(), right.element())
+
+
+def _same_list(values: Type, *_: Type) -> Type:
+    return list_of(values.element())
+
+
+def _numeric(type: Type) -> Type:
+    return INTEGER if type.kinds <= {"integer", "boolean", "null"} else NUMBER
+
+
+def part(type: Type, position: int) -> Type:
+    """The type of one position of a tuple."""
+    known = type.parts and -len(type.parts) <= position < len(type.parts)
+    return type.inner(type.parts[position], "*") if type.parts and known else type.element()
+
+
+def _first(pairs: Type) -> Type:
+    return part(pairs.element(), 0)
+
+
+def _second(pairs: Type) -> Type:
+    return part(pairs.element(), 1)
+
+
+def key_type(mapping: Type, *_: Type) -> Type:
+    return mapping.inner(mapping.key or STRING, "#")
+
+
+FUNCTIONS: dict[str, Function] = {
+    "len": Function({"value": _SIZED}, INTEGER, len, "The number of items, keys or characters.", rearranges=True),
+    "sum": Function({"values": _ADDENDS}, lambda v: _numeric(v.element()), _sum, "The total. `true` counts as 1."),
+    "mean": Function({"values": _ADDENDS}, NUMBER, lambda values: _sum(values) / len(values), "The average."),
+    "min": _extreme(min, "smallest"),
+    "max": _extreme(max, "largest"),
+    "abs": Function({"value": A_NUMBER}, _numeric, abs, "The absolute value."),
+    "round": Function(
+        {"value": A_NUMBER, "digits?": _WHOLE},
+        lambda _, digits=None: NUMBER if digits else INTEGER,
+        _round,
+        "Rounds half up, like `Math.round`: 2.5 gives 3 and -2.5 gives -2.",
+    ),
+    "floor": Function({"value": A_NUMBER}, INTEGER, lambda value: math.floor(rounded(value)), "Rounds down."),
+    "ceil": Function({"value": A_NUMBER}, INTEGER, lambda value: math.ceil(rounded(value)), "Rounds up."),
+    "close": Function(
+        {"a": A_NUMBER, "b": A_NUMBER, "tolerance?": A_NUMBER},
+        BOOLEAN,
+        lambda a, b, tolerance=1e-9: abs(a - b) <= tolerance + 1e-15 * max(abs(a), abs(b)),
+        "Whether two numbers differ by at most `tolerance` (default 1e-9).",
+    ),
+    "all": Function({"tests": _list(_FLAG)}, BOOLEAN, lambda tests: all(_truths(tests)), "Whether every test holds."),
+    "any": Function({"tests": _list(_FLAG)}, BOOLEAN, lambda tests: any(_truths(tests)), "Whether some test holds."),
+    "sorted": Function(
+        {"values": _SORTABLES, "reverse?": _FLAG},
+        _same_list,
+        lambda key, values, reverse=False: sorted(values, key=key, reverse=reverse),
+        "The values in order. To sort by a field, sort `(field, …)` tuples.",
+        keyed=_element,
+        ordered=True,
+        rearranges=True,
+    ),
+    "reversed": Function({"values": A_LIST}, _same_list, lambda v: [*reversed(v)], "Last to first.", rearranges=True),
+    "unique": Function(
+        {"values": A_LIST}, _same_list, _unique, "The first of each value.", keyed=_element, rearranges=True
+    ),
+    "flatten": Function(
+        {"lists": _list(A_LIST)},
+        lambda lists: _same_list(lists.element()),
+        lambda lists: [item for each in lists for item in sequence(each)],
+        "The items of each list, in one list.",
+        rearranges=True,
+    ),
+    "zip": Function(
+        {"left": A_LIST, "right": A_LIST},
+        lambda left, right: list_of(tuple_of(left.element(), right.element())),
+        lambda left, right: list(zip(left, right, strict=True)),
+        "Pairs by position. The lists must be equally long.",
+        rearranges=True,
+    ),
+    "enumerate": Function(
+        {"values": A_LIST},
+        lambda values: list_of(tuple_of(INTEGER, values.element())),
+        lambda values: list(enumerate(values)),
+        "`(position, value)` pairs, counted from 0.",
+        rearranges=True,
+    ),
+    "counts": Function(
+        {"values": _list(_KEY)},
+        lambda values: map_of(INTEGER, values.element()),
+        lambda key, values: Counter(map(key, values)),
+        "A map from each value to how often it occurs. Any other key gives 0.",
+        keyed=_element,
+    ),
+    "group": Function(
+        {"pairs": _PAIRS},
+        lambda pairs: map_of(list_of(_second(pairs)), _first(pairs)),
+        _group,
+        "A map from each key to the list of its values. Any other key gives `[]`.",
+        keyed=_first,
+        rearranges=True,
+    ),
+    "dict": Function(
+        {"pairs": _PAIRS},
+        lambda pairs: map_of(_second(pairs), _first(pairs)),
+        _dict,
+        "A map, also written `{k: v for …}`. A key with two different values is an error.",
+        keyed=_first,
+        rearranges=True,
+    ),
+    "keys": Function({"map": AN_OBJECT}, lambda m: list_of(key_type(m)), list, "The keys.", rearranges=True),
+    "values": Function(
+        {"map": AN_OBJECT}, lambda m: list_of(m.any_field()), lambda m: [*m.values()], "The values.", rearranges=True
+    ),
+    "items": Function(
+        {"map": AN_OBJECT},
+        lambda mapping: list_of(tuple_of(key_type(mapping), mapping.any_field())),
+        lambda mapping: list(mapping.items()),
+        "The `(key, value)` pairs.",
+        rearranges=True,
+    ),
+    "get": Function(
+        {"map": AN_OBJECT, "key": _KEY, "default?": ANYTHING},
+        lambda mapping, _, default=types.NULL: join(mapping.any_field(), default),
+        lambda key, mapping, name, default=None: mapping.get(key(name), default),
+        "The value for a key, or `default` (`null`) if there is none.",
+        keyed=key_type,
+    ),
+    "same": Function(
+        {"left": A_LIST, "right": A_LIST},
+        BOOLEAN,
+        lambda key, left, right: len(left) == len(right) and difference(key, left, right) == ([], []),
+        "Equality that ignores order and counts duplicates.",
+        keyed=_elements,
+    ),
+    "subset": Function(
+        {"part": A_LIST, "whole": A_LIST},
+        BOOLEAN,
+        lambda key, values, whole: whole.issuperset(map(key, values)),
+        "Whether every value of `part` is in `whole`. Duplicates do not count.",
+        keyed=_elements,
+        index=(1, key_set),
+    ),
+    "matches": Function(
+        {"text": A_TEXT, "pattern": A_TEXT},
+        BOOLEAN,
+        lambda text, pattern: matcher(pattern)(text),
+        "Whether the whole text matches a regular expression.",
+    ),
+    "mentions": Function(
+        {"text": A_TEXT, "values": Expected("string, number or a list of them", SORTABLE.kinds)},
+        BOOLEAN,
+        lambda text, values: not text.missing(values),
+        "Whether the text contains every value, as `answer.mention` tests it.",
+        index=(0, lambda _, text: Text(text)),
+    ),
+    "startswith": Function({"text": A_TEXT, "prefix": A_TEXT}, BOOLEAN, str.startswith, "Tests a prefix."),
+    "endswith": Function({"text": A_TEXT, "suffix": A_TEXT}, BOOLEAN, str.endswith, "Tests a suffix."),
+    "lower": Function({"text": A_TEXT}, STRING, str.lower, "In lower case."),
+    "upper": Function({"text": A_TEXT}, STRING, str.upper, "In upper case."),
+    "strip": Function({"text": A_TEXT}, STRING, str.strip, "Without white space at either end."),
+    "split": Function({"text": A_TEXT, "separator": A_TEXT}, list_of(STRING), str.split, "The parts of a text."),
+    "join": Function(
+        {"texts": _list(A_TEXT), "separator": A_TEXT}, STRING, lambda texts, by: by.join(texts), "The texts as one."
+    ),
+    "number": Function({"text": A_TEXT}, NUMBER, _number, 'The number in a string such as `"12.50"`.'),
+    "string": Function(
+        {"value": Expected("number or string", A_NUMBER.kinds + A_TEXT.kinds, (int, float, str))},
+        STRING,
+        _string,
+        "A number or a date as a plain string.",
+    ),
+    "date": Function(
+        {"value": _MOMENT}, DATE, lambda text: _date(text).isoformat(), "The date, in a datetime's own offset."
+    ),
+    "datetime": Function(
+        {"text": Expected("string", ("string", "datetime"), (str,))},
+        DATETIME,
+        lambda text: instant(text).isoformat(),
+        "The instant in a string. It needs an offset.",
+    ),
+    "days_between": Function(
+        {"start": _MOMENT, "end": _MOMENT},
+        NUMBER,
+        _days_between,
+        "Days from `start` to `end`: whole for dates, a fraction for datetimes, negative if `end` is earlier.",
+    ),
+    "add_days": Function(
+        {"date": Expected("date", ("date", "string"), (str,)), "days": _WHOLE},
+        DATE,
+        lambda text, days: (day(text) + timedelta(days)).isoformat(),
+        "A later date, or an earlier one.",
+    ),
+    "weekday": Function({"date": _MOMENT}, INTEGER, lambda text: _date(text).isoweekday(), "Monday is 1, Sunday 7."),
+}
+
+
+def signature(name: str) -> str:
+    return f"{name}({', '.join(FUNCTIONS[name].parameters)})"

@@ -1,0 +1,45 @@
+"""Find the files of `grammar/` and cache their parsers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from lark import Lark, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+
+from . import limits
+from .diagnostics import Mistake
+
+_HERE = Path(__file__).parent
+FOLDER = _HERE / "grammar" if (_HERE / "grammar").is_dir() else _HERE.parent.parent / "grammar"
+
+
+def parser(name: str, transformer: Transformer[Any, Any], **options: Any) -> Lark:
+    # Lark's cache is a pickle, so it belongs in the user's own folder and not in the shared temporary one.
+    cache: str | bool
+    try:
+        cache = str(platformdirs.user_cache_path("ptc-contracts", ensure_exists=True) / f"{name}.lark-cache")
+    except OSError:
+        cache = False
+    grammar = (FOLDER / f"{name}.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", transformer=transformer, cache=cache, **options)
+
+
+def parse(lark: Lark, text: str, code: str, what: str) -> Any:
+    """Parse `text`, or raise a `Mistake` that points at the first token that does not fit."""
+    if len(text) > limits.EXPRESSION_CHARACTERS:
+        message = f"this {what} is longer than the limit of {limits.EXPRESSION_CHARACTERS:,} characters"
+        raise Mistake("too-large", message, 0, 1, "name its parts, under `let` or `types`")
+    try:
+        return lark.parse(text)
+    except UnexpectedInput as error:
+        start = error.pos_in_stream or 0
+        if isinstance(error, UnexpectedCharacters):
+            found = text[start]
+        elif isinstance(error, UnexpectedToken) and error.token.type != "$END":
+            found = str(error.token)
+        else:
+            end = len(text.rstrip())
+            raise Mistake(code, f"this {what} ends too early", max(end - 1, 0), end) from None
+        raise Mistake(code, f"unexpected `{found}` in this {what}", start, start + len(found)) from None

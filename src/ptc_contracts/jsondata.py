@@ -1,0 +1,139 @@
+"""JSON values: the only form in which data reaches the guard."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from . import limits
+
+Json = dict[str, Any]
+KeyPath = tuple[str | int, ...]
+
+TOO_DEEP = f"the value nests deeper than the limit of {limits.NESTING} levels"
+_LONG_DIGITS = re.compile(r"\d{16}")
+
+
+def _foreign(value: object) -> object:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(by_alias=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    for base in (str, int, float):
+        if isinstance(value, base):
+            return base(value)
+    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+
+
+def _fraction(text: str) -> int | float:
+    """JSON has one kind of number, so `10.0` and `10` must be the same argument."""
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"the number {text[:30]} is out of range")
+    return int(number) if number.is_integer() and abs(number) < limits.SAFE_INTEGER else number
+
+
+_decode = msgspec.json.Decoder(float_hook=_fraction).decode
+encode = msgspec.json.Encoder(enc_hook=_foreign, decimal_format="number").encode
+canonical = msgspec.json.Encoder(order="sorted").encode
+"""Bytes that are equal exactly when two JSON values are."""
+
+
+def dumps(value: object) -> str:
+    return encode(value).decode()
+
+
+def pretty(value: object) -> str:
+    return msgspec.json.format(dumps(value), indent=2) + "\n"
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON, or raise `ValueError`."""
+    try:
+        value = _decode(text)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+    if len(text) > 2 * limits.NESTING:
+        _check_depth(value)
+    return value
+
+
+def plain(value: object) -> Any:
+    """A copy of dicts, dataclasses, pydantic models, dates and the like as JSON values, or `ValueError`."""
+    try:
+        data = encode(value)
+        if b"null" in data:  # The encoder writes NaN and infinities as null.
+            for path, leaf in leaves(msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=_foreign)):
+                if isinstance(leaf, float) and not math.isfinite(leaf):
+                    raise ValueError(f"{dotted(path) or 'the value'} is {leaf}, which JSON cannot hold")
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+    return loads(data)
+
+
+def _check_depth(value: object) -> None:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent if type(parent) is list else ())
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise ValueError(TOO_DEEP)
+
+
+def leaves(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from leaves(child, (*path, key))
+    elif isinstance(value, list | tuple):
+        for index, child in enumerate(value):
+            yield from leaves(child, (*path, index))
+    else:
+        yield path, value
+
+
+def unsafe_integer(value: object, text: str) -> str | None:
+    """Say where `value`, whose JSON is `text`, holds an integer that JavaScript would round."""
+    if _LONG_DIGITS.search(text):
+        for path, leaf in leaves(value):
+            if type(leaf) is int and abs(leaf) > limits.SAFE_INTEGER:
+                return f"{dotted(path) or 'the value'} is beyond 2^53, where JavaScript rounds integers; use a string"
+    return None
+
+
+def dotted(path: Iterable[str | int]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def show(value: object, width: int = 200) -> str:
+    """A value for a one-line message."""
+    if isinstance(value, dict):
+        text = "{" + _some((f"{show(key)}: {show(item)}" for key, item in value.items()), len(value), width) + "}"
+    elif isinstance(value, list | tuple | frozenset):
+        text = "[" + _some(map(show, value), len(value), width) + "]"
+    else:
+        text = dumps(value[:width] + "…" if isinstance(value, str) and len(value) > width else value)
+    return text
+
+
+def _some(texts: Iterator[str], count: int, width: int) -> str:
+    shown = []
+    for text in texts:
+        shown.append(text)
+        if (width := width - len(text) - 2) < 0:
+            break
+    rest = count - len(shown)
+    return ", ".join([*shown, f"… {rest} more"] if rest else shown)

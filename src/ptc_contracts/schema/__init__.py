@@ -1,0 +1,1 @@
+"""JSON Schema: the shorthand for it, its strict subset, and values that must fit it."""

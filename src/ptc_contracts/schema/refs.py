@@ -1,0 +1,136 @@
+"""Walking a schema and following its local references."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from ..jsondata import Json
+from .validate import Schema
+
+SUBSCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
+NAMED_SUBSCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+
+
+def target(root: Json, ref: str) -> Schema | None:
+    """What a reference of the form `#/…` points at. Other forms give None."""
+    if ref != "#" and not ref.startswith("#/"):
+        return None
+    found: Any = root
+    for step in unquote(ref).split("/")[1:]:
+        try:
+            found = found[int(step) if isinstance(found, list) else step.replace("~1", "/").replace("~0", "~")]
+        except (LookupError, ValueError, TypeError):
+            return None
+    return found if isinstance(found, dict | bool) else None
+
+
+def rewrite(schema: Any, change: Callable[[Json], Json]) -> Any:
+    """A copy of a schema with `change` applied to it and to every schema inside it, innermost first."""
+    if isinstance(schema, list):
+        return [rewrite(each, change) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in SUBSCHEMAS:
+            copy[key] = rewrite(value, change)
+        elif key in NAMED_SUBSCHEMAS and isinstance(value, dict):
+            copy[key] = {name: rewrite(each, change) for name, each in value.items()}
+    return change(copy)
+
+
+def in_place(schema: Schema | None, root: Json) -> Iterator[Json]:
+    """A schema and all those that may apply to the same value: its references, combinations and conditions."""
+    seen = set()
+    stack = [schema]
+    while stack:
+        each = stack.pop()
+        if isinstance(each, dict) and id(each) not in seen:
+            seen.add(id(each))
+            yield each
+            stack += [part for key in ("oneOf", "anyOf", "allOf") for part in reversed(each.get(key, ()))]
+            stack += [each.get("then"), each.get("else"), *each.get("dependentSchemas", {}).values()]
+            if "$ref" in each:
+                stack.append(target(root, each["$ref"]))
+
+
+def declared(schema: Schema, root: Json) -> Json:
+    """Every property that a schema names, with the first schema given for it."""
+    properties: Json = {}
+    for each in in_place(schema, root):
+        for name, part in (dict.fromkeys(each.get("required", ()), True) | each.get("properties", {})).items():
+            if properties.get(name, True) is True:
+                properties[name] = part
+    return properties
+
+
+def is_open(schema: Json, root: Json) -> bool:
+    """Whether an object may hold fields that its schema does not name: the schema says so, or names none."""
+    parts = list(in_place(schema, root))
+    others = [each[key] for each in parts for key in ("additionalProperties", "unevaluatedProperties") if key in each]
+    if any(other is not False for other in others) or any("patternProperties" in each for each in parts):
+        return True
+    no_fields = schema is root and "properties" in schema
+    return not (others or no_fields or any(each.get("properties") for each in parts))
+
+
+def alternatives(schema: Json) -> list[Schema]:
+    return list(schema.get("anyOf") or schema.get("oneOf") or ())
+
+
+def choices(schema: Schema) -> list[Any]:
+    if not isinstance(schema, dict):
+        return []
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+
+
+def type_names(schema: Json) -> list[str]:
+    named = schema.get("type", ["object"] if "properties" in schema else [])
+    return [named] if isinstance(named, str) else list(named)
+
+
+def resolved(schema: Json) -> Json:
+    """A schema whose root is only a reference, with the reference's target as its root."""
+    root = schema
+    for _ in root.get("$defs") or root.get("definitions") or ():
+        found = target(root, schema.get("$ref", ""))
+        if not isinstance(found, dict) or not schema.keys() <= {"$ref", "$defs", "definitions", "description", "title"}:
+            break
+        schema = found | {key: value for key, value in schema.items() if key != "$ref"}
+    return schema
+
+
+def embedded(schema: Json, name: str, definitions: Json, root: Json | None = None) -> Json:
+    """A schema, or a part of `root`, made fit to stand inside another whose `$defs` are `definitions`."""
+    whole = root or schema
+    refs: dict[str, str] = {}
+
+    def moved(part: Json) -> Json:
+        if "$ref" in part and target(whole, part["$ref"]) is not None:
+            new = part["$ref"] not in refs
+            key = refs.setdefault(part["$ref"], f"{name}_{len(refs)}")
+            if new:
+                definitions[key] = body(target(whole, part["$ref"]))
+            part["$ref"] = f"#/$defs/{key}"
+        return part
+
+    def body(part: Any) -> Any:
+        if isinstance(part, dict):
+            part = {key: value for key, value in part.items() if key not in ("$defs", "definitions", "$schema", "$id")}
+        return rewrite(part, moved)
+
+    inner: Json = body(schema)
+    return inner
+
+
+def record(properties: Json, definitions: Json | None = None) -> Json:
+    """A closed object that requires all of `properties`."""
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return schema | {"$defs": definitions} if definitions else schema

@@ -1,0 +1,91 @@
+"""One schema with everything that is derived from it, each part built when it is first needed."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from ..jsondata import Json, dotted, leaves
+from . import refs, strict, types
+from .mapping import Mapper
+from .validate import Validator
+
+WRAPPER = "result"
+"""The field that holds a value that is no object, where the API takes only objects."""
+
+
+class Wire(Struct, frozen=True):
+    """A schema as the API is given it."""
+
+    schema: Json
+    not_strict: str | None
+    """Why the schema is outside the strict subset, if it is."""
+
+
+class Shape:
+    def __init__(self, schema: Json, *, from_model: bool) -> None:
+        """`from_model` is true for arguments and outputs, whose strict form must map back without loss."""
+        self.schema, self._from_model = schema, from_model
+        self.mapper = Mapper(schema)
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.schema)
+
+    @cached_property
+    def type(self) -> types.Type:
+        return types.of_schema(self.schema)
+
+    @cached_property
+    def wrapped(self) -> bool:
+        union = "type" not in self.schema and "properties" not in self.schema and refs.alternatives(self.schema)
+        return bool(union) or self.type.kinds != {"object"}
+
+    @cached_property
+    def wire(self) -> Wire:
+        schema, mapper = self.schema, self.mapper
+        if self.wrapped:
+            definitions: Json = {}
+            schema = refs.record({WRAPPER: refs.embedded(schema, "type", definitions)}, definitions)
+            mapper = Mapper(schema)
+        try:
+            return Wire(strict.lower(schema, mapper, reversible=self._from_model), None)
+        except strict.NotStrict as why:
+            return Wire(strict.loosen(schema), str(why))
+
+    def to_wire(self, value: Any) -> Any:
+        if self.wire.not_strict is None:
+            value = self.mapper.pad(value)
+        return {WRAPPER: value} if self.wrapped else value
+
+    def from_wire(self, value: Any) -> Any:
+        """Map a value back. One that is already in the form as written stays as it is."""
+        if self.wrapped and type(value) is dict and value.keys() == {WRAPPER}:
+            inner = self.mapper.restore(value[WRAPPER])
+            if self.validator.accepts(inner) or not self.validator.accepts(value):
+                return inner
+        return self.mapper.restore(value)
+
+    def problem(self, value: Any, name: str) -> str | None:
+        """What is wrong with a value. From a model, so is an undeclared field, unless the object is open."""
+        problem = self.validator.problem(value, name)
+        if problem or not self._from_model or self._closed or (trimmed := self.mapper.trim(value)) == value:
+            return problem
+        kept = {path[:length] for path, _ in leaves(trimmed) for length in range(len(path) + 1)}
+        extra = next((path for path, _ in leaves(value) if path not in kept), ())
+        return f"{dotted((name, *extra))}: the schema does not declare this field"
+
+    @cached_property
+    def _closed(self) -> bool:
+        """Whether the validator itself refuses every undeclared field."""
+        lax = []
+
+        def note(part: Json) -> Json:
+            if "properties" in part and "additionalProperties" not in part:
+                lax.append(part)
+            return part
+
+        refs.rewrite(self.schema, note)
+        return not lax

@@ -1,0 +1,214 @@
+"""Lowering a schema to the API's strict subset.
+
+A constraint outside the subset moves into the description: the guard enforces it against the schema as written.
+An optional field becomes a required one that may be null. `mapping.py` holds the inverse.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import Any
+
+from ..jsondata import Json, dumps
+from . import refs
+from .mapping import Mapper
+from .validate import Schema, matcher
+
+_KEPT = {
+    "string": ("pattern", "format"),
+    "integer": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "array": ("minItems", "maxItems"),
+}
+_KEPT["number"] = _KEPT["integer"]
+_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+_NOTED = ("minLength", "maxLength", "uniqueItems", "minProperties", "maxProperties", "format", "pattern", "default")
+_REFUSED = (
+    *("allOf", "not", "if", "dependentRequired", "dependentSchemas", "dependencies", "patternProperties"),
+    *("prefixItems", "contains", "$dynamicRef", "$recursiveRef"),
+)
+_MOST = {"properties": 5_000, "enum values": 1_000, "characters of names and values": 120_000}
+_MOST_LEVELS = 10
+
+
+class NotStrict(Exception):
+    """The schema has no strict form. The message says why."""
+
+
+def lower(schema: Json, mapper: Mapper, *, reversible: bool = True) -> Json:
+    """The strict form of an object schema.
+
+    With `reversible`, a schema is refused if a value could not be told from its strict form.
+    """
+    return _Lowering(schema, mapper, reversible).run()
+
+
+def loosen(schema: Json) -> Json:
+    """A schema as written, with the parts that the API demands even without `strict`."""
+
+    def complete(part: Json) -> Json:
+        part.pop("$schema", None)
+        return {"items": {}} | part if "array" in refs.type_names(part) else part
+
+    loose: Json = refs.rewrite(schema, complete)
+    if combined := {key: loose.pop(key) for key in ("oneOf", "anyOf", "allOf", "not", "enum") if key in loose}:
+        # The API refuses these at the root. The model reads them as text, and the guard enforces them.
+        loose["properties"] = refs.rewrite({"properties": refs.declared(schema, schema)}, complete)["properties"]
+        loose["description"] = f"{loose.get('description', '')} Must also fit: {dumps(combined)}".strip()
+    return {"properties": {}} | loose | {"type": "object"}
+
+
+class _Lowering:
+    def __init__(self, root: Json, mapper: Mapper, reversible: bool) -> None:
+        self._root, self._mapper, self._reversible = root, mapper, reversible
+        self._names: dict[str, str] = {}
+        self._definitions: Json = {}
+        self._counts = dict.fromkeys(_MOST, 0)
+
+    def run(self) -> Json:
+        lowered = self._lower(self._root, "")
+        if lowered.get("type") != "object":
+            raise NotStrict("its root is not a plain object")
+        for what, most in _MOST.items():
+            if self._counts[what] > most:
+                raise NotStrict(f"it has more than {most:,} {what}")
+        if self._levels(lowered, {}) > _MOST_LEVELS:
+            raise NotStrict(f"it nests deeper than {_MOST_LEVELS} levels")
+        return lowered | {"$defs": self._definitions} if self._definitions else lowered
+
+    def _lower(self, schema: Schema | None, place: str) -> Json:
+        if not isinstance(schema, dict):
+            raise _refusal(place, "may be any value")
+        if keyword := next((key for key in _REFUSED if key in schema), None):
+            raise _refusal(place, f"uses `{keyword}`")
+        if "$ref" in schema or refs.alternatives(schema):
+            if "properties" in schema or "items" in schema or ("$ref" in schema and refs.alternatives(schema)):
+                raise _refusal(place, "combines several schemas")
+            lowered = self._reference(schema["$ref"], place) if "$ref" in schema else self._union(schema, place)
+        elif "enum" in schema or "const" in schema:
+            lowered = self._enum(schema, place)
+        else:
+            lowered = self._typed(schema, place)
+        return _described(lowered, schema)
+
+    def _reference(self, ref: str, place: str) -> Json:
+        if ref not in self._names:
+            name = ref.rpartition("/")[2]
+            if not (name.isascii() and name.isidentifier()) or name in self._names.values():
+                name = f"type-{len(self._names)}"
+            self._names[ref] = name
+            self._definitions[name] = self._lower(refs.target(self._root, ref), place)
+        return {"$ref": f"#/$defs/{self._names[ref]}"}
+
+    def _union(self, schema: Json, place: str) -> Json:
+        options = refs.alternatives(schema)
+        lowered = [self._lower(option, place) for option in options]
+        if self._reversible:
+            for a, b in combinations(options, 2):
+                if self._mapper.has_optional(a) or self._mapper.has_optional(b):
+                    self._check_apart(a, b, place)
+        return {"anyOf": lowered}
+
+    def _check_apart(self, a: Schema, b: Schema, place: str) -> None:
+        for one in refs.in_place(a, self._root):
+            for other in refs.in_place(b, self._root):
+                lists = "items" in one and "items" in other
+                if lists or ("properties" in one and "properties" in other and not _told_apart(one, other)):
+                    raise _refusal(place, "has alternatives that look alike once optional fields are null")
+
+    def _enum(self, schema: Json, place: str) -> Json:
+        values = refs.choices(schema)
+        if not values or any(type(value) not in refs.SCALARS for value in values):
+            raise _refusal(place, "has an enum that is empty or holds objects or lists")
+        characters = sum(len(str(value)) for value in values)
+        if len(values) > 250 and characters > 15_000:
+            raise _refusal(place, "has a large enum of more than 15,000 characters")
+        self._counts["enum values"] += len(values)
+        self._counts["characters of names and values"] += characters
+        names = list(dict.fromkeys(refs.SCALARS[type(value)] for value in values))
+        return {"type": names[0] if len(names) == 1 else names, "enum": values}
+
+    def _typed(self, schema: Json, place: str) -> Json:
+        names = refs.type_names(schema)
+        if not names:
+            raise _refusal(place, "may be any value")
+        options = []
+        for name in names:
+            option: Json = {"type": name} | {k: schema[k] for k in _KEPT.get(name, ()) if _is_kept(k, schema.get(k))}
+            if name == "array":
+                option["items"] = self._lower(schema.get("items"), f"{place}[*]")
+            elif name == "object":
+                option = self._object(schema, place)
+            options.append(option)
+        return options[0] if len(options) == 1 else {"anyOf": options}
+
+    def _object(self, schema: Json, place: str) -> Json:
+        written = schema.get("properties", {})
+        required = set(schema.get("required", ()))
+        if refs.is_open(schema, self._root) or not required <= written.keys():
+            raise _refusal(place, "may hold keys of any name")
+        properties = {}
+        for name, part in written.items():
+            inner = f"{place}.{name}".removeprefix(".")
+            properties[name] = self._lower(part, inner)
+            if name in required:
+                continue
+            if not self._mapper.accepts(part, None):
+                properties[name] = _nullable(properties[name])
+            elif self._reversible and not self._mapper.null_means_absent(part):
+                raise _refusal(inner, "is optional and may be null, and the strict form cannot tell the two apart")
+        self._counts["properties"] += len(written)
+        self._counts["characters of names and values"] += sum(map(len, written))
+        return refs.record(properties)
+
+    def _levels(self, schema: Json, known: dict[str, int]) -> int:
+        if ref := schema.get("$ref"):
+            if ref not in known:
+                known[ref] = 0
+                known[ref] = self._levels(self._definitions[ref.rpartition("/")[2]], known)
+            return known[ref]
+        if "anyOf" in schema:
+            return max(self._levels(option, known) for option in schema["anyOf"])
+        inner = [schema["items"]] if "items" in schema else schema.get("properties", {}).values()
+        return max((1 + self._levels(part, known) for part in inner), default=0)
+
+
+def _refusal(place: str, why: str) -> NotStrict:
+    return NotStrict(f"`{place}` {why}" if place else f"it {why}")
+
+
+def _told_apart(a: Json, b: Json) -> bool:
+    """Whether one object requires a field that the other lacks, or both require a tag with different values."""
+    for one, other in ((a, b), (b, a)):
+        for name in one.get("required", ()):
+            if name not in other["properties"]:
+                return True
+            ours, theirs = refs.choices(one["properties"][name]), refs.choices(other["properties"][name])
+            if ours and theirs and name in other.get("required", ()) and not any(tag in theirs for tag in ours):
+                return True
+    return False
+
+
+def _is_kept(keyword: str, value: Any) -> bool:
+    if keyword == "format":
+        return value in _FORMATS
+    if keyword == "pattern" and value is not None:
+        try:
+            matcher(value)
+        except ValueError:
+            return False
+    return value is not None and not isinstance(value, bool)
+
+
+def _described(lowered: Json, schema: Json) -> Json:
+    sent = {key for part in (lowered, *lowered.get("anyOf", ())) for key in part}
+    notes = [f"{key}: {dumps(schema[key])}" for key in _NOTED if schema.get(key) is not None and key not in sent]
+    text = " ".join(filter(None, (schema.get("description"), f"({', '.join(notes)})" if notes else None)))
+    if not text:
+        return lowered
+    return ({"anyOf": [lowered]} if "$ref" in lowered else lowered) | {"description": text}
+
+
+def _nullable(lowered: Json) -> Json:
+    bare = {key: value for key, value in lowered.items() if key != "description"}
+    nullable = {"anyOf": [*bare.get("anyOf", [bare]), {"type": "null"}]}
+    return nullable | {"description": lowered["description"]} if "description" in lowered else nullable
