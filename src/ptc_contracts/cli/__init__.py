@@ -1,0 +1,61 @@
+"""The `ptcc` command. Each command is a module that parses, calls the library and renders; only one is imported."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__
+from ..errors import ContractError, PtcError
+
+COMMANDS = {
+    "init": "write a starter contract",
+    "check": "report a contract's errors and warnings",
+    "compile": "write tool definitions, prompts, guard.json and type stubs",
+    "verify": "judge a recorded conversation against a contract",
+}
+_EXITS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
+3 awaiting approval"""
+
+
+def parser(command: str | None) -> argparse.ArgumentParser:
+    """The parser, with the options of one command."""
+    root = argparse.ArgumentParser(prog="ptcc", description="Contracts for Programmatic Tool Calling.", epilog=_EXITS)
+    root.add_argument("--version", action="version", version=f"ptcc {__version__}")
+    commands = root.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        each = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == command:
+            module = import_module(f".{name}", __name__)
+            module.configure(each)
+            each.set_defaults(main=module.main)
+    return root
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        options = parser(next(iter(words), None)).parse_args(words)
+        status: int = options.main(options)
+        sys.stdout.flush()
+    except ContractError as error:
+        from .render import print_diagnostics
+
+        print_diagnostics(error.diagnostics, sys.stderr)
+        return 1
+    except PtcError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+        return 141
+    return status

@@ -1,0 +1,31 @@
+"""`ptcc init`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .. import grammars
+from ..errors import InputError
+
+_STARTER = Path(__file__).with_name("starter")
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="where (default: here)")
+
+
+def main(options: Namespace) -> int:
+    sources = [*sorted(path for path in _STARTER.iterdir() if path.is_file()), grammars.FOLDER / "contract.schema.json"]
+    targets = [options.folder / source.name for source in sources]
+    if taken := next((target for target in targets if target.exists()), None):
+        raise InputError(f"{taken} already exists, so nothing was written; name another folder")
+    try:
+        options.folder.mkdir(parents=True, exist_ok=True)
+        for source, target in zip(sources, targets, strict=True):
+            target.write_bytes(source.read_bytes())
+            print(f"wrote {target}")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or options.folder}: {error.strerror}") from None
+    print(f"next: ptcc compile {options.folder / 'stage.yaml'}")
+    return 0

@@ -1,0 +1,77 @@
+"""Diagnostics and results for a terminal."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from .. import jsondata
+from ..diagnostics import Diagnostic, printable
+from ..result import Result, Usage
+
+EXITS = {"completed": 0, "failed": 1, "rejected": 1, "awaiting_approval": 3}
+_COLOURS = {"error": 31, "warning": 33, "completed": 32, "failed": 31, "rejected": 31, "awaiting_approval": 33}
+_MOST_VIOLATIONS = 20
+
+
+def painted(text: str, meaning: str, stream: TextIO) -> str:
+    return f"\x1b[1;{_COLOURS[meaning]}m{text}\x1b[0m" if stream.isatty() and not os.environ.get("NO_COLOR") else text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_diagnostics(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
+    for each in diagnostics:
+        parts = re.split(r"(\A[^:]+|(?<= )\^+$)", each.render(), flags=re.MULTILINE)
+        print(
+            *(painted(p, each.severity, stream) if i % 2 else p for i, p in enumerate(parts)), "\n", sep="", file=stream
+        )
+    if diagnostics:
+        counts = Counter(each.severity for each in diagnostics)
+        print(", ".join(plural(counts[severity], severity) for severity in sorted(counts)), file=stream)
+
+
+def print_result(result: Result, *, as_json: bool) -> int:
+    if as_json:
+        print(jsondata.pretty(result), end="")
+    else:
+        print(painted(result.status, result.status, sys.stdout))
+        print(*map(printable, _lines(result)), sep="\n")
+    return EXITS[result.status]
+
+
+def _lines(result: Result) -> Iterator[str]:
+    for violation in result.violations[:_MOST_VIOLATIONS]:
+        head, *facts = violation.message.split("; `") if violation.rule else [violation.message]
+        yield f"  {violation.code} in `{violation.stage}`: {head}"
+        yield from (f"      `{fact}" for fact in facts)
+    if (more := len(result.violations) - _MOST_VIOLATIONS) > 0:
+        yield f"  … and {more} more; --json lists them all"
+    if result.failure and all(result.failure.reason != each.message for each in result.violations):
+        yield f"  the program could not finish: {result.failure.reason}"
+        yield f"      missing: {jsondata.show(result.failure.missing)}"
+    if result.stages:
+        yield f"stages passed: {', '.join(result.stages)}"
+    for write in result.writes:
+        yield f"write {write.outcome}: {write.tool} {jsondata.dumps(write.args)}"
+    for approval in result.approvals:
+        yield f"approval {approval.id}: {approval.tool} {jsondata.dumps(approval.args)}"
+    if result.output is not None:
+        yield f"output: {jsondata.pretty(result.output).rstrip()}"
+    if result.answer is not None:
+        yield f"answer: {result.answer}"
+    yield usage_line(result.usage)
+
+
+def usage_line(usage: Usage) -> str:
+    parts = [plural(usage.requests, "request"), plural(usage.calls, "call")]
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out")
+        parts.append("cost unknown" if usage.cost is None else f"${usage.cost:.4f} at the prices of {usage.price_date}")
+    return ", ".join(parts + [f"{usage.latency:.1f}s"] * bool(usage.latency))

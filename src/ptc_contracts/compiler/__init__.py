@@ -1,0 +1,1 @@
+"""From YAML to a checked plan, and from the plan to files."""

@@ -1,0 +1,174 @@
+"""From a document to a `Plan`. What could not be read gets a harmless stand-in, so that checking can go on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import limits
+from ..diagnostics import Finding
+from ..errors import InputError
+from ..files import read_text
+from ..jsondata import Json, KeyPath
+from ..plan import UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
+from ..schema import refs
+from ..schema.shorthand import BUILT_IN, Shorthand
+from ..schema.types import BROKEN
+from . import pasted
+from .structure import Document
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def build(document: Document, file: Path, report: Callable[[Finding], None]) -> Plan:
+    return _Builder(document, file, report).plan()
+
+
+def _given(data: Json, *keys: str) -> Json:
+    return {key: data[key] for key in keys if data.get(key) is not None}
+
+
+def _expressions(data: Json | None) -> dict[str, str]:
+    return {name: text or UNREADABLE for name, text in (data or {}).items()}
+
+
+def _merged(base: Json, over: Json) -> Json:
+    both = {k: _merged(v, over[k]) for k, v in base.items() if isinstance(v, dict) and isinstance(over.get(k), dict)}
+    return base | over | both
+
+
+class _Builder:
+    def __init__(self, document: Document, file: Path, report: Callable[[Finding], None]) -> None:
+        self._document, self._data, self._file, self._report = document, document.data, file, report
+        named = self._data.get("types") or {}
+        for name in named:
+            if name in BUILT_IN or not name.isidentifier():
+                help = "a type's name is a word that is not a built-in type, such as `Order`"
+                report(Finding("invalid-name", f"`{name}` cannot name a type", ("types", name), help, on_key=True))
+        self._shorthand = Shorthand(named, report)
+
+    def plan(self) -> Plan:
+        data = self._data
+        tools = {name: self._tool(tool or {}, ("tools", name)) for name, tool in (data.get("tools") or {}).items()}
+        stages = data.get("stages") or {}
+        if not tools and not stages and not data.get("types") and not self._document.diagnostics:
+            self._report(Finding("missing-key", "the file has no `stages`", (), "`ptcc init` writes a starter"))
+        return Plan(
+            name=data.get("name") or self._file.stem,
+            description=data.get("description") or "",
+            input=self._schema(data, (), "input", "input_schema") or refs.record({}),
+            context=self._schema(data, (), "context") or refs.record({}),
+            namespaces={
+                name: UNREADABLE if text is None else text for name, text in (data.get("namespaces") or {}).items()
+            },
+            tools=tools,
+            stages={name: self._stage(stage or {}, ("stages", name), tools) for name, stage in stages.items()},
+        )
+
+    def _schema(self, data: Json, path: KeyPath, short: str, raw: str | None = None) -> Json | None:
+        if raw not in data:
+            # The schema of `any` is empty, and must not pass for an absent one.
+            return self._shorthand.schema(data[short], (*path, short)) or {"$comment": "any"} if short in data else None
+        place = (*path, raw)
+        if short in data:
+            message = f"`{short}` and `{raw}` say the same thing in two ways"
+            self._report(Finding("conflicting-keys", message, place, "keep one", on_key=True))
+        if any(damaged[: len(place)] == place for damaged in self._document.damaged):
+            return {BROKEN: True}
+        if found := pasted.findings(data[raw], place):
+            for finding in found:
+                self._report(finding)
+            return {BROKEN: True}
+        return pasted.normalised(data[raw]) or {"$comment": "any"}
+
+    def _seconds(self, data: Json, path: KeyPath, key: str) -> Json:
+        value = data.get(key)
+        if isinstance(value, str):
+            value = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([0-9.]+) ?(ms|s|m|h|d)", value))
+        return self._positive(value, path, key)
+
+    def _positive(self, value: float | None, path: KeyPath, key: str) -> Json:
+        if value == 0:
+            self._report(Finding("invalid-value", f"`{key}` must be more than zero", (*path, key)))
+        return {key: float(value)} if value else {}
+
+    def _tool(self, data: Json, path: KeyPath) -> Tool:
+        unread = {BROKEN: True} if path in self._document.damaged else None
+        parameters = self._schema(data, path, "args", "parameters") or unread or refs.record({})
+        return Tool(
+            effect=data.get("effect") or "read",
+            parameters=refs.record({})
+            if "parameters" in data and not data["parameters"] and not unread
+            else parameters,
+            returns=self._schema(data, path, "returns", "output_schema") or unread,
+            trims="returns" in data,
+            bind=_expressions(data.get("bind")),
+            description=(data.get("description") or "").strip(),
+            **_given(data, "error_when", "idempotent", "repeatable", "kind", "options", "namespace", "defer"),
+            **self._seconds(data, path, "timeout"),
+        )
+
+    def _stage(self, data: Json, path: KeyPath, tools: dict[str, Tool]) -> Stage:
+        unread = {BROKEN: True} if path in self._document.damaged else None
+        return Stage(
+            mode=data.get("mode") or "direct",
+            goal=(data.get("goal") or "").strip(),
+            model=data.get("model") or self._data.get("model"),
+            request=_merged(self._data.get("request") or {}, data.get("request") or {}),
+            tools={name: _use(rules or {}, tools.get(name)) for name, rules in self._uses(data, path).items()},
+            budget=self._budget(data.get("budget") or {}, (*path, "budget")),
+            output=self._schema(data, path, "output", "output_schema") or unread,
+            let=_expressions(data.get("let")),
+            ensure=_expressions(data.get("ensure")),
+            unchecked=tuple(filter(None, data.get("unchecked") or ())),
+            answer=_answer(data["answer"] or {}) if "answer" in data else None,
+            handoff=tuple(_handoff(entry or {}) for entry in data.get("handoff") or ()),
+            program=self._program(data.get("program"), (*path, "program")),
+            **_given(data, "concurrency", "retries", "repairs", "on_failure"),
+        )
+
+    def _uses(self, data: Json, path: KeyPath) -> Json:
+        uses = data.get("tools") or {}
+        if isinstance(uses, dict):
+            return uses
+        places = self._document.places
+        places |= {(*path, "tools", name): places[*path, "tools", index] for index, name in enumerate(uses)}
+        return {name: {} for name in uses if name is not None}
+
+    def _budget(self, data: Json, path: KeyPath) -> Budget:
+        cost = data.get("cost")
+        return Budget(
+            **_given(data, "calls", "programs", "requests", "tokens"),
+            **self._seconds(data, path, "time"),
+            **self._positive(float(cost[1:]) if isinstance(cost, str) else cost, path, "cost"),
+        )
+
+    def _program(self, name: str | None, path: KeyPath) -> str | None:
+        try:
+            return None if name is None else read_text(self._file.parent / name, limits.CONTRACT_BYTES)
+        except InputError as error:
+            self._report(Finding("unreadable-file", str(error), path, "the path is relative to the contract"))
+            return None
+
+
+def _use(data: Json, tool: Tool | None) -> Use:
+    tolerate: Any = data.get("tolerate") or 0
+    percent = isinstance(tolerate, str)
+    return Use(
+        approval=(data.get("approval") or ("always" if tool and tool.effect == "write" else "never")).strip(),
+        tolerate=0 if percent else tolerate,
+        tolerate_percent=float(tolerate[:-1]) if percent else 0.0,
+        **_given(data, "allow", "once_per", "max_calls", "in_program"),
+    )
+
+
+def _answer(data: Json) -> AnswerRules:
+    mention = data.get("mention") or []
+    each = [mention] if isinstance(mention, str) else mention
+    return AnswerRules(mention=tuple(text or UNREADABLE for text in each), ensure=_expressions(data.get("ensure")))
+
+
+def _handoff(data: Json) -> Handoff:
+    return Handoff(to=data.get("to") or UNREADABLE, when=data["when"] or UNREADABLE if "when" in data else None)

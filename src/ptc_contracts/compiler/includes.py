@@ -1,0 +1,101 @@
+"""A contract with the files that it includes, as one document."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+
+from .. import limits
+from ..diagnostics import Finding
+from ..errors import ContractError, InputError
+from ..files import read_text
+from ..jsondata import KeyPath
+from . import source
+from .structure import Document, Format
+
+LANGUAGE = 1
+_MERGED = ("types", "tools", "namespaces")
+_IGNORED = ("ptc", "name", "description", "include")
+
+
+@cache
+def contract_format() -> Format:
+    return Format("contract")
+
+
+def read(path: Path, text: str) -> Document:
+    """Raises `ContractError` if the file itself is not YAML."""
+    document = _one(path, text)
+    _Includer(document, path).include(document, [path])
+    return document
+
+
+def _one(path: Path, text: str) -> Document:
+    root = source.parse(str(path), text)
+    document = Document(root, contract_format())
+    version = document.places.get(("ptc",))
+    if version and version[1].text.isdecimal() and float(version[1].text) > LANGUAGE:
+        message = f"this contract has format {version[1].text}, and this release reads format {LANGUAGE}"
+        raise ContractError(
+            [document.locate(Finding("unsupported-version", message, ("ptc",), "upgrade ptc-contracts"))]
+        )
+    return document
+
+
+class _Includer:
+    def __init__(self, whole: Document, path: Path) -> None:
+        self._whole = whole
+        self._seen = {os.path.realpath(path)}
+
+    def include(self, document: Document, chain: list[Path]) -> None:
+        named = document.data.get("include") or []
+        for index, name in enumerate([named] if isinstance(named, str) else named):
+            if name is not None and (finding := self._one(chain[-1].parent / name, chain, ("include", index))):
+                self._whole.diagnostics.append(document.locate(finding))
+
+    def _one(self, path: Path, chain: list[Path], place: KeyPath) -> Finding | None:
+        try:
+            text = read_text(path, limits.CONTRACT_BYTES)
+            real = os.path.realpath(path)
+            if real in map(os.path.realpath, chain):
+                ring = " → ".join(each.name for each in (*chain, path))
+                return Finding("include-cycle", f"files include each other: {ring}", place, "remove this entry")
+            if len(chain) > limits.INCLUDE_DEPTH:
+                raise InputError(f"includes nest deeper than the limit of {limits.INCLUDE_DEPTH} files")
+            if real not in self._seen:
+                self._seen.add(real)
+                included = _one(path, text)
+                self.include(included, [*chain, path])
+                self._merge(included)
+        except ContractError as error:
+            self._whole.diagnostics += error.diagnostics
+            self._whole.damaged.add(())
+        except InputError as error:
+            self._whole.damaged.add(())
+            return Finding("unreadable-file", str(error), place, "the path is relative to the file that names it")
+        return None
+
+    def _merge(self, included: Document) -> None:
+        whole = self._whole
+        whole.diagnostics += included.diagnostics
+        whole.damaged |= included.damaged
+        taken = set()
+        for section, entries in included.data.items():
+            if section not in _MERGED + _IGNORED:
+                help = "an included file holds `types`, `tools` and `namespaces`; move this to the contract"
+                finding = Finding("misplaced-key", f"`{section}` cannot be included", (section,), help, on_key=True)
+                whole.diagnostics.append(included.locate(finding))
+            for name, entry in (entries or {}).items() if section in _MERGED else ():
+                merged = whole.data[section] = whole.data.get(section) or {}
+                if name in merged:
+                    first = whole.locate(Finding("", "", (section, name), on_key=True)).span
+                    help = f"it is also defined at {first.file}:{first.line}; rename one"
+                    finding = Finding(
+                        "duplicate-name", f"`{name}` is defined twice", (section, name), help, on_key=True
+                    )
+                    whole.diagnostics.append(included.locate(finding))
+                else:
+                    merged[name] = entry
+                    taken.add((section, name))
+        whole.places |= {path: place for path, place in included.places.items() if path[:2] in taken}

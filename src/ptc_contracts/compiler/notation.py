@@ -1,0 +1,91 @@
+"""A schema as a TypeScript type, the notation that a model writing JavaScript reads best."""
+
+from __future__ import annotations
+
+import re
+
+from ..jsondata import Json, dumps
+from ..schema import refs
+from ..schema.validate import Schema
+
+_NOTES = (
+    *("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
+)
+_LINE = 80
+
+
+def typescript(schema: Json, name: str, *, absent_as_null: bool = False) -> str:
+    writer = _Writer(schema, absent_as_null)
+    declarations = [f"type {name} = {writer.type(schema)};{writer.comment(schema)}"]
+    for ref in writer.referenced:
+        target = refs.target(schema, ref)
+        declarations.append(f"type {writer.name(ref)} = {writer.type(target)};{writer.comment(target)}")
+    return "\n".join(declarations)
+
+
+class _Writer:
+    def __init__(self, root: Json, absent_as_null: bool) -> None:
+        self._root, self._absent_as_null = root, absent_as_null
+        self.referenced: list[str] = []
+
+    def name(self, ref: str) -> str:
+        if ref not in self.referenced:
+            self.referenced.append(ref)
+        return re.sub(r"\W", "_", ref.rpartition("/")[2].replace("#", "Root"))
+
+    def type(self, schema: Schema | None) -> str:
+        if not isinstance(schema, dict):
+            return "never" if schema is False else "any"
+        if choices := refs.choices(schema):
+            return " | ".join(map(dumps, choices))
+        parts = [self.name(schema["$ref"])] if "$ref" in schema else []
+        parts += [self.type(part) for part in schema.get("allOf", ())]
+        parts.append(" | ".join(self.type(option) for option in refs.alternatives(schema)))
+        parts.append(" | ".join(self._named(name, schema) for name in refs.type_names(schema)))
+        parts = [part for part in parts if part]
+        return parts[0] if len(parts) == 1 else " & ".join(f"({part})" for part in parts) or "any"
+
+    def _named(self, name: str, schema: Json) -> str:
+        if name == "array":
+            item = self.type(schema.get("items"))
+            return f"{item}[]" if item.isidentifier() else f"Array<{item}>"
+        return self._object(schema) if name == "object" else name
+
+    def _object(self, schema: Json) -> str:
+        members = []
+        for name, part in schema.get("properties", {}).items():
+            key, type = name if name.isidentifier() else dumps(name), self.type(part)
+            if name in schema.get("required", ()):
+                members.append(f"{key}: {type};{self.comment(part)}")
+            elif self._absent_as_null:
+                members.append(f"{key}: {type.removesuffix(' | null')} | null;{self.comment(part)}")
+            else:
+                members.append(f"{key}?: {type};{self.comment(part)}")
+        if refs.is_open(schema, self._root):
+            members.append(f"[key: string]: {self.type(schema.get('additionalProperties'))};")
+        line = " ".join(members).removesuffix(";")
+        if len(line) <= _LINE and "//" not in line and "\n" not in line:
+            return f"{{ {line} }}" if line else "{}"
+        return "{\n" + "".join(f"  {row}\n" for member in members for row in member.split("\n")) + "}"
+
+    def comment(self, schema: Schema | None) -> str:
+        notes = " ".join("; ".join(self._notes(schema, "")).split())
+        return f" // {notes}" if notes else ""
+
+    def _notes(self, schema: Schema | None, prefix: str) -> list[str]:
+        if not isinstance(schema, dict):
+            return []
+        own = [schema["description"]] if schema.get("description") else []
+        own += [
+            f"{key} {schema[key] if isinstance(schema[key], str) else dumps(schema[key])}"
+            for key in _NOTES
+            if key in schema
+        ]
+        notes = [prefix + note for note in own]
+        notes += [note for option in refs.alternatives(schema) for note in self._notes(option, prefix)]
+        return (
+            notes
+            + self._notes(schema.get("items"), "each: ")
+            + self._notes(schema.get("additionalProperties"), "each: ")
+        )

@@ -1,0 +1,113 @@
+"""Compiling: read, build, check, and render the prompts. Every mistake that can be found is found in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .. import limits
+from ..checked import CheckedPlan
+from ..diagnostics import Diagnostic, Finding, Span
+from ..errors import ContractError
+from ..files import read_text
+from ..jsondata import KeyPath
+from ..plan import UNREADABLE
+from . import includes, warnings
+from .build import build
+from .checks import CHECKS
+from .structure import Document
+
+_ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "unknown-namespace", "unknown-field"}
+_ABSENCES |= {"missing-key", "missing-returns", "unreachable-stage", "stage-not-run", "write-in-program"}
+_SECTIONS = {"tools", "types", "stages", "namespaces", "let", "handoff", "on_failure", "include", "mode", "in_program"}
+_SPELLINGS = {"args": "parameters", "returns": "output_schema", "output": "output_schema"}
+
+
+class Compiled(Struct, frozen=True):
+    contract: CheckedPlan | None
+    """None if there are errors."""
+    diagnostics: list[Diagnostic]
+
+
+def check(path: Path, text: str | None = None) -> Compiled:
+    """Raises `InputError` if the file cannot be read."""
+    text = read_text(path, limits.CONTRACT_BYTES) if text is None else text
+    try:
+        return _check(path, text)
+    except ContractError as error:
+        return Compiled(None, list(error.diagnostics))
+    except RecursionError:
+        message = "the contract's types or references nest too deeply"
+        return Compiled(None, [Diagnostic("too-large", message, Span(str(path), text, 0, 0), "flatten them")])
+
+
+def compile_file(path: Path, text: str | None = None) -> Compiled:
+    compiled = check(path, text)
+    if contract := compiled.contract:
+        from .prompt import render  # Jinja is slow to import, and checking alone does not need it.
+
+        for stage in contract.stages.values():
+            stage.spec = replace(stage.spec, prompt=render(stage))
+        contract.plan = replace(contract.plan, stages={name: stage.spec for name, stage in contract.stages.items()})
+    return compiled
+
+
+def _check(path: Path, text: str) -> Compiled:
+    document = includes.read(path, text)
+    findings: list[Finding] = []
+    contract = CheckedPlan(build(document, path, findings.append), findings.append)
+    findings += [finding for each in CHECKS for finding in each(contract)]
+    # A rule with a mistake ties nothing, so warnings about its stage would only repeat the error.
+    faulty = {finding.path[:2] for finding in findings}
+    if not document.diagnostics and all(place[:1] == ("stages",) for place in faulty):
+        for name, stage in contract.stages.items():
+            if ("stages", name) not in faulty:
+                findings += [finding for each in warnings.STAGE_WARNINGS for finding in each(stage)]
+        findings += () if faulty else warnings.not_strict(contract)
+    located = [_locate(document, finding) for finding in findings if not _follows_from_damage(finding, document)]
+    diagnostics = _in_order([*document.diagnostics, *located], str(path))
+    return Compiled(None if any(each.severity == "error" for each in diagnostics) else contract, diagnostics)
+
+
+def _follows_from_damage(finding: Finding, document: Document) -> bool:
+    if not document.diagnostics:
+        return False
+    if UNREADABLE in finding.message:
+        return True
+    hiding = (path for path in document.damaged if len(path) <= 2 or path[-1] in _SECTIONS or path[-2] in _SECTIONS)
+    is_graph = finding.code in ("unreachable-stage", "stage-not-run")
+    return finding.code in _ABSENCES and any(
+        len(path) < 2 or path[:2] == finding.path[:2] or (is_graph and path[0] == "stages")
+        for path in hiding
+        if len(path) != 1 or path[0] in _SECTIONS
+    )
+
+
+def _locate(document: Document, finding: Finding) -> Diagnostic:
+    """A plan does not record how a thing was spelt or whence it was inherited, so try each place that it may be."""
+    path: KeyPath = finding.path
+    if path[2:3] == ("request",) and path not in document.places:
+        path = path[2:]
+    elif (
+        len(path) > 2
+        and (*path[:2], _SPELLINGS.get(str(path[2]))) in document.places
+        and path[:3] not in document.places
+    ):
+        path = (*path[:2], _SPELLINGS[str(path[2])], *(step for name in path[3:] for step in ("properties", name)))
+    elif path and (optional := (*path[:-1], f"{path[-1]}?")) in document.places:
+        path = optional
+    return document.locate(replace(finding, path=path))
+
+
+def _in_order(diagnostics: Iterable[Diagnostic], main: str) -> list[Diagnostic]:
+    """Each mistake once, even if an alias or a `let` brings it to several places."""
+    once: dict[object, Diagnostic] = {}
+    for each in diagnostics:
+        several = each.severity == "warning" or each.code in ("missing-key", "unknown-field")
+        once.setdefault((each.code, each.span.file, each.span.start, each.span.end, several and each.message), each)
+    return sorted(
+        once.values(), key=lambda each: (each.span.file != main, each.span.file, each.span.start, each.message)
+    )

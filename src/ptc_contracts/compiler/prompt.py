@@ -1,0 +1,121 @@
+"""A stage's prompt. The part that all stages of one mode share comes first, so that the API can cache it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from ..checked import CheckedStage, CheckedUse
+from ..expr.functions import FUNCTIONS, signature
+from ..expr.rule import Rule
+from ..expr.typed import Typed
+from .notation import typescript
+
+_SELF_EXPLANATORY = {"len", "sum", "min", "max", "abs", "all", "any", "sorted", "lower", "upper", "strip", "zip"}
+_SELF_EXPLANATORY |= {"keys", "values", "items", "floor", "ceil", "startswith", "endswith", "split", "join", "mean"}
+
+
+def _one_line(source: str) -> str:
+    """An expression on one line. White space inside its strings stays as it is."""
+    strings = r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\s+"""
+    return re.sub(strings, lambda found: (found[1] or " ").replace("\n", "\\n"), source.strip(), flags=re.DOTALL)
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(source: str) -> str:
+    text = _one_line(source)
+    return f"`{text}`" if "`" not in text else f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
+
+
+def _fenced(text: str) -> str:
+    return f"{_ticks(text, 3)}ts\n{text}\n{_ticks(text, 3)}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters["code"] = _code
+    return environment
+
+
+def render(stage: CheckedStage) -> str:
+    given, output = stage.given, stage.output
+    lets, functions = _vocabulary(stage)
+    return (
+        _environment()
+        .get_template("prompt.md.j2")
+        .render(
+            stage=stage,
+            spec=stage.spec,
+            data=_fenced(typescript(given.schema, "Data", absent_as_null=given.wire.not_strict is None)),
+            output=output and _fenced(typescript(output.schema, "Output")),
+            tools={name: list(_terms(stage, use)) for name, use in stage.uses.items()},
+            lets={name: source for name, source in stage.spec.let.items() if name in lets},
+            functions={signature(n).replace("?", ""): FUNCTIONS[n].doc for n in sorted(functions - _SELF_EXPLANATORY)},
+            deferred=any(use.tool.spec.defer for use in stage.uses.values()),
+            has_context=any("context" in rule.typed.free for rule in _rules(stage)),
+            has_rules=any(_rules(stage)),
+        )
+    )
+
+
+def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
+    """What the model must know about one tool beyond its definition."""
+    spec, tool = use.spec, use.tool
+    if stage.is_program and (tool.spec.namespace or not tool.name.isidentifier()):
+        yield "Call it by the name that the runtime lists for it."
+    if stage.is_program and tool.returns and tool.returns.wrapped:
+        yield "It resolves to `{result}`; rules mean that inner value."
+    if tool.is_write:
+        yield "A write: make each call once."
+    if tool.spec.repeatable:
+        yield "Each call really runs again."
+    if spec.allow:
+        yield f"Allowed only if {_code(spec.allow)}."
+    if spec.once_per:
+        yield f"One call for each {_code(spec.once_per)}."
+    if spec.max_calls is not None:
+        yield f"At most {spec.max_calls} calls."
+    if use.approval:
+        when = "" if use.approval is True else f" when {_code(spec.approval)}"
+        yield f"The host asks a person for approval{when}; just call it. A denial has the code `denied` and is final."
+    if spec.tolerate or spec.tolerate_percent:
+        yield f"Up to {spec.tolerate or f'{spec.tolerate_percent:g}%'} of its calls may fail."
+    elif stage.is_program:
+        yield "If a call fails, emit the failure form."
+
+
+def _rules(stage: CheckedStage) -> Iterator[Rule]:
+    for use in stage.uses.values():
+        yield from (rule for rule in (use.allow, use.once_per, use.approval) if isinstance(rule, Rule))
+    yield from (*stage.ensure.values(), *stage.mention, *stage.answer_ensure.values())
+    yield from (when for when, _ in stage.handoff if when)
+
+
+def _vocabulary(stage: CheckedStage) -> tuple[set[str], set[str]]:
+    """The `let` names and the functions that the stage's rules use."""
+    lets, functions, seen = set(), set(), set()
+    waiting: list[Typed] = [rule.typed for rule in _rules(stage)]
+    for node in waiting:
+        if id(node) not in seen:
+            seen.add(id(node))
+            waiting += node.children
+            if node.kind == "let":
+                lets.add(node.text)
+            elif node.kind == "call":
+                functions.add(node.value)
+    return lets, functions

@@ -1,0 +1,43 @@
+"""Loading a stored plan, such as `guard.json`. It is checked again, since anyone may have edited it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ..checked import CheckedPlan
+from ..diagnostics import Finding
+from ..errors import InputError
+from ..jsondata import Json, KeyPath, dotted
+from ..plan import FORMAT, Plan
+from . import pasted
+from .checks import CHECKS
+
+
+def load(data: Any, origin: str) -> CheckedPlan:
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{origin} has format {version}, and this release reads {FORMAT}; upgrade ptc-contracts")
+    try:
+        plan = msgspec.convert(data, Plan)
+        findings = [found for path, schema in _schemas(plan) for found in pasted.findings(schema, path)]
+        if not findings:
+            contract = CheckedPlan(plan, findings.append)
+            findings += [finding for check in CHECKS for finding in check(contract)]
+    except (msgspec.ValidationError, RecursionError) as error:
+        findings = [Finding("invalid-value", str(error), ())]
+    if findings:
+        problems = "".join(f"\n  {dotted(each.path) or 'file'}: {each.message}" for each in findings[:10])
+        raise InputError(f"{origin} is not a valid compiled contract; compile it again:{problems}")
+    return contract
+
+
+def _schemas(plan: Plan) -> Iterator[tuple[KeyPath, Json]]:
+    yield from ((("input",), plan.input), (("context",), plan.context))
+    for name, tool in plan.tools.items():
+        yield ("tools", name, "parameters"), tool.parameters
+        yield ("tools", name, "returns"), tool.returns or {}
+    for name, stage in plan.stages.items():
+        yield ("stages", name, "output"), stage.output or {}

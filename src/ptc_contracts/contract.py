@@ -1,0 +1,112 @@
+"""A compiled contract, as applications hold it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import jsondata, limits
+from .checked import CheckedPlan
+from .diagnostics import Diagnostic, suggest
+from .errors import ContractError, InputError, UsageError
+from .events import RunStarted
+from .files import read_json, read_text
+from .jsondata import Json
+from .loop import Loop, Setup
+from .providers import prices as price_tables
+from .providers.openai import conversation, tools
+
+if TYPE_CHECKING:
+    from .providers.prices import PriceSource
+
+
+class Contract:
+    """One object serves any number of runs, on any threads."""
+
+    def __init__(self, checked: CheckedPlan, warnings: Sequence[Diagnostic] = ()) -> None:
+        self.checked = checked
+        self.warnings = tuple(warnings)
+
+    @property
+    def name(self) -> str:
+        return self.checked.plan.name
+
+    @property
+    def stages(self) -> list[str]:
+        return list(self.checked.stages)
+
+    def prompt(self, stage: str | None = None) -> str:
+        """A stage's instructions. The default is the first stage."""
+        return str(self._request(stage)["instructions"])
+
+    def tools(self, stage: str | None = None) -> list[Json]:
+        """The `tools` list of a stage's requests."""
+        found = self._request(stage)["tools"] if self.stages or stage else tools.for_catalogue(self.checked)
+        return [jsondata.plain(each) for each in found]
+
+    def guard(
+        self, input: Any = None, *, context: Any = None, model: str | None = None, prices: PriceSource = None
+    ) -> Loop:
+        """A guard for one run, driven by a loop of your own."""
+        loop = Loop(self.checked, self.setup(model, prices), time.monotonic)
+        loop.send(start_event(input, context))
+        return loop
+
+    def setup(self, model: str | None, prices: PriceSource) -> Setup:
+        table = price_tables.load(prices)
+        requests = {}
+        for name, stage in self.checked.plan.stages.items():
+            chosen = model or stage.model
+            if not chosen:
+                raise UsageError(f"the stage `{name}` has no model; set `model` in the contract, or pass one")
+            if stage.budget.cost and not price_tables.find(table, chosen):
+                raise UsageError(
+                    f"the stage `{name}` has a `budget.cost`, but no price is known for `{chosen}`; "
+                    "pass `prices` (`--prices FILE`), or budget `tokens` instead"
+                )
+            requests[name] = {"model": chosen, **self._requests[name]}
+        return Setup(requests, table)
+
+    @cached_property
+    def _requests(self) -> dict[str, Json]:
+        stages = self.checked.stages.items()
+        return {name: conversation.fixed_fields(stage, tools.for_stage(self.checked, stage)) for name, stage in stages}
+
+    def _request(self, stage: str | None) -> Json:
+        name = stage or next(iter(self.stages), "")
+        if name not in self._requests:
+            raise UsageError(f"no stage is named `{name}`; {suggest(name, self.stages, 'stages') or 'there are none'}")
+        return self._requests[name]
+
+
+def load(path: str | os.PathLike[str]) -> Contract:
+    """Compile a YAML contract, or load a compiled `guard.json`."""
+    file = Path(path)
+    if is_compiled(file):
+        from .compiler import stored
+
+        return Contract(stored.load(read_json(file), str(file)))
+    from .compiler.pipeline import compile_file
+
+    compiled = compile_file(file, read_text(file, limits.CONTRACT_BYTES))
+    if compiled.contract is None:
+        raise ContractError(compiled.diagnostics)
+    return Contract(compiled.contract, compiled.diagnostics)
+
+
+def is_compiled(file: Path) -> bool:
+    return file.suffix.lower() == ".json"
+
+
+def start_event(input: Any, context: Any, run_id: str | None = None) -> RunStarted:
+    values = []
+    for name, value in (("input", input), ("context", context)):
+        try:
+            values.append(jsondata.plain({} if value is None else value))
+        except ValueError as error:
+            raise InputError(f"the {name} is not JSON: {error}") from None
+    return RunStarted(run_id or f"run_{os.urandom(8).hex()}", *values)

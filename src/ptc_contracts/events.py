@@ -1,0 +1,226 @@
+"""The guard's vocabulary: events go in, decisions come out. All are frozen JSON values and name no provider."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from .jsondata import Json
+from .result import Approval, Result, Violation
+
+
+class _Value(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+# The items of a response
+
+
+class Program(_Value, frozen=True):
+    id: str
+    code: str
+
+
+class Call(_Value, frozen=True):
+    id: str
+    tool: str
+    arguments: str
+    program: str | None = None
+    namespace: str | None = None
+
+
+class HostedCall(_Value, frozen=True):
+    """A call that the provider ran itself, or an item that this release does not know."""
+
+    tool: str
+
+
+class ProgramOutput(_Value, frozen=True):
+    program: str
+    text: str
+    complete: bool
+
+
+class Answer(_Value, frozen=True):
+    text: str
+    citations: list[Json] = field(default_factory=list)
+
+
+class Refusal(_Value, frozen=True):
+    text: str
+
+
+Item = Program | Call | HostedCall | ProgramOutput | Answer | Refusal
+
+
+class Tokens(Struct, frozen=True, omit_defaults=True):
+    """What one response used. Cached and written tokens are part of `input`."""
+
+    model: str | None = None
+    input: int = 0
+    cached: int = 0
+    written: int = 0
+    output: int = 0
+    cost: float | None = 0.0
+    price_date: str | None = None
+    reported: bool = True
+
+
+# Events: what happened
+
+
+class RunStarted(_Value, frozen=True):
+    run_id: str
+    input: Any
+    context: Any
+
+
+class StageEntered(_Value, frozen=True):
+    stage: str
+
+
+class ModelResponded(_Value, frozen=True):
+    items: list[Item]
+    usage: Tokens = Tokens()
+    cut_off: str | None = None
+    """Why the response is incomplete, if it is."""
+    malformed: str | None = None
+
+
+class RequestFailed(_Value, frozen=True):
+    kind: Literal["transient", "permanent"]
+    message: str
+    retry_after: float | None = None
+
+
+class CallReturned(_Value, frozen=True):
+    id: str
+    value: Any
+
+
+class CallFailed(_Value, frozen=True):
+    """`declined` and `refused` mean that nothing happened. After the other kinds, a write's outcome is unknown."""
+
+    id: str
+    kind: Literal["declined", "refused", "transient", "crashed", "unreadable"]
+    code: str
+    message: str
+    """For the model."""
+    detail: str = ""
+    """For the journal alone."""
+
+
+class ApprovalAnswered(_Value, frozen=True):
+    id: str
+    granted: bool
+    by: str
+
+
+class WriteResolved(_Value, frozen=True):
+    id: str
+    outcome: Literal["done", "failed", "retry"]
+    by: str
+    value: Any = None
+
+
+class DeadlinePassed(_Value, frozen=True):
+    pass
+
+
+class ConversationBroke(_Value, frozen=True):
+    """The driver saw a fault that the guard cannot see. It ends the run."""
+
+    code: str
+    message: str
+
+
+class ConversationEnded(_Value, frozen=True):
+    """Someone else drives the conversation, and it has no more turns."""
+
+
+class Interrupted(_Value, frozen=True):
+    """The driver is stopping. It never started these calls, so they are safe to release again."""
+
+    unstarted: list[str]
+
+
+class Resumed(_Value, frozen=True):
+    pass
+
+
+Event = (
+    RunStarted
+    | StageEntered
+    | ModelResponded
+    | RequestFailed
+    | CallReturned
+    | CallFailed
+    | ApprovalAnswered
+    | WriteResolved
+    | DeadlinePassed
+    | ConversationBroke
+    | ConversationEnded
+    | Interrupted
+    | Resumed
+)
+
+
+# Decisions: what to do
+
+
+class AskModel(_Value, frozen=True):
+    feedback: str | None = None
+    force_program: bool = False
+    delay: float = 0.0
+
+
+class Execute(_Value, frozen=True):
+    id: str
+    tool: str
+    args: Json
+    timeout: float
+    attempt: int = 1
+    delay: float = 0.0
+    idempotency_key: str | None = None
+    """Only a write has one."""
+
+
+class Reply(_Value, frozen=True):
+    id: str
+    text: str
+    source: Literal["handler", "ledger", "guard"] = "handler"
+
+
+class AskApproval(_Value, frozen=True):
+    approval: Approval
+    call: str
+
+
+class Report(_Value, frozen=True):
+    violation: Violation
+
+
+class Accept(_Value, frozen=True):
+    """The stage's output passed its rules, and leads to `next` once the answer has passed too."""
+
+    stage: str
+    rules: list[str]
+    next: str | None
+
+
+class EndStage(_Value, frozen=True):
+    stage: str
+    passed: bool
+    next: str | None
+
+
+class Pause(_Value, frozen=True):
+    """Nothing can go on until an approval is answered."""
+
+
+class Finish(_Value, frozen=True):
+    result: Result
+
+
+Decision = AskModel | Execute | Reply | AskApproval | Report | Accept | EndStage | Pause | Finish

@@ -1,0 +1,155 @@
+"""Judging one call, and one result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from .. import jsondata, limits
+from ..checked import CheckedStage, CheckedUse
+from ..events import Call
+from ..expr.evaluate import Scope
+from ..expr.rule import Reason, Rule
+from ..expr.values import EvaluationError
+from ..jsondata import Json, show
+from .ledger import Entry, Key, Ledger
+from .run import Run
+
+
+class Refused(Exception):
+    """A call that must not run, or a result that must not be used. The model reads only `public`."""
+
+    def __init__(self, code: str, message: str, reason: Reason | None = None, rule: str | None = None) -> None:
+        self.code, self.rule = code, rule
+        self.full = f"{message}: {reason.full}" if reason and reason.full else message
+        self.public = f"{message}: {reason.public}" if reason and reason.public else message
+
+
+class CallJudge:
+    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger) -> None:
+        self._stage, self._run, self._ledger = stage, run, ledger
+        self._counts: Counter[str] = Counter()
+        self._once: dict[tuple[str, Any], Key] = {}
+        for entry in run.writes.values():  # A fallback must not redo, with other arguments, what was already written.
+            use = stage.uses.get(entry.key[0])
+            if use and use.once_per and entry.outcome != "failed":
+                with suppress(Refused):
+                    self._once[self._once_key(use.once_per, entry)] = entry.key
+
+    def read(self, call: Call) -> Entry:
+        """The call as its handler would take it, if the stage offers the tool to this caller."""
+        stage = self._stage
+        use = stage.uses.get(call.tool)
+        if use is None:
+            raise Refused("tool-not-allowed", f"this stage has no tool {show(call.tool)}")
+        tool = use.tool
+        if (call.program is not None) != stage.is_program:
+            how = "only from a program" if stage.is_program else "only directly, not from a program"
+            raise Refused("wrong-caller", f"`{tool.name}` may be called {how}")
+        # The API puts a deferred top-level tool in a namespace of its own name. What it does in a program is unknown.
+        named = call.namespace == tool.spec.namespace or (tool.spec.defer and call.namespace == tool.name)
+        if not named and (call.namespace or not call.program):
+            message = f"`{tool.name}` has the namespace {show(tool.spec.namespace)}, not {show(call.namespace)}"
+            raise Refused("tool-not-allowed", message)
+        args = self._arguments(use, call.arguments)
+        return Entry(use, (tool.name, jsondata.canonical(args)), args)
+
+    def _arguments(self, use: CheckedUse, text: str) -> Json:
+        tool = use.tool
+        try:
+            args: Json = tool.offered.from_wire(jsondata.loads(text))
+        except ValueError as error:
+            raise Refused("invalid-arguments", f"the arguments of `{tool.name}` are not JSON: {error}") from None
+        if type(args) is not dict:
+            problem: str | None = "they are not an object"
+        elif tool.bind and not args.keys().isdisjoint(tool.bind):
+            problem = f"`{min(args.keys() & tool.bind)}` is not an argument that may be sent"
+        else:
+            problem = tool.offered.problem(args, "args")
+        if problem := problem or (self._stage.is_program and jsondata.unsafe_integer(args, text)) or None:
+            raise Refused("invalid-arguments", f"the arguments of `{tool.name}` are invalid: {problem}")
+        return self._bound(use, args) if tool.bind else args
+
+    def _bound(self, use: CheckedUse, args: Json) -> Json:
+        tool = use.tool
+        try:
+            bound = {name: jsondata.plain(rule.value(self._scope(args))) for name, rule in tool.bind.items()}
+            whole: Json = args | tool.args.mapper.restore(bound)
+            problem = tool.args.problem(whole, "args")
+        except (EvaluationError, ValueError) as error:
+            problem = str(error)
+        if problem:
+            raise Refused(
+                "invalid-arguments", f"the host's arguments for `{tool.name}` are invalid", Reason(problem, "")
+            )
+        return whole
+
+    def _scope(self, args: Json) -> Scope:
+        scope = self._ledger.evidence.scope()
+        scope["args"] = args
+        return scope
+
+    def check_allowed(self, entry: Entry) -> None:
+        allow = entry.use.allow
+        if allow and (reason := allow.objection(self._scope(entry.args))):
+            message = f"`{entry.key[0]}` is allowed only if `{' '.join(allow.source.split())}`"
+            raise Refused("call-not-allowed", message, reason, "allow")
+
+    def count(self, entry: Entry) -> None:
+        """Hold a call that would really run against `once_per` and `max_calls`, and count it."""
+        use, tool = entry.use, entry.key[0]
+        once = self._once_key(use.once_per, entry) if use.once_per else None
+        if use.once_per and once and self._once.get(once, entry.key) != entry.key:
+            message = f"`{tool}` was already called with the same `{use.once_per.source}` and other arguments"
+            raise Refused("duplicate-call", message, rule="once_per")
+        most = use.spec.max_calls
+        if most is not None:
+            if self._counts[tool] >= most:
+                raise Refused("budget-exceeded", f"`{tool}` has used its {most} calls", rule="max_calls")
+            self._counts[tool] += 1
+        if once:
+            self._once[once] = entry.key
+
+    def _once_key(self, rule: Rule, entry: Entry) -> tuple[str, Any]:
+        tool = entry.key[0]
+        try:
+            return tool, rule.key(rule.value(self._scope(entry.args)))
+        except EvaluationError as error:
+            raise Refused("call-not-allowed", f"`once_per` of `{tool}`", rule.unevaluable(error), "once_per") from None
+
+    def needs_approval(self, entry: Entry) -> bool:
+        approval = entry.use.approval
+        try:
+            return approval if isinstance(approval, bool) else approval.test(self._scope(entry.args))
+        except EvaluationError:
+            return True
+
+    def settle(self, entry: Entry, value: Any) -> None:
+        """Enter a handler's result, or raise `Refused` if it breaks the contract."""
+        tool = entry.use.tool
+        if tool.error_when:
+            try:
+                failed = tool.error_when.test({"result": value, "args": entry.args})
+            except EvaluationError as error:
+                raise _invalid(tool.name, f"`error_when` cannot be evaluated: {error}") from None
+            if failed:
+                entry.fail("tool-error", value if isinstance(value, str) else show(value, 1000))
+                return
+        if tool.returns and (problem := tool.returns.problem(value, "result")):
+            raise _invalid(tool.name, problem)
+        if isinstance(value, dict) and value.keys() == {"tool_error"}:
+            raise _invalid(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
+        if self._stage.is_program and tool.returns:
+            reply = jsondata.dumps(tool.returns.to_wire(value))
+            if problem := jsondata.unsafe_integer(value, reply):
+                raise _invalid(tool.name, problem)
+        else:
+            reply = value if isinstance(value, str) else jsondata.dumps(value)
+        if len(reply) > limits.RESULT_CHARACTERS:
+            raise _invalid(tool.name, f"it is longer than the API's limit of {limits.RESULT_CHARACTERS:,} characters")
+        entry.succeed(value, reply)
+
+
+def _invalid(tool: str, problem: str) -> Refused:
+    return Refused("invalid-result", f"`{tool}` gave an invalid result", Reason(problem, ""))

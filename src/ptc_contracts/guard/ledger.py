@@ -1,0 +1,107 @@
+"""The evidence: which calls ran, and what came of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..checked import CheckedUse
+from ..expr.evaluate import Scope
+from ..jsondata import Json, dumps
+
+Key = tuple[str, bytes]
+"""A tool and its arguments in canonical form."""
+DENIED = "denied"
+
+
+def tool_error(code: str, message: str) -> str:
+    return dumps({"tool_error": {"code": code, "message": message}})
+
+
+class Entry(Struct, eq=False):
+    """One execution of a tool, from its admission on."""
+
+    use: CheckedUse
+    key: Key
+    args: Json
+    row: Json | None = None
+    """Once settled: `{args, result}` or `{args, error}`, as rules see it."""
+    reply: str = ""
+    write_id: str | None = None
+
+    def succeed(self, result: Any, reply: str) -> None:
+        self.row, self.reply = {"args": self.args, "result": result}, reply
+
+    def fail(self, code: str, message: str) -> None:
+        self.row = {"args": self.args, "error": {"code": code, "message": message}}
+        self.reply = tool_error(code, message)
+
+    @property
+    def outcome(self) -> Literal["done", "failed", "unknown"]:
+        return "unknown" if self.row is None else "done" if "result" in self.row else "failed"
+
+
+class Evidence:
+    """What rules see as `calls` and `errors`: the reads that one program was given, and all the stage's writes.
+
+    A write stays in sight when a program is replaced: it has happened, so limits and outputs must count it.
+    """
+
+    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
+        self._rows: dict[str, dict[bytes, Json]] = {f"{root}.{t}": {} for t in tools for root in ("calls", "errors")}
+        self._scope: Scope = base | {name: [] for name in self._rows}
+        self._changed: set[str] = set()
+        self.refused = 0
+
+    def scope(self) -> Scope:
+        while self._changed:
+            name = self._changed.pop()
+            self._scope[name] = list(self._rows[name].values())
+        return self._scope
+
+    def add(self, entry: Entry) -> None:
+        """Add a settled call, or a write that is admitted and has no result yet."""
+        row = entry.row or {"args": entry.args, "result": None}
+        tool, key = entry.key
+        name = f"calls.{tool}" if "result" in row else f"errors.{tool}"
+        rows = self._rows[name]
+        if rows.get(key) is not row:
+            rows.pop(key, None)
+            rows[key] = row
+            self._changed.add(name)
+        if "result" in row and key in self._rows[f"errors.{tool}"]:
+            del self._rows[f"errors.{tool}"][key]
+            self._changed.add(f"errors.{tool}")
+
+    def withdraw(self, entry: Entry) -> None:
+        """Take back an admitted write."""
+        tool, key = entry.key
+        if self._rows[f"calls.{tool}"].pop(key, None):
+            self._changed.add(f"calls.{tool}")
+
+    def failures(self, tool: str) -> list[Json]:
+        return [row for row in self._rows[f"errors.{tool}"].values() if row["error"]["code"] != DENIED]
+
+    def intolerable(self, use: CheckedUse, waiting: int = 0) -> bool:
+        """Whether more of a tool's calls failed than it tolerates, with `waiting` more still to come."""
+        failed = len(self.failures(use.tool.name))
+        total = failed + len(self._rows[f"calls.{use.tool.name}"]) + waiting
+        return failed > use.spec.tolerate and failed * 100 > use.spec.tolerate_percent * total
+
+
+class Ledger:
+    """What one stage remembers across its programs."""
+
+    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
+        self._base, self._tools = base, list(tools)
+        self.reads: dict[Key, Entry] = {}
+        self.writes: dict[Key, Entry] = {}
+        self.retries: dict[Key, int] = {}
+        self.evidence = Evidence(base, self._tools)
+
+    def begin_program(self) -> None:
+        self.evidence = Evidence(self._base, self._tools)
+        for entry in self.writes.values():
+            self.evidence.add(entry)

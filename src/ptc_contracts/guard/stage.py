@@ -1,0 +1,225 @@
+"""One stage's conversation. A response is judged whole, before any of its calls may run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..checked import CheckedStage
+from ..events import (
+    Accept,
+    Answer,
+    AskModel,
+    Call,
+    HostedCall,
+    Item,
+    ModelResponded,
+    Program,
+    ProgramOutput,
+    Refusal,
+    Reply,
+    RequestFailed,
+)
+from ..jsondata import dumps, show
+from ..plan import STAGE_INPUT
+from ..result import StageResult
+from . import feedback, outputs
+from .batch import Batch
+from .budget import Meter
+from .calls import CallJudge, Refused
+from .ledger import Ledger
+from .run import Run, StageOver
+
+_API_DELAYS = (0.5, 1.0, 2.0, 4.0)
+_LONGEST_WAIT = 120.0
+
+
+class StageRun:
+    def __init__(self, stage: CheckedStage, run: Run, owed: Sequence[StageRun], *, to_javascript: bool) -> None:
+        """`owed` are earlier stages that handed off before their answer, which this stage's must therefore cover."""
+        self.stage, self._run, self.owed, self._to_javascript = stage, run, owed, to_javascript
+        self.given = {"input": run.input, "stages": {name: run.outputs[name] for name in stage.earlier}}
+        base = {"input": run.input, "context": run.context}
+        self._ledger = Ledger(base | {f"stages.{name}": run.outputs[name] for name in stage.earlier}, stage.uses)
+        self.meter = Meter(stage.spec.budget, run)
+        self._judge = CallJudge(stage, run, self._ledger)
+        self.batch = self._new_batch()
+        self.accepted: outputs.Verdict | None = None
+        self.passed = False
+        self.asking: AskModel | None = None
+        """The request whose response is awaited."""
+        self._next = AskModel()
+        self._repairs = stage.spec.repairs
+        self._api_failures = 0
+        self._ids: set[str] = set()
+        self._open_programs: set[str] = set()
+        self._program: str | None = None
+
+    def _new_batch(self) -> Batch:
+        return Batch(self.stage, self._run, self._ledger, self._judge, self.meter)
+
+    # Requests
+
+    def begin(self, note: str | None) -> None:
+        self._next = AskModel(note, self.stage.is_program)
+        self.ask_when_ready()
+
+    def ask_when_ready(self) -> None:
+        if self.batch.done and not self.asking and not self.passed:
+            self.meter.check_time()
+            self.meter.need_request()
+            self._ask(self._next)
+            self._next = AskModel()
+
+    def _ask(self, request: AskModel) -> None:
+        self.asking = request
+        self._run.decisions.append(request)
+
+    def request_failed(self, event: RequestFailed, asked: AskModel) -> None:
+        failures, self._api_failures = self._api_failures, self._api_failures + 1
+        if event.kind == "transient" and failures < len(_API_DELAYS):
+            delay = _API_DELAYS[failures] if event.retry_after is None else event.retry_after
+            if delay <= min(_LONGEST_WAIT, self.meter.seconds_left):
+                self._ask(AskModel(None, asked.force_program, delay))
+                return
+        raise self._run.failure("api-error", event.message, "resume")
+
+    def resume(self) -> None:
+        self._api_failures = 0
+        if self.asking:
+            self._ask(AskModel(None, self.asking.force_program))
+        else:
+            self.batch.resume()
+
+    # Responses
+
+    def respond(self, event: ModelResponded) -> None:
+        self.asking, self._api_failures = None, 0
+        self._check_whole(event)
+        calls: list[Call] = []
+        answers: list[Answer] = []
+        verdict: outputs.Verdict | None = None
+        for item in event.items:
+            self._check_protocol(item)
+            if isinstance(item, Call):
+                calls.append(item)
+            elif isinstance(item, Answer):
+                answers.append(item)
+            elif isinstance(item, Program) and self.stage.is_program:
+                self._ledger.begin_program()
+                self._program, self.accepted, verdict, answers = item.id, None, None, []
+            elif isinstance(item, ProgramOutput) and item.program == self._program:
+                self._ledger.evidence.refused += sum(call.program == item.program for call in calls)
+                verdict, answers = self._judge_program(item), []
+        if verdict and verdict.failure:
+            raise StageOver("failed", "fallback", verdict.failure)
+        if verdict and verdict.objections:
+            self._send_back(verdict.objections, new_program=True)
+        elif answers and not calls:
+            self._conclude(answers)
+        if calls:
+            self._admit(calls)
+
+    def _check_whole(self, event: ModelResponded) -> None:
+        run = self._run
+        self.meter.spend_response(event.usage)
+        self.meter.check_time()
+        if event.malformed:
+            raise run.breach("protocol-error", event.malformed)
+        for item in event.items:
+            if isinstance(item, HostedCall):
+                raise run.breach("tool-not-allowed", f"the response holds {show(item.tool)}, which this stage lacks")
+            if isinstance(item, Refusal):
+                raise run.failure("model-refusal", f"the model refused: {show(item.text)}", "fallback")
+        if event.cut_off:
+            raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
+
+    def _check_protocol(self, item: Item) -> None:
+        if isinstance(item, Call | Program):
+            if item.id in self._ids:
+                raise self._run.breach("protocol-error", f"the id {show(item.id)} is used twice")
+            self._ids.add(item.id)
+        if isinstance(item, Program):
+            self.meter.spend_program()
+            self._open_programs.add(item.id)
+        elif isinstance(item, Call | ProgramOutput) and item.program is not None:
+            if item.program not in self._open_programs:
+                what = "a call" if isinstance(item, Call) else "an output"
+                message = f"{what} comes from the program {show(item.program)}, which is not running"
+                raise self._run.breach("protocol-error", message)
+            if isinstance(item, ProgramOutput):
+                self._open_programs.remove(item.program)
+
+    def _admit(self, calls: list[Call]) -> None:
+        self.meter.need_request()  # Calls whose results could not be sent must not run.
+        self.batch = batch = self._new_batch()
+        live = self._program if self._program in self._open_programs else None
+        for call in calls:
+            if self.stage.is_program and call.program not in (live, None):
+                refused = Refused("protocol-error", f"the program that called {show(call.tool)} is already over")
+                batch.refuse([call.id], refused, taints=False)
+            elif call.tool == STAGE_INPUT and self.stage.is_program and call.program:
+                self._run.decisions.append(Reply(call.id, dumps(self.stage.given.to_wire(self.given)), "guard"))
+            else:
+                batch.admit(call)
+        batch.start()
+
+    # Outputs and answers
+
+    def _judge_program(self, item: ProgramOutput) -> outputs.Verdict:
+        return self._entered(outputs.judge_program(self.stage, item, self._ledger.evidence))
+
+    def _entered(self, verdict: outputs.Verdict) -> outputs.Verdict:
+        self._report(verdict.objections)
+        if not verdict.objections and not verdict.failure:
+            self.accepted = verdict
+            self._run.decisions.append(Accept(self.stage.name, list(self.stage.ensure), verdict.next))
+        return verdict
+
+    def _report(self, objections: list[Refused]) -> list[Refused]:
+        for each in objections:
+            self._run.report(each.code, each.full, each.rule, self.stage.name)
+        return objections
+
+    def _conclude(self, answers: list[Answer]) -> None:
+        text = "\n\n".join(answer.text for answer in answers)
+        objections = []
+        if not self.stage.is_program:
+            self.accepted = None
+            evidence = self._ledger.evidence
+            verdict = outputs.judge_message(self.stage, text, evidence, to_javascript=self._to_javascript)
+            objections = self._entered(verdict).objections
+        elif self._program in self._open_programs:
+            objections = self._report([Refused("program-incomplete", "the model answered before its program ended")])
+        elif not self.accepted:
+            objections = self._report([Refused("no-program", "the model answered without an accepted program")])
+        if self.accepted:
+            objections = [each for stage in (*self.owed, self) for each in stage._report(stage.answer_objections(text))]
+        if objections:
+            self._send_back(objections, new_program=self.stage.is_program and not self.accepted)
+            return
+        for stage in (*self.owed, self):
+            stage.record(text, answers)
+
+    def answer_objections(self, text: str) -> list[Refused]:
+        return outputs.judge_answer(self.stage, text, self._ledger.evidence)
+
+    def record(self, text: str | None, answers: Sequence[Answer] = ()) -> None:
+        spec = self.stage.spec
+        is_prose = self.stage.is_program or spec.output is None or spec.answer is not None
+        output = self.accepted.output if self.accepted else None
+        citations = [citation for answer in answers for citation in answer.citations]
+        self._run.passed[self.stage.name] = StageResult(output, text if is_prose else None, spec.mode, citations)
+        self.passed = True
+
+    def _send_back(self, objections: list[Refused], *, new_program: bool) -> None:
+        if not self._repairs:
+            raise StageOver("rejected", "fallback")
+        self._repairs -= 1
+        text = feedback.repair(objections, self._ledger.writes.values(), new_program=new_program)
+        self._next = AskModel(text, new_program)
+
+    def unmet_without_calls(self) -> list[Refused]:
+        """The rules that a stage which never ran has broken: those that need no output and still fail."""
+        scope = self._ledger.evidence.scope()
+        rules = {n: rule for n, rule in self.stage.ensure.items() if not rule.typed.free & {"output", "answer"}}
+        return self._report(list(outputs.broken_rules(rules, scope)))

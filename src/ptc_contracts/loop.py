@@ -1,0 +1,257 @@
+"""The guard joined to a provider and a transcript: everything about a run but the waiting.
+
+`contract.guard()` returns a `Loop`, and the runner drives one too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from . import events, faults, jsondata
+from .checked import CheckedPlan
+from .errors import UsageError
+from .events import Decision, Event
+from .guard.machine import Guard
+from .jsondata import Json
+from .providers import prices
+from .providers.openai import wire
+from .providers.openai.conversation import Conversation
+from .result import Approval, Result
+
+
+class Call(Struct, frozen=True):
+    """A call that the guard has released. Run it, then `record` its result or `fail` it."""
+
+    id: str
+    name: str
+    args: Json
+    context: Any
+    run_id: str
+    stage: str
+    idempotency_key: str | None
+    """The same for every attempt at one write. A read has none."""
+    attempt: int
+    delay: float
+    """Seconds to wait first."""
+    timeout: float
+
+
+class Heard(Struct, frozen=True):
+    """A response's items, untouched."""
+
+    id: str | None
+    output: list[Any]
+
+
+class Step(Struct, frozen=True):
+    at: float
+    event: Event
+    decisions: list[Decision]
+    heard: Heard | None = None
+
+
+class Setup(Struct, frozen=True):
+    """What a run is given beside its contract and its input."""
+
+    requests: Mapping[str, Json]
+    """For each stage, the fields that all its requests share."""
+    prices: prices.Prices
+
+
+class Loop:
+    def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
+        self.contract, self._setup, self._clock = contract, setup, clock
+        self._guard = Guard(contract)
+        self._conversation: Conversation | None = None
+        self._asking: events.AskModel | None = None
+        self._released: dict[str, events.Execute] = {}
+        self._paused = False
+        self._result: Result | None = None
+        self._run_id = self._stage = ""
+        self._context: Any = None
+        self.steps: list[Step] | None = None
+        """If this is a list, each step is added to it."""
+
+    # What is due
+
+    @property
+    def done(self) -> bool:
+        """Whether there is nothing to send or run. That includes a wait for approval."""
+        return self._result is not None or self._paused
+
+    @property
+    def result(self) -> Result:
+        if not self.done:
+            raise UsageError("the run is not done yet")
+        # A copy, so that nothing the application does to it can reach the ledger.
+        return msgspec.convert((self._result or self._guard.result("awaiting_approval")).to_dict(), Result)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has ended for good."""
+        return self._guard.finished
+
+    @property
+    def approvals(self) -> list[Approval]:
+        waiting = [] if self._result else self._guard.stage.batch.approvals
+        return [Approval(each.id, each.tool, _copy(each.args)) for each in waiting]
+
+    @property
+    def asking(self) -> bool:
+        return self._asking is not None
+
+    @property
+    def delay(self) -> float:
+        """Seconds to wait before the next request."""
+        return self._asking.delay if self._asking else 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._guard.stage.meter.seconds_left
+
+    def request(self, *, chained: bool | None = None) -> Json:
+        """The next request's fields. It is chained by `previous_response_id` if the contract stores responses."""
+        if self._asking is None or self._conversation is None:
+            why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
+            raise UsageError(f"no request is due: {why}")
+        return self._conversation.request(chained=self._conversation.stored if chained is None else chained)
+
+    def pending(self) -> Iterator[Call]:
+        """Each released call, once. Recording a result may release more, and the iterator then goes on to them."""
+        released = self._released
+        while released:
+            each = released.pop(next(iter(released)))
+            yield Call(
+                each.id,
+                each.tool,
+                _copy(each.args),
+                self._context,
+                self._run_id,
+                self._stage,
+                each.idempotency_key,
+                each.attempt,
+                each.delay,
+                each.timeout,
+            )
+
+    # What happened
+
+    def observe(self, response: Any) -> Iterator[Call]:
+        """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
+        body = wire.as_json(response)
+        event = wire.read_response(body, self._setup.prices, self._setup.requests[self._stage]["model"])
+        readable = isinstance(event, events.ModelResponded) and not event.malformed
+        self.send(event, Heard(body.get("id"), body["output"]) if readable else None)
+        return self.pending()
+
+    def request_failed(self, error: BaseException) -> None:
+        """The request raised. The guard asks for it again, after `delay`, or ends the run."""
+        self.send(faults.of_request(error))
+
+    def record(self, call: Call, result: Any) -> None:
+        try:
+            value = self.contract.tools[call.name].trimmed(jsondata.plain(result))
+        except ValueError as error:
+            self._settle(events.CallFailed(call.id, "unreadable", "invalid-result", str(error)))
+        else:
+            self._settle(events.CallReturned(call.id, value))
+
+    def fail(self, call: Call, error: BaseException) -> None:
+        self._settle(faults.of_handler(call.id, error))
+
+    def refuse(self, call: Call, detail: str = "") -> None:
+        """The host will not run this call."""
+        self._settle(events.CallFailed(call.id, "refused", "call-not-allowed", "the host refused this call", detail))
+
+    def _settle(self, event: Event) -> None:
+        if not self.finished:  # Reads may still be running when a budget ends the run.
+            self.send(event)
+
+    def approve(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
+        return self._answer(approval, True, by)
+
+    def deny(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
+        return self._answer(approval, False, by)
+
+    def _answer(self, approval: Approval | str, granted: bool, by: str) -> Iterator[Call]:
+        self.send(events.ApprovalAnswered(approval if isinstance(approval, str) else approval.id, granted, by))
+        return self.pending()
+
+    # Steps
+
+    def send(self, event: Event, heard: Heard | None = None) -> None:
+        at = self._clock()
+        step = Step(at, event, self._guard.step(event, at), heard)
+        self._apply(step)
+        if self.steps is not None:
+            self.steps.append(step)
+        if self._guard.next_stage:
+            self.send(events.StageEntered(self._guard.next_stage))
+
+    def replay(self, step: Step) -> bool:
+        """Take a recorded step again, and say whether the guard still decides the same."""
+        if list(map(_gist, self._guard.step(step.event, step.at))) != list(map(_gist, step.decisions)):
+            return False
+        self._apply(step)  # As recorded, so that the model's history keeps its exact wording.
+        return True
+
+    def _apply(self, step: Step) -> None:
+        if not isinstance(step.event, events.CallReturned):
+            self._note(step)
+        self._paused = False
+        for decision in step.decisions:
+            match decision:
+                case events.Execute():
+                    self._released[decision.id] = decision
+                case events.Reply() if self._conversation:
+                    self._released.pop(decision.id, None)
+                    self._conversation.reply(decision.id, decision.text)
+                case events.AskModel() if self._conversation:
+                    self._asking = decision
+                    self._conversation.ask(decision)
+                case events.Pause():
+                    self._paused = True
+                case events.EndStage() | events.Finish():
+                    self._asking = None
+                    self._released.clear()
+                    self._result = decision.result if isinstance(decision, events.Finish) else None
+
+    def _note(self, step: Step) -> None:
+        match step.event:
+            case events.RunStarted() as started:
+                self._run_id, self._context = started.run_id, jsondata.plain(started.context)
+            case events.StageEntered(stage=name):
+                self._stage, stage = name, self._guard.stage
+                self._conversation = Conversation(stage.stage, self._setup.requests[name], stage.given)
+            case events.ModelResponded():
+                self._asking = None
+                if step.heard and self._conversation:
+                    self._conversation.heard(step.heard.id, step.heard.output)
+            case events.Resumed() | events.WriteResolved():
+                self._result = None
+                self._released.clear()
+
+
+def _copy(args: Json) -> Json:
+    flat = all(type(value) is not dict and type(value) is not list for value in args.values())
+    return dict(args) if flat else jsondata.plain(args)
+
+
+def _gist(decision: Decision) -> object:
+    """A decision without its wording."""
+    match decision:
+        case events.Execute():
+            return decision.id, decision.tool, decision.args, decision.idempotency_key
+        case events.Reply():
+            return decision.id, decision.source
+        case events.Report(violation=violation):
+            return violation.code, violation.rule
+        case events.AskModel():
+            return decision.feedback is None, decision.force_program
+        case events.Finish(result=result):
+            return result.status, result.output, result.writes
+    return decision

@@ -1,0 +1,1 @@
+"""Translation between the guard and one model API."""

@@ -1,0 +1,234 @@
+"""Responses and their items, read into the guard's events. Raw items are never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ... import events
+from ...events import Item, ModelResponded, RequestFailed, Tokens
+from ...jsondata import Json, show
+from .. import prices
+
+FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_PASSIVE = {"reasoning", "compaction", "tool_search_call", "tool_search_output"}
+_OUT_OF_CREDIT = {
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+}
+_PASSING_CODES = {
+    "server_error",
+    "server_is_overloaded",
+    "rate_limit_exceeded",
+    "slow_down",
+    "websocket_connection_limit_reached",
+}
+
+
+class _Caller(Struct):
+    type: str
+    caller_id: str | None = None
+
+
+class _Call(Struct):
+    call_id: str
+    name: str
+    arguments: str
+    caller: _Caller | None = None
+    namespace: str | None = None
+
+
+class _Program(Struct):
+    call_id: str
+    code: str = ""
+
+
+class _ProgramOutput(Struct):
+    call_id: str
+    result: str = ""
+    status: str | None = None
+
+
+class _Part(Struct):
+    type: str
+    text: str = ""
+    refusal: str = ""
+    annotations: list[Json] | None = None
+
+
+class _Message(Struct):
+    content: str | list[_Part]
+    phase: str | None = None
+
+
+class _Writes(Struct):
+    ttl_12h_tokens: int | None = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_write_tokens_details: _Writes | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    input_tokens_details: _Details | None = None
+
+
+class _Response(Struct):
+    output: list[Any]
+    status: str | None = None
+    model: str | None = None
+    service_tier: str | None = None
+    incomplete_details: Json | None = None
+    usage: _Usage | None = None
+
+
+def _call(raw: Json) -> Item:
+    call = msgspec.convert(raw, _Call)
+    program = None if call.caller is None or call.caller.type == "direct" else call.caller.caller_id or ""
+    return events.Call(call.call_id, call.name, call.arguments, program, call.namespace)
+
+
+def _program(raw: Json) -> Item:
+    program = msgspec.convert(raw, _Program)
+    return events.Program(program.call_id, program.code)
+
+
+def _program_output(raw: Json) -> Item:
+    output = msgspec.convert(raw, _ProgramOutput)
+    return events.ProgramOutput(output.call_id, output.result, output.status == "completed")
+
+
+def _message(raw: Json) -> Item | None:
+    message = msgspec.convert(raw, _Message)
+    parts = [_Part("output_text", message.content)] if isinstance(message.content, str) else message.content
+    if refusals := [part.refusal for part in parts if part.type == "refusal"]:
+        return events.Refusal(" ".join(refusals))
+    if message.phase == "commentary":
+        return None
+    return events.Answer("".join(p.text for p in parts), [note for p in parts for note in p.annotations or ()])
+
+
+_READERS: dict[str, Callable[[Json], Item | None]] = {
+    "function_call": _call,
+    "program": _program,
+    "program_output": _program_output,
+    "message": _message,
+}
+
+
+def kind_of(raw: Any) -> str:
+    """An item's type. A message may leave it out."""
+    return str(raw.get("type") or ("message" if "role" in raw else "")) if isinstance(raw, dict) else ""
+
+
+def read_items(output: Iterable[Any]) -> list[Item]:
+    """Raises `ValueError` for an item that lacks what its type demands."""
+    items: list[Item] = []
+    for raw in output:
+        kind = kind_of(raw)
+        if reader := _READERS.get(kind):
+            try:
+                item = reader(raw)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"a `{kind}` item is malformed: {error}") from None
+            if item is not None:
+                items.append(item)
+        elif not kind:
+            raise ValueError(f"{show(raw, 80)} is not an item")
+        elif kind not in _PASSIVE:
+            items.append(events.HostedCall(kind))
+    return items
+
+
+def read_response(body: Any, table: prices.Prices, requested_model: str | None) -> ModelResponded | RequestFailed:
+    if isinstance(body, dict) and (body.get("error") or body.get("status") == "failed"):
+        return read_error(body)
+    try:
+        response = msgspec.convert(body, _Response)
+        items = read_items(response.output)
+    except (ValueError, msgspec.ValidationError) as error:
+        return ModelResponded([], malformed=f"the response cannot be read: {error}")
+    cut_off = None
+    if response.status not in ("completed", None):
+        cut_off = str((response.incomplete_details or {}).get("reason") or response.status)
+    elif any(raw.get("status") == "incomplete" and kind_of(raw) != "program_output" for raw in response.output):
+        cut_off = "an item is incomplete"
+    return ModelResponded(items, _tokens(response, table, requested_model), cut_off)
+
+
+def _tokens(response: _Response, table: prices.Prices, requested_model: str | None) -> Tokens:
+    if (usage := response.usage) is None:
+        return Tokens(response.model, cost=None, reported=False)
+    details = usage.input_tokens_details or _Details()
+    cached, written = details.cached_tokens or 0, details.cache_write_tokens or 0
+    used = Tokens(response.model, usage.input_tokens, cached, written, usage.output_tokens)
+    price = prices.find(table, response.model) or prices.find(table, requested_model)
+    long_writes = (details.cache_write_tokens_details or _Writes()).ttl_12h_tokens or 0
+    return prices.priced(used, price, response.service_tier, long_writes)
+
+
+def error_of(body: Any) -> Json:
+    """The error object of an HTTP body, a failed response or an `error` event, which may be nested or flat."""
+    if not isinstance(body, dict):
+        return {"message": str(body or "")}
+    inner = body.get("error")
+    return inner if isinstance(inner, dict) else {"message": inner} if inner else body
+
+
+def read_error(body: Any, status: int | None = None, retry_after: float | None = None) -> RequestFailed:
+    error = error_of(body)
+    codes = {str(error.get("code")), str(error.get("type"))}
+    if status is None and isinstance(body, dict) and isinstance(body.get("status"), int):
+        status = body["status"]
+    passing = status in (408, 409, 429) or (status or 0) >= 500 or not codes.isdisjoint(_PASSING_CODES)
+    label = " ".join(str(part) for part in (status and f"HTTP {status}", error.get("code")) if part)
+    message = f"{label or 'the API failed'}: {str(error.get('message') or 'no message')[:500]}"
+    return RequestFailed(
+        "transient" if passing and codes.isdisjoint(_OUT_OF_CREDIT) else "permanent", message, retry_after
+    )
+
+
+class StreamReader:
+    """Finds the one final body in the events of a response."""
+
+    def __init__(self) -> None:
+        self._done: dict[int, Any] = {}
+
+    def read(self, event: Any) -> Json | None:
+        if not isinstance(event, dict):
+            return None
+        if event.get("type") == "response.output_item.done" and isinstance(event.get("output_index"), int):
+            self._done[event["output_index"]] = event.get("item")
+        elif event.get("type") == "error":
+            return {"error": error_of(event), "status": event.get("status")}
+        elif event.get("type") in FINAL_EVENTS:
+            body = event["response"] if isinstance(event.get("response"), dict) else {}
+            # Some gateways leave the items out of the last event. `added` events hold only placeholders.
+            return body if body.get("output") else body | {"output": [self._done[i] for i in sorted(self._done)]}
+        return None
+
+
+def as_json(value: Any) -> Any:
+    """A response, item or event of the SDK as the JSON that it was read from."""
+    return (
+        value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+        if hasattr(value, "model_dump")
+        else value
+    )
+
+
+def reply_item(call: Json, text: str) -> Json:
+    item = {"type": "function_call_output", "call_id": call["call_id"], "output": text}
+    if call.get("caller") is not None:
+        item["caller"] = call["caller"]
+    return item

@@ -1,0 +1,104 @@
+"""What a run gives back."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from .jsondata import Json
+
+Status = Literal["completed", "failed", "rejected", "awaiting_approval"]
+
+VIOLATIONS = {
+    "tool-not-allowed": "The tool does not belong to the stage.",
+    "wrong-caller": "A program's tool was called directly, or a direct tool from a program.",
+    "invalid-arguments": "The arguments are not JSON, do not fit the schema, or include a bound one.",
+    "call-not-allowed": "`allow` did not hold, or the host refused the call.",
+    "duplicate-call": "`once_per` was broken, or a write was repeated after another write.",
+    "invalid-result": "A tool's result does not fit `returns`.",
+    "write-outcome-unknown": "A write started and did not report back.",
+    "no-program": "A program stage was answered without a program.",
+    "program-incomplete": "The program did not run to its end.",
+    "output-not-json": "The output is not one JSON value.",
+    "output-shape": "The output does not fit `output`.",
+    "rule-failed": "An `ensure` rule did not hold, or a rule or handoff condition could not be evaluated.",
+    "unhandled-error": "More calls failed than `tolerate` allows.",
+    "answer-incomplete": "The final message is empty or leaves out a value of `mention`.",
+    "budget-exceeded": "A limit of `budget` or `max_calls` would be passed.",
+    "protocol-error": "The conversation breaks the API's own rules, such as a lost `caller` or a reused call id.",
+    "response-incomplete": "A response was cut off, or a watched conversation ended early.",
+    "model-refusal": "The model refused.",
+    "api-error": "The API could not be reached or gave an error.",
+}
+
+
+class Violation(Struct, frozen=True):
+    code: str
+    stage: str
+    message: str
+    rule: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.code} in stage `{self.stage}`: {self.message}"
+
+
+class Approval(Struct, frozen=True):
+    id: str
+    tool: str
+    args: Json
+
+
+class Write(Struct, frozen=True):
+    tool: str
+    args: Json
+    outcome: Literal["done", "failed", "unknown"]
+    id: str
+    """The write's idempotency key, which also names it to `resolve`."""
+
+
+class Failure(Struct, frozen=True):
+    reason: str
+    missing: list[Any] = field(default_factory=list)
+
+
+class StageResult(Struct, frozen=True):
+    output: Any
+    answer: str | None
+    route: Literal["program", "direct", "pinned"]
+    citations: list[Json] = field(default_factory=list)
+
+
+class Usage(Struct):
+    requests: int = 0
+    calls: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    model: str | None = None
+    """The model that answered last, as the API names it."""
+    latency: float = 0.0
+    """Seconds, less waits for approval and for a resume."""
+    cost: float | None = 0.0
+    """US dollars, or None if a price is unknown."""
+    price_date: str | None = None
+
+
+class Result(Struct, kw_only=True, dict=True):
+    status: Status
+    run_id: str
+    stages: dict[str, StageResult]
+    output: Any
+    answer: str | None
+    failure: Failure | None
+    writes: list[Write]
+    violations: list[Violation]
+    approvals: list[Approval]
+    usage: Usage
+
+    def to_dict(self) -> Json:
+        found: Json = msgspec.to_builtins(self)
+        return found

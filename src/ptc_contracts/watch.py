@@ -1,0 +1,247 @@
+"""Holding a conversation that someone else drives against the guard's decisions.
+
+The watcher feeds the guard the same events as a driver would, and reports each departure from what it decided.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from . import events, jsondata
+from .checked import CheckedPlan, CheckedStage
+from .diagnostics import listing
+from .errors import UsageError
+from .events import Call, Event, Item, ModelResponded
+from .guard.ledger import DENIED
+from .guard.machine import Guard
+from .jsondata import Json, show
+from .plan import STAGE_INPUT
+from .providers import prices
+from .providers.openai import transcript, wire
+from .result import Approval, Result, Violation
+
+
+class Watcher:
+    def __init__(self, contract: CheckedPlan, start: events.RunStarted, table: prices.Prices) -> None:
+        if bound := {name for stage in contract.stages.values() for name, use in stage.uses.items() if use.tool.bind}:
+            raise UsageError(
+                f"`bind` on {listing(sorted(bound))} cannot be enforced by watching, since a conversation does not "
+                "show what a handler was given; use `contract.guard()` or `ptc.run`, or an `allow` rule on the argument"
+            )
+        self._contract, self._prices = contract, table
+        self._guard, self._replay = Guard(contract), transcript.Replay()
+        self.now = 0.0
+        self.violations: list[Violation] = []
+        self.result: Result | None = None
+        self.approvals: dict[str, Approval] = {}
+        """By call id, those that are waiting."""
+        self.answered = False
+        """Whether the last response ended a stage with an answer that passed."""
+        self._calls: dict[str, Call] = {}
+        self._released: dict[str, events.Execute] = {}
+        self._replies: dict[str, events.Reply] = {}
+        self._step(start)
+
+    def _step(self, event: Event) -> None:
+        if self.result:
+            return
+        for decision in self._guard.step(event, self.now):
+            match decision:
+                case events.Execute():
+                    self._released[decision.id] = decision
+                case events.Reply():
+                    self._replies[decision.id] = decision
+                case events.AskApproval():
+                    self.approvals[decision.call] = decision.approval
+                case events.Report():
+                    self.violations.append(decision.violation)
+                case events.EndStage():
+                    self.answered = decision.passed
+                    self._calls, self._released, self.approvals = {}, {}, {}
+                case events.Finish():
+                    self.result = decision.result
+
+    @property
+    def awaits_outputs(self) -> bool:
+        return bool(self._calls) and not self.result
+
+    def broke(self, code: str, message: str) -> None:
+        self._enter_next_stage()
+        self._step(events.ConversationBroke(code, message))
+
+    def _enter_next_stage(self) -> None:
+        if self._guard.next_stage:
+            self._step(events.StageEntered(self._guard.next_stage))
+
+    # What the model said
+
+    def observe(self, body: Any, requested_model: str | None = None) -> None:
+        event = wire.read_response(body, self._prices, requested_model)
+        self.answered = False
+        if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
+            return
+        if self.result:
+            self._after_the_end(self.result, event)
+            return
+        self._enter_next_stage()
+        if not event.malformed:
+            self._replay.heard(body["output"])
+        while not self.result and (rest := self._hand_off(event)):
+            event = rest
+        self._calls = {item.id: item for item in event.items if isinstance(item, Call)}
+        self._replies = {}
+        self._step(event)
+        self._check_repeated_writes()
+
+    def _after_the_end(self, result: Result, event: ModelResponded) -> None:
+        if result.status == "completed" and (event.items or event.malformed):
+            stage = self._guard.stage.stage.name
+            self.violations.append(Violation("protocol-error", stage, "the conversation goes on after the run's end"))
+            self.result = replace(result, status="rejected", output=None, answer=None, violations=self.violations[:])
+
+    def _hand_off(self, event: ModelResponded) -> ModelResponded | None:
+        """If a response crosses into another stage, judge the part before that point and give back the rest."""
+        stage = self._guard.stage.stage
+        cut = None if event.cut_off else self._crossing(stage, event.items)
+        if cut is None:
+            return None
+        before = event.items[:cut]
+        said = [item for item in before if isinstance(item, events.Answer)]
+        if work := [item for item in before if not isinstance(item, events.Answer)]:
+            self._step(replace(event, items=work))
+            event = replace(event, usage=events.Tokens())
+        if not self.result and not self._guard.next_stage and self._guard.stage.asking:
+            self._conclude(stage, said)
+        rest = replace(event, items=event.items[cut:])
+        if not self.result and (self._guard.next_stage or self._guard.stage.stage is not stage):
+            self._enter_next_stage()
+            self.answered = False
+            return rest
+        call = next(item for item in rest.items if isinstance(item, Call))
+        if self.result and self.result.status == "completed":
+            self._after_the_end(self.result, rest)
+        self.broke("tool-not-allowed", f"{show(call.tool)} belongs to another stage, and no handoff led there")
+        return None
+
+    def _conclude(self, stage: CheckedStage, said: list[events.Answer]) -> None:
+        """Text before a handoff is the stage's answer if it passes as one. Otherwise the final message must."""
+        current = self._guard.stage
+        text = "\n\n".join(answer.text for answer in said)
+        if said and not (current.accepted and current.answer_objections(text)):
+            self._step(ModelResponded(list(said)))
+        elif current.accepted and current.accepted.next and stage.is_program:
+            self._step(events.StageEntered(current.accepted.next))
+
+    def _crossing(self, stage: CheckedStage, items: Sequence[Item]) -> int | None:
+        names = [*(to for _, to in stage.handoff), *filter(None, [stage.spec.on_failure])]
+        others = [self._contract.stages[name] for name in names]
+        over = self._guard.stage.accepted is not None
+        for index, item in enumerate(items):
+            if isinstance(item, events.ProgramOutput | events.Answer):
+                over = True
+            elif over and isinstance(item, Call) and not _fits(stage, item) and any(_fits(s, item) for s in others):
+                owners = (
+                    i for i, each in enumerate(items) if isinstance(each, events.Program) and each.id == item.program
+                )
+                return min(index, next(owners, index))
+        return None
+
+    def _check_repeated_writes(self) -> None:
+        """The guard would answer a repeated write from the ledger, but whoever drives would run it again."""
+        if self.result or self._guard.next_stage:
+            return
+        for call in self._guard.stage.batch.repeated_writes:
+            self.broke(
+                "duplicate-call", f"the write {show(self._calls[call].tool)} is repeated with the same arguments"
+            )
+
+    # What the client did
+
+    def answer(self, call_id: str, granted: bool, by: str) -> None:
+        self._step(events.ApprovalAnswered(self.approvals.pop(call_id).id, granted, by))
+
+    def sent(self, request: Json | None) -> None:
+        """Enter the tool outputs of the request that follows a response."""
+        if self.result:
+            return
+        try:
+            outputs = self._replay.outputs(request)
+        except ValueError as error:
+            self.broke("protocol-error", str(error))
+            return
+        calls, executed = self._calls, set()
+        while not self.result and (self.approvals or self._released):
+            if self.approvals:
+                call_id = next(iter(self.approvals))
+                self.answer(call_id, (_tool_error(outputs[call_id]) or {}).get("code") != DENIED, "the transcript")
+            else:
+                execute = self._released.pop(next(iter(self._released)))
+                executed.add(execute.id)
+                self._step(self._outcome(execute, outputs[execute.id]))
+        for call_id, call in calls.items():
+            if call_id not in executed and not self.result:
+                self._compare(call, outputs[call_id])
+        self._calls = {}
+
+    def _outcome(self, execute: events.Execute, text: str) -> Event:
+        if error := _tool_error(text):
+            return events.CallFailed(execute.id, "declined", str(error.get("code")), str(error.get("message")))
+        return events.CallReturned(execute.id, self._result(execute.tool, text))
+
+    def _result(self, name: str, text: str) -> Any:
+        tool = self._contract.tools[name]
+        try:
+            value = jsondata.loads(text)
+        except ValueError:
+            return text
+        if tool.returns is None:
+            return value
+        value = tool.trimmed(tool.returns.from_wire(tool.trimmed(value) if not tool.returns.wrapped else value))
+        return text if not tool.returns.validator.accepts(value) and tool.returns.validator.accepts(text) else value
+
+    def _compare(self, call: Call, text: str) -> None:
+        """A call that the guard did not release has an output all the same."""
+        reply = self._replies.get(call.id)
+        if reply is not None and reply.text == text:
+            return
+        if reply is not None and reply.source == "ledger" and call.id in self._guard.stage.batch.reads:
+            if not _tool_error(text):
+                self._step(events.CallReturned(call.id, self._result(call.tool, text)))
+            elif not _tool_error(reply.text):
+                self.broke("unhandled-error", f"a repeated call to {show(call.tool)} failed")
+        elif call.tool == STAGE_INPUT and reply is not None and not _tool_error(reply.text):
+            if self._guard.stage.stage.given.from_wire(_parsed(text)) != self._guard.stage.given:
+                self.broke("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
+        elif not _tool_error(text):
+            code = (_tool_error(reply.text) or {}).get("code") if reply else None
+            message = f"the call {show(call.id)} to {show(call.tool)} was refused, but it was answered with a result"
+            self.broke("call-not-allowed" if code in (None, DENIED) else str(code), message)
+
+    def finish(self) -> Result:
+        """The verdict, once the conversation has no more turns."""
+        if not self.result and not self._guard.started:
+            self._enter_next_stage()
+        self._step(events.ConversationEnded())
+        assert self.result is not None
+        return self.result
+
+
+def _fits(stage: CheckedStage, call: Call) -> bool:
+    return call.tool in stage.uses and stage.is_program == (call.program is not None)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return jsondata.loads(text)
+    except ValueError:
+        return None
+
+
+def _tool_error(text: str) -> Json | None:
+    match _parsed(text) if "tool_error" in text else None:
+        case {"tool_error": dict(error)}:
+            return error or {"code": "tool-error"}
+    return None
