@@ -12,14 +12,22 @@ if TYPE_CHECKING:
         ContractError,
         ContractViolation,
         InputError,
+        JournalError,
         PtcError,
+        RunBusy,
         ToolError,
         TransientError,
         UsageError,
     )
+    from .journal.base import Journal
+    from .journal.locate import open_journal
+    from .journal.memory import MemoryJournal
     from .loop import Call, Loop
-    from .result import Approval, Failure, Result, StageResult, Usage, Violation, Write
-    from .verification import verify
+    from .middleware.client import result_of, wrap
+    from .middleware.verification import verify
+    from .result import Approval, Decided, Failure, Result, StageResult, Usage, Violation, Write
+    from .running import Stream, aresume, arun, resume, run, stream
+    from .timeline import Update
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,23 +36,48 @@ __all__ = [
     "Contract",
     "ContractError",
     "ContractViolation",
+    "Decided",
     "Diagnostic",
     "Failure",
     "InputError",
+    "Journal",
+    "JournalError",
     "Loop",
+    "MemoryJournal",
     "PtcError",
     "Result",
+    "RunBusy",
     "StageResult",
+    "Stream",
     "ToolError",
     "TransientError",
+    "Update",
     "Usage",
     "UsageError",
     "Violation",
     "Write",
+    "aresume",
+    "arun",
     "load",
+    "open_journal",
+    "result_of",
+    "resume",
+    "run",
+    "stream",
     "verify",
+    "wrap",
 ]
-_MODULES = ("errors", "result", "diagnostics", "loop", "contract", "verification")
+_MODULES = (
+    "errors",
+    "result",
+    "diagnostics",
+    "loop",
+    "contract",
+    "middleware.verification",
+    "journal.locate",
+    "running",
+    "middleware.client",
+)
 """Cheapest first."""
 
 if not TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 from collections.abc import Sequence
@@ -38,6 +39,11 @@ class Contract:
     @property
     def stages(self) -> list[str]:
         return list(self.checked.stages)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the compiled contract."""
+        return hashlib.sha256(jsondata.encode(self.checked.plan)).hexdigest()
 
     def prompt(self, stage: str | None = None) -> str:
         """A stage's instructions. The default is the first stage."""
@@ -109,4 +115,8 @@ def start_event(input: Any, context: Any, run_id: str | None = None) -> RunStart
             values.append(jsondata.plain({} if value is None else value))
         except ValueError as error:
             raise InputError(f"the {name} is not JSON: {error}") from None
-    return RunStarted(run_id or f"run_{os.urandom(8).hex()}", *values)
+    return RunStarted(run_id or new_run_id(), *values)
+
+
+def new_run_id() -> str:
+    return f"run_{os.urandom(8).hex()}"

@@ -33,6 +33,14 @@ class UsageError(PtcError):
     """The host program asked for something that cannot be done."""
 
 
+class JournalError(PtcError):
+    """The journal cannot be read or written, or does not hold the run."""
+
+
+class RunBusy(JournalError):
+    """A live process is driving the run."""
+
+
 class ContractViolation(PtcError):
     """A watched conversation broke the contract."""
 

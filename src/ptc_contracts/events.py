@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from .jsondata import Json
-from .result import Approval, Result, Violation
+from .result import Approval, Result, StageResult, Violation
 
 
 class _Value(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -211,7 +211,8 @@ class Accept(_Value, frozen=True):
 
 class EndStage(_Value, frozen=True):
     stage: str
-    passed: bool
+    result: StageResult | None
+    """None unless the stage passed."""
     next: str | None
 
 

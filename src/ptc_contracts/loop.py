@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from . import events, faults, jsondata
 from .checked import CheckedPlan
@@ -20,7 +21,7 @@ from .jsondata import Json
 from .providers import prices
 from .providers.openai import wire
 from .providers.openai.conversation import Conversation
-from .result import Approval, Result
+from .result import Approval, Result, Status
 
 
 class Call(Struct, frozen=True):
@@ -75,6 +76,8 @@ class Loop:
         self._context: Any = None
         self.steps: list[Step] | None = None
         """If this is a list, each step is added to it."""
+        self.censor: Callable[[str], str] = str
+        """Applied to the text of each error before it is recorded."""
 
     # What is due
 
@@ -89,6 +92,10 @@ class Loop:
             raise UsageError("the run is not done yet")
         # A copy, so that nothing the application does to it can reach the ledger.
         return msgspec.convert((self._result or self._guard.result("awaiting_approval")).to_dict(), Result)
+
+    @property
+    def status(self) -> Status | None:
+        return self._result.status if self._result else "awaiting_approval" if self._paused else None
 
     @property
     def finished(self) -> bool:
@@ -184,6 +191,10 @@ class Loop:
     # Steps
 
     def send(self, event: Event, heard: Heard | None = None) -> None:
+        if isinstance(event, events.CallFailed):
+            event = replace(event, message=self.censor(event.message), detail=self.censor(event.detail))
+        elif isinstance(event, events.RequestFailed):
+            event = replace(event, message=self.censor(event.message))
         at = self._clock()
         step = Step(at, event, self._guard.step(event, at), heard)
         self._apply(step)

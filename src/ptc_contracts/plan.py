@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from .jsondata import Json, encode
+from .jsondata import Json
 
 FORMAT = 1
 """The version of `guard.json`."""
@@ -112,6 +111,3 @@ class Plan(_Part, frozen=True, kw_only=True):
     @property
     def entry(self) -> str:
         return next(iter(self.stages))
-
-    def digest(self) -> str:
-        return hashlib.sha256(encode(self)).hexdigest()

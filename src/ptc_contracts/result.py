@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
+from .errors import UsageError
 from .jsondata import Json
 
 Status = Literal["completed", "failed", "rejected", "awaiting_approval"]
@@ -48,6 +49,21 @@ class Approval(Struct, frozen=True):
     id: str
     tool: str
     args: Json
+
+
+class Decided(Struct, frozen=True):
+    """An approval callback's answer, with the name to put on record."""
+
+    granted: bool
+    by: str
+
+    @classmethod
+    def of(cls, answer: object, callback: object) -> Decided:
+        decided = answer if isinstance(answer, Decided) else None
+        granted = decided.granted if decided else answer
+        if not isinstance(granted, bool):
+            raise UsageError(f"`approve` must return True, False, None or a `Decided`, not {answer!r}")
+        return decided or cls(granted, f"the callback {getattr(callback, '__qualname__', type(callback).__name__)}")
 
 
 class Write(Struct, frozen=True):

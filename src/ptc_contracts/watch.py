@@ -59,7 +59,7 @@ class Watcher:
                 case events.Report():
                     self.violations.append(decision.violation)
                 case events.EndStage():
-                    self.answered = decision.passed
+                    self.answered = decision.result is not None
                     self._calls, self._released, self.approvals = {}, {}, {}
                 case events.Finish():
                     self.result = decision.result
@@ -67,6 +67,14 @@ class Watcher:
     @property
     def awaits_outputs(self) -> bool:
         return bool(self._calls) and not self.result
+
+    @property
+    def stage(self) -> str:
+        return self._guard.stage.stage.name
+
+    def stop(self) -> None:
+        """The application was not shown the last response, so the conversation cannot go on."""
+        self.result = self.result or self._guard.result("rejected")
 
     def broke(self, code: str, message: str) -> None:
         self._enter_next_stage()
@@ -82,6 +90,8 @@ class Watcher:
         event = wire.read_response(body, self._prices, requested_model)
         self.answered = False
         if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
+            if isinstance(body, dict) and body.get("output"):
+                self.broke("response-incomplete", f"a response failed part-way: {event.message}")
             return
         if self.result:
             self._after_the_end(self.result, event)
@@ -98,8 +108,7 @@ class Watcher:
 
     def _after_the_end(self, result: Result, event: ModelResponded) -> None:
         if result.status == "completed" and (event.items or event.malformed):
-            stage = self._guard.stage.stage.name
-            self.violations.append(Violation("protocol-error", stage, "the conversation goes on after the run's end"))
+            self.violations.append(Violation("protocol-error", self.stage, "the conversation goes on after its end"))
             self.result = replace(result, status="rejected", output=None, answer=None, violations=self.violations[:])
 
     def _hand_off(self, event: ModelResponded) -> ModelResponded | None:

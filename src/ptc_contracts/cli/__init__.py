@@ -17,6 +17,10 @@ COMMANDS = {
     "check": "report a contract's errors and warnings",
     "compile": "write tool definitions, prompts, guard.json and type stubs",
     "verify": "judge a recorded conversation against a contract",
+    "run": "run a contract against the API",
+    "resume": "go on with a run after an approval, an API error or a crash",
+    "show": "list the journal's runs, or draw one as a timeline",
+    "prune": "delete old runs from the journal",
 }
 _EXITS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
 3 awaiting approval"""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ def add_data(parser: ArgumentParser) -> None:
 def data(options: Namespace) -> dict[str, Any]:
     files = {"input": options.input, "context": options.context}
     return {name: file and read_json(file) for name, file in files.items()} | {"prices": options.prices}
+
+
+def add_journal(parser: ArgumentParser) -> None:
+    default = os.environ.get("PTCC_JOURNAL") or ".ptcc/runs.db"
+    help = "the SQLite journal (default: $PTCC_JOURNAL, or .ptcc/runs.db)"
+    parser.add_argument("--journal", default=default, metavar="DB", help=help)
 
 
 def add_json(parser: ArgumentParser) -> None:

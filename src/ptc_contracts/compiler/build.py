@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import limits
+from .. import durations, limits
 from ..diagnostics import Finding
 from ..errors import InputError
 from ..files import read_text
@@ -18,8 +17,6 @@ from ..schema.shorthand import BUILT_IN, Shorthand
 from ..schema.types import BROKEN
 from . import pasted
 from .structure import Document
-
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def build(document: Document, file: Path, report: Callable[[Finding], None]) -> Plan:
@@ -85,9 +82,7 @@ class _Builder:
 
     def _seconds(self, data: Json, path: KeyPath, key: str) -> Json:
         value = data.get(key)
-        if isinstance(value, str):
-            value = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([0-9.]+) ?(ms|s|m|h|d)", value))
-        return self._positive(value, path, key)
+        return self._positive(durations.seconds(value) if isinstance(value, str) else value, path, key)
 
     def _positive(self, value: float | None, path: KeyPath, key: str) -> Json:
         if value == 0:

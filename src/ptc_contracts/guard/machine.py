@@ -143,7 +143,7 @@ class Guard:
             return
         self._run.outputs[self._run.stage] = stage.accepted.output
         self.next_stage = stage.accepted.next
-        self._run.decisions.append(EndStage(self._run.stage, True, self.next_stage))
+        self._run.decisions.append(EndStage(self._run.stage, self._run.passed[self._run.stage], self.next_stage))
         if self.next_stage is None:
             self._finish("completed")
 
@@ -176,7 +176,7 @@ class Guard:
             return
         fallback = self.stage.stage.spec.on_failure if over.then == "fallback" else None
         self.next_stage = fallback
-        run.decisions.append(EndStage(run.stage, False, fallback))
+        run.decisions.append(EndStage(run.stage, None, fallback))
         if fallback:
             self._note = feedback.fallback(run.stage, run.writes.values())
         else:

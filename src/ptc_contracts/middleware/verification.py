@@ -10,15 +10,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .checked import CheckedPlan
-from .contract import Contract, start_event
-from .errors import InputError
-from .files import read_json_values
-from .providers import prices as price_tables
-from .providers.openai import transcript as transcripts
-from .providers.openai.wire import as_json
-from .result import Result
-from .watch import Watcher
+from ..checked import CheckedPlan
+from ..contract import Contract, start_event
+from ..errors import InputError
+from ..files import read_json_values
+from ..providers import prices as price_tables
+from ..providers.openai import transcript as transcripts
+from ..providers.openai.wire import as_json
+from ..result import Result
+from ..watch import Watcher
 
 
 def verify(

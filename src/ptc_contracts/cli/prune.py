@@ -1,0 +1,30 @@
+"""`ptcc prune`."""
+
+from __future__ import annotations
+
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from .. import durations
+from ..journal.locate import opened
+from . import options as shared
+from .render import plural
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--older-than", required=True, type=_age, metavar="AGE", help="such as 30d or 12h")
+    parser.add_argument("--unfinished", action="store_true", help="also delete runs that could still be resumed")
+    shared.add_journal(parser)
+
+
+def _age(text: str) -> float:
+    if (age := durations.seconds(text)) is None:
+        raise ArgumentTypeError("write a number and a unit, such as 30d or 12h")
+    return age
+
+
+def main(options: Namespace) -> int:
+    with opened(options.journal, create=False) as journal:
+        deleted = journal.prune(time.time() - options.older_than, unfinished=options.unfinished)
+        print(f"deleted {plural(len(deleted), 'run')}, kept {len(journal.runs()):,}")
+    return 0

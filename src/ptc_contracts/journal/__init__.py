@@ -1,0 +1,1 @@
+"""The durable log of runs: append and read. It holds events and decisions, never the guard's state."""

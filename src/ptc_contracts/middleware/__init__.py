@@ -1,0 +1,1 @@
+"""Guarding a conversation that the application drives itself."""

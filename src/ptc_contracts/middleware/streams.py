@@ -1,0 +1,59 @@
+"""Stand-ins for the SDK's streams, which yield their events through the gate."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
+
+from ..providers.openai import wire
+
+
+class Collector:
+    """Gathers a stream's events and its final body."""
+
+    def __init__(self) -> None:
+        self.events: list[Any] = []
+        self.body: Any = None
+        self._reader = wire.StreamReader()
+
+    def add(self, event: Any) -> bool:
+        """Whether this event ends the response."""
+        self.events.append(event)
+        if self.body is None and event.type in (*wire.FINAL_EVENTS, "error", "response.output_item.done"):
+            self.body = self._reader.read(wire.as_json(event))
+            return self.body is not None
+        return False
+
+
+class GatedStream:
+    def __init__(self, original: Any, events: Iterator[Any]) -> None:
+        self.response, self.close, self._events = original.response, original.close, events
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._events)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncGatedStream:
+    def __init__(self, original: Any, events: AsyncIterator[Any]) -> None:
+        self.response, self.close, self._events = original.response, original.close, events
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        return await anext(self._events)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,1 @@
+"""The one loop that does I/O for a run."""

@@ -1,0 +1,163 @@
+"""The loop that acts on the guard's decisions. It owns threads, sleeps and timeouts, and no rule."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from .. import events, faults
+from ..errors import UsageError
+from ..loop import Step
+from ..result import Approval, Decided
+from ..threads import Threads
+from . import handlers, secrets
+from .pool import Attempt, Authorize, Pool
+from .recorder import Recorder
+
+if TYPE_CHECKING:
+    from ..transports.base import Transport
+
+Approve = Callable[[Approval], bool | Decided | Awaitable[bool | Decided | None] | None]
+TransportName = Literal["http", "stream", "websocket"]
+_log = logging.getLogger("ptc_contracts")
+_log.addHandler(logging.NullHandler())
+
+
+class Host(Struct, frozen=True):
+    """What the application lends to a run."""
+
+    handlers: Any = None
+    client: Any = None
+    transport: TransportName = "http"
+    approve: Approve | None = None
+    authorize: Authorize | None = None
+
+
+async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], None]:
+    """Take a run as far as it can go. Steps are yielded once they are committed."""
+    threads = Threads()
+    try:
+        pool = Pool(handlers.bind(recorder.loop.contract, host.handlers), host.authorize, threads)
+        driver = _Driver(recorder, host, pool, threads)
+        try:
+            while True:
+                steps = driver.commit_and_start()
+                if steps:
+                    yield steps
+                if not await driver.advance():
+                    return
+        except (asyncio.CancelledError, GeneratorExit):
+            await driver.wind_down()
+            raise
+        finally:
+            await driver.close()
+    finally:
+        threads.close()
+
+
+class _Driver:
+    def __init__(self, recorder: Recorder, host: Host, pool: Pool, threads: Threads) -> None:
+        self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
+        self._transport = _transport(host, threads)
+        self._loop.censor = lambda text: secrets.redacted(text, self._transport.client.api_key)
+        self._writing = False
+        """The call in flight is a write, and so the only one."""
+        self._only_read = False
+        """All that has happened since the last turn is that reads finished."""
+
+    def commit_and_start(self) -> list[Step]:
+        loop = self._loop
+        calls = list(loop.pending())
+        self._writing = bool(calls and calls[0].idempotency_key)
+        steps = self._recorder.commit(lazily=self._only_read and not (self._writing or loop.asking or loop.done))
+        self._only_read = False
+        for call in calls:
+            self._pool.start(call)
+        return steps
+
+    async def advance(self) -> bool:
+        """Wait for the next thing to happen. False if nothing will."""
+        loop = self._loop
+        if loop.status == "awaiting_approval":
+            return await self._ask_person()
+        if loop.done:
+            return False
+        if loop.asking:
+            await self._ask_model()
+            return True
+        # A write in flight is waited for, even past the deadline: its outcome matters more than the time.
+        await self._pool.wait(None if self._writing else loop.seconds_left)
+        if not self._pool.finished:
+            loop.send(events.DeadlinePassed())
+        self._collect()
+        self._only_read = not self._writing
+        return True
+
+    def _collect(self) -> None:
+        finished = self._pool.finished
+        while finished:
+            self._enter(finished.popleft())
+
+    def _enter(self, attempt: Attempt) -> None:
+        call = attempt.call
+        if attempt.refusal:
+            self._loop.refuse(call, attempt.refusal)
+        elif attempt.error:
+            _log.warning("%s failed on attempt %d", call.name, call.attempt, exc_info=attempt.error)
+            self._loop.fail(call, attempt.error)
+        else:
+            self._loop.record(call, attempt.value)
+
+    async def _ask_model(self) -> None:
+        loop = self._loop
+        deadline = asyncio.timeout(loop.seconds_left)
+        try:
+            async with deadline:
+                if loop.delay:
+                    await asyncio.sleep(loop.delay)
+                body = await self._transport.exchange(lambda chained: loop.request(chained=chained))
+        except Exception as error:
+            loop.send(events.DeadlinePassed() if deadline.expired() else faults.of_request(error))
+        else:
+            loop.observe(body)
+
+    async def _ask_person(self) -> bool:
+        approve, approval = self._host.approve, self._loop.approvals[0]
+        answer = approve and await self._threads.call(approve, approval)
+        if answer is None:
+            return False
+        decided = Decided.of(answer, approve)
+        self._loop.send(events.ApprovalAnswered(approval.id, decided.granted, decided.by))
+        return True
+
+    async def wind_down(self) -> None:
+        """Leave a run that can be resumed. A write in flight is waited for, unless the run is cancelled again."""
+        pool, loop = self._pool, self._loop
+        unstarted = [attempt for attempt in pool.running if not attempt.started]
+        for attempt in unstarted:
+            pool.abandon(attempt)
+        if self._writing and pool.running:
+            await pool.wait(None)
+        self._collect()
+        if not loop.done:
+            loop.send(events.Interrupted([call.id for call in (*(each.call for each in unstarted), *loop.pending())]))
+        self._recorder.commit()
+
+    async def close(self) -> None:
+        for attempt in list(self._pool.running):
+            self._pool.abandon(attempt)
+        await self._transport.close()
+
+
+def _transport(host: Host, threads: Threads) -> Transport:
+    from ..transports import http, websocket  # These import `openai`, which is slow.
+
+    kinds: dict[str, Callable[[Any, Threads], Transport]]
+    kinds = {"http": http.Http, "stream": http.StreamedHttp, "websocket": websocket.WebSocket}
+    if host.transport not in kinds:
+        raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
+    return kinds[host.transport](host.client, threads)

@@ -1,0 +1,123 @@
+"""Running the calls that the guard has released. The guard decides how many; this only starts and times them."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from ..faults import describe
+from ..loop import Call
+from ..threads import Threads
+from .handlers import Handler
+
+Authorize = Callable[[Call], bool | Awaitable[bool]]
+
+
+class Attempt(Struct, eq=False):
+    call: Call
+    started: bool = False
+    """Whether the handler has been entered."""
+    value: Any = None
+    error: BaseException | None = None
+    refusal: str | None = None
+    task: asyncio.Task[None] | None = None
+    timer: asyncio.TimerHandle | None = None
+
+
+class Pool:
+    def __init__(self, handlers: Mapping[str, Handler], authorize: Authorize | None, threads: Threads) -> None:
+        self._handlers, self._authorize, self._threads = handlers, authorize, threads
+        self._loop = asyncio.get_running_loop()
+        self._wake: asyncio.Future[None] | None = None
+        self.running: set[Attempt] = set()
+        self.finished: deque[Attempt] = deque()
+
+    def start(self, call: Call) -> None:
+        attempt = Attempt(call)
+        self.running.add(attempt)
+        if call.delay or self._authorize:
+            attempt.task = self._loop.create_task(self._prepare(attempt))
+        else:
+            self._enter(attempt)
+
+    async def wait(self, seconds: float | None) -> None:
+        """Until an attempt has finished, or the time is up."""
+        if not self.finished:
+            self._wake = self._loop.create_future()
+            timer = None if seconds is None else self._loop.call_later(seconds, self._rouse)
+            try:
+                await self._wake
+            finally:
+                if timer:
+                    timer.cancel()
+
+    def abandon(self, attempt: Attempt) -> None:
+        """Stop waiting for an attempt. A task is cancelled; a thread cannot be, and its result is ignored."""
+        self.running.discard(attempt)
+        if attempt.timer:
+            attempt.timer.cancel()
+        if attempt.task:
+            attempt.task.cancel()
+
+    def _rouse(self) -> None:
+        if self._wake and not self._wake.done():
+            self._wake.set_result(None)
+
+    async def _prepare(self, attempt: Attempt) -> None:
+        call = attempt.call
+        await asyncio.sleep(call.delay)
+        try:
+            async with asyncio.timeout(call.timeout):
+                verdict = True if self._authorize is None else await self._threads.call(self._authorize, call)
+            attempt.refusal = None if verdict is True else f"`authorize` returned {verdict!r}"
+        except Exception as error:
+            attempt.refusal = f"`authorize` raised {describe(error)}"
+        attempt.task = None
+        if attempt.refusal:
+            self._finish(attempt, None, None)
+        elif attempt in self.running:
+            self._enter(attempt)
+
+    def _enter(self, attempt: Attempt) -> None:
+        call = attempt.call
+        handler = self._handlers[call.name]
+        attempt.started = True
+        attempt.timer = self._loop.call_later(call.timeout, self._expire, attempt)
+        if handler.is_async:
+            attempt.task = self._loop.create_task(self._await(attempt, partial(handler, call)))
+        else:
+            self._threads.submit(partial(handler, call), partial(self._returned, attempt))
+
+    async def _await(self, attempt: Attempt, work: Callable[[], Awaitable[Any]]) -> None:
+        try:
+            value = await work()
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            self._finish(attempt, None, error)
+        else:
+            self._finish(attempt, value, None)
+
+    def _returned(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
+        if type(value) is not dict and inspect.isawaitable(value) and attempt in self.running:
+            attempt.task = self._loop.create_task(self._await(attempt, lambda: value))
+        else:
+            self._finish(attempt, value, error)
+
+    def _expire(self, attempt: Attempt) -> None:
+        task = attempt.task
+        self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
+        if task:
+            task.cancel()
+
+    def _finish(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
+        if attempt in self.running:
+            attempt.value, attempt.error, attempt.task = value, error, None
+            self.abandon(attempt)
+            attempt.timer = None
+            self.finished.append(attempt)
+            self._rouse()

@@ -1,0 +1,81 @@
+"""A loop joined to its journal: beginning a run, restoring one, and committing steps before they are acted on."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from .. import __version__, events
+from ..compiler import stored
+from ..contract import Contract
+from ..errors import JournalError, PtcError
+from ..journal.base import Header, Journal, State
+from ..loop import Loop, Setup, Step
+
+_LONGEST_UNCOMMITTED = 1.0
+"""Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
+
+
+class Recorder:
+    def __init__(self, journal: Journal, run_id: str, loop: Loop, history: Sequence[Step] = ()) -> None:
+        self.loop, self.history, self._journal, self._run_id = loop, history, journal, run_id
+        self._committed = len(history)
+        self._waiting: list[Step] = []
+        self._header: Header | None = None
+        loop.steps = self._waiting
+
+    @classmethod
+    def begin(cls, journal: Journal, contract: Contract, setup: Setup, start: events.RunStarted) -> Recorder:
+        """Nothing is written before the first commit, so a run that cannot start leaves no trace."""
+        recorder = cls(journal, start.run_id, Loop(contract.checked, setup, time.time))
+        recorder.loop.send(start)
+        recorder._header = Header(
+            version=__version__,
+            plan=contract.checked.plan,
+            plan_hash=contract.digest,
+            requests=dict(setup.requests),
+            prices=dict(setup.prices),
+        )
+        return recorder
+
+    @classmethod
+    def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
+        """Replay a run against the plan that it began with."""
+        if not history:
+            raise JournalError(
+                f"the run `{run_id}` stopped before its first step, so nothing happened; start a new one"
+            )
+        contract = stored.load(msgspec.to_builtins(header.plan), f"the contract of the run `{run_id}`")
+        loop = Loop(contract, Setup(header.requests, header.prices), time.time)
+        for number, step in enumerate(history, 1):
+            try:
+                same = loop.replay(step)
+            except (PtcError, LookupError):
+                same = False
+            if not same:
+                raise JournalError(
+                    f"cannot resume the run `{run_id}`: step {number} no longer leads to the decisions on record; "
+                    f"restore the journal if it was edited, or resume with ptc-contracts {header.version}"
+                )
+        return cls(journal, run_id, loop, history)
+
+    def commit(self, *, lazily: bool = False) -> list[Step]:
+        """Make the waiting steps durable, and give them back."""
+        steps = self._waiting
+        if not steps or (lazily and steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED):
+            return []
+        if self._header:
+            self._journal.create(self._run_id, self._header, steps[0].at)
+            self._header = None
+        self._journal.append(self._run_id, self._committed + 1, steps, self._state())
+        self._committed += len(steps)
+        self.loop.steps = self._waiting = []
+        return steps
+
+    def _state(self) -> State:
+        status = self.loop.status
+        if status == "failed" and not self.loop.finished:
+            return "stopped"
+        return status or "running"

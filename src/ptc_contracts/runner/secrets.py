@@ -1,0 +1,25 @@
+"""Keeping credentials out of the journal. They get there in the text of exceptions and of API errors."""
+
+from __future__ import annotations
+
+import os
+import re
+
+_NAMES = r"(?i)key|token|secret|passw|credential|auth"
+_FORMS = (
+    r"\b(?:sk|rk)[-_][\w*-]{8,}",
+    r"(?i)(?<=bearer )[\w.~+/=-]{8,}",
+    r"(?<=://)[^/\s@]{1,200}(?=@)",
+)
+_LABELLED = r"""(?i)((?:api[-_]?key|token|secret|password|passwd|signature)["']? ?[=:] ?["']?)[^\s"'&,;]+"""
+_HIDDEN = "[redacted]"
+
+
+def redacted(text: str, *known: object) -> str:
+    """`known` are secrets beside those in the environment."""
+    secrets = [*known, *(value for name, value in os.environ.items() if re.search(_NAMES, name))]
+    for secret in sorted((each for each in secrets if isinstance(each, str) and len(each) >= 8), key=len, reverse=True):
+        text = text.replace(secret, _HIDDEN)
+    for form in _FORMS:
+        text = re.sub(form, _HIDDEN, text)
+    return re.sub(_LABELLED, rf"\1{_HIDDEN}", text)
