@@ -22,7 +22,7 @@ _TRANSIENT["httpx2"] = _TRANSIENT["httpx"]
 
 
 def is_transient(error: BaseException) -> bool:
-    reason = getattr(error, "reason", None)  # urllib wraps the real error.
+    reason = getattr(error, "reason", None) if isinstance(error, OSError) else None  # urllib wraps the real error.
     if any(isinstance(each, TransientError | TimeoutError | ConnectionError) for each in (error, reason)):
         return True
     return any(base.__name__ in _TRANSIENT.get(base.__module__.partition(".")[0], ()) for base in type(error).__mro__)

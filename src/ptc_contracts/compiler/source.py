@@ -130,14 +130,19 @@ class _Composer:
             message = f"with its aliases expanded, the file has more than the limit of {limits.YAML_NODES:,} values"
             raise self.error("too-large", message, span.start, span.end, "use named `types` instead of aliases")
         if len(self._open) + depth > limits.NESTING:
-            message = f"the file nests deeper than the limit of {limits.NESTING} levels"
-            raise self.error("too-large", message, span.start, span.end, "flatten it")
+            raise self._too_deep(span.start)
+
+    def _too_deep(self, start: int) -> ContractError:
+        message = f"the file nests deeper than the limit of {limits.NESTING} levels"
+        return self.error("too-large", message, start, start + 1, "flatten it")
 
     def syntax_error(self, error: yaml.MarkedYAMLError) -> ContractError:
         problem = error.problem or "this is not valid YAML"
         unclosed = error.context_mark and ("end of stream" in problem or "expected ':'" in problem)
         mark = error.context_mark if unclosed else error.problem_mark
         start = min(mark.index if mark else 0, max(len(self._text.rstrip()) - 1, 0))
+        if "nesting depth" in problem:  # The parser reads ahead, and may reach its own limit first.
+            return self._too_deep(start)
         line = self._text[self._text.rfind("\n", 0, start) + 1 :].partition("\n")[0]
         if re.match(r" *[\t\xa0\u3000]", line):
             help = "indent with plain spaces, not tabs or no-break spaces"

@@ -45,11 +45,11 @@ class Journal(ABC):
     """Errors are `JournalError`. One journal may serve many runs at once, on any threads."""
 
     @abstractmethod
-    def create(self, run_id: str, header: Header, at: float) -> None: ...
+    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
+        """Commit steps, numbered from `first`. Raises `RunBusy` if another driver has taken one of the numbers.
 
-    @abstractmethod
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State) -> None:
-        """Commit steps, numbered from `first`. Raises `RunBusy` if another driver has taken one of the numbers."""
+        A run's first steps come with its header, and the two are one commit.
+        """
 
     @abstractmethod
     def read(self, run_id: str) -> tuple[RunInfo, Header, list[Step]]: ...

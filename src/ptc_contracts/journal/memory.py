@@ -21,13 +21,12 @@ class MemoryJournal(Journal):
     def __str__(self) -> str:
         return "the journal in memory"
 
-    def create(self, run_id: str, header: Header, at: float) -> None:
-        run = RunInfo(run_id, header.plan.name, "running", at, at), header, list[Step]()
-        if self._runs.setdefault(run_id, run) is not run:
-            raise self._taken(run_id)
-
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State) -> None:
+    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
         with self._mutex:
+            if header:
+                if run_id in self._runs:
+                    raise self._taken(run_id)
+                self._runs[run_id] = RunInfo(run_id, header.plan.name, state, steps[0].at, steps[0].at), header, []
             info, header, earlier = self._runs[run_id]
             if first != len(earlier) + 1:
                 raise busy(run_id)

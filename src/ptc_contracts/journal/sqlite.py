@@ -81,15 +81,13 @@ class SqliteJournal(Journal):
             self._db.execute(begin)
             yield self._db
 
-    def create(self, run_id: str, header: Header, at: float) -> None:
-        row = run_id, header.plan.name, "running", at, at, encode(header).decode()
-        with self._transaction("BEGIN IMMEDIATE") as db:
-            if not db.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
-                raise self._taken(run_id)
-
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State) -> None:
+    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
         rows = [(run_id, seq, encode(step).decode()) for seq, step in enumerate(steps, first)]
         with self._transaction("BEGIN IMMEDIATE") as db:
+            if header:
+                row = run_id, header.plan.name, state, steps[0].at, steps[0].at, encode(header).decode()
+                if not db.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
+                    raise self._taken(run_id)
             try:
                 db.executemany("INSERT INTO steps VALUES (?, ?, ?)", rows)
             except sqlite3.IntegrityError:
@@ -109,7 +107,7 @@ class SqliteJournal(Journal):
                     raise ValueError(f"step {expected} is missing")
                 steps.append(_decode_step(text))
             # A lost last step could hide a write that has started.
-            if (steps[-1].at if steps else info.started) != info.updated:
+            if not steps or steps[-1].at != info.updated:
                 raise ValueError("its last step is missing")
             return info, msgspec.json.decode(run[-1], type=Header), steps
         except (msgspec.MsgspecError, ValueError, TypeError) as error:

@@ -43,10 +43,6 @@ class Recorder:
     @classmethod
     def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
         """Replay a run against the plan that it began with."""
-        if not history:
-            raise JournalError(
-                f"the run `{run_id}` stopped before its first step, so nothing happened; start a new one"
-            )
         contract = stored.load(msgspec.to_builtins(header.plan), f"the contract of the run `{run_id}`")
         loop = Loop(contract, Setup(header.requests, header.prices), time.time)
         for number, step in enumerate(history, 1):
@@ -66,10 +62,8 @@ class Recorder:
         steps = self._waiting
         if not steps or (lazily and steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED):
             return []
-        if self._header:
-            self._journal.create(self._run_id, self._header, steps[0].at)
-            self._header = None
-        self._journal.append(self._run_id, self._committed + 1, steps, self._state())
+        self._journal.append(self._run_id, self._committed + 1, steps, self._state(), self._header)
+        self._header = None
         self._committed += len(steps)
         self.loop.steps = self._waiting = []
         return steps
