@@ -1,0 +1,1 @@
+"""Testing contracts with no model and no API key."""

@@ -1,0 +1,38 @@
+"""A response as the events that the API streams it in, with the placeholders that recordings show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..jsondata import Json
+
+_PLACEHOLDERS: dict[str, Json] = {
+    "program": {"code": ""},
+    "program_output": {"result": ""},
+    "function_call": {"arguments": "", "status": "in_progress"},
+    "message": {"content": [], "status": "in_progress"},
+}
+
+
+def events_of(response: Json) -> list[Json]:
+    started: Json = response | {"status": "in_progress", "output": [], "usage": None}
+    events: list[Json] = [{"type": f"response.{phase}", "response": started} for phase in ("created", "in_progress")]
+    for index, item in enumerate(response["output"]):
+        events += [event | {"output_index": index} for event in _of_item(item)]
+    events.append({"type": f"response.{response['status']}", "response": response})
+    return [event | {"sequence_number": number} for number, event in enumerate(events)]
+
+
+def _of_item(item: Json) -> Iterator[Json]:
+    yield {"type": "response.output_item.added", "item": item | _PLACEHOLDERS.get(item["type"], {})}
+    if item["type"] == "function_call":
+        yield {"type": "response.function_call_arguments.delta", "item_id": item["id"], "delta": item["arguments"]}
+        yield {"type": "response.function_call_arguments.done", "item_id": item["id"], "arguments": item["arguments"]}
+    for index, part in enumerate(item["content"] if item["type"] == "message" else ()):
+        place = {"item_id": item["id"], "content_index": index}
+        if part["type"] == "output_text":
+            yield {"type": "response.content_part.added", "part": part | {"text": ""}, **place}
+            yield {"type": "response.output_text.delta", "delta": part["text"], "logprobs": [], **place}
+            yield {"type": "response.output_text.done", "text": part["text"], "logprobs": [], **place}
+            yield {"type": "response.content_part.done", "part": part, **place}
+    yield {"type": "response.output_item.done", "item": item}

@@ -1,0 +1,216 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ptc_contracts.expr.check import Checker, Environment
+from ptc_contracts.expr.functions import FUNCTIONS
+from ptc_contracts.expr.rule import Rule
+from ptc_contracts.expr.values import EvaluationError
+from ptc_contracts.schema import types
+from ptc_contracts.schema.shorthand import Shorthand
+
+
+def rule(source, **shapes):
+    findings = []
+    shorthand = Shorthand({"Row": {"id": "integer", "n": "integer", "tag?": "string"}}, findings.append)
+    roots = {name: types.of_schema(shorthand.schema(shape, ())) for name, shape in shapes.items()}
+    typed = Checker(Environment(roots), findings.append).check(source, ())
+    assert findings == []
+    return Rule(typed, source)
+
+
+def value(source, shape="any", x=None):
+    return rule(source, x=shape).value({"x": x})
+
+
+@st.composite
+def expressions(draw, kind, depth=3, names=()):
+    """Source text that means the same in Python."""
+
+    def sub(kind, *more):
+        return draw(expressions(kind, depth - 1, names + more))
+
+    def pick(*choices):
+        return draw(st.sampled_from(choices))
+
+    v = f"v{depth}"
+    leaves = {"int": ("a", "b", "0", "2", "-3", *names), "list": ("xs", "ys", "[1, 2]"), "bool": ("True", "a < b")}
+    forms = {
+        "int": [
+            lambda: f"({sub('int')} {pick('+', '-', '*', '//', '%')} {sub('int')} {pick('+', '*')} {sub('int')})",
+            lambda: f"{pick('len', 'sum', 'min', 'max')}({sub('list')})",
+            lambda: f"{sub('list')}[{sub('int')}]",
+            lambda: f"({sub('int')} if {sub('bool')} else -abs({sub('int')}))",
+            lambda: f"({sub('int')} {pick('or', 'and')} {sub('int')})",
+        ],
+        "list": [
+            lambda: f"[{sub('int', v)} for {v} in {sub('list')} if {sub('bool', v)}]",
+            lambda: f"[{v} + w{v} for {v} in {sub('list')} for w{v} in ys if w{v} == {sub('int', v)}]",
+            lambda: f"({sub('list')} + sorted({sub('list')}))",
+            lambda: f"{sub('list')}[{pick('', '1', '-2')}:{pick('', 'a', '-1')}]",
+        ],
+        "bool": [
+            lambda: f"({sub('int')} {pick('<', '<=', '==', '!=')} {sub('int')} {pick('>', '>=')} {sub('int')})",
+            lambda: f"({sub('int')} {pick('in', 'not in')} {sub('list')})",
+            lambda: f"(not {sub('bool')} {pick('and', 'or')} {sub('bool')})",
+            lambda: f"any({v} == {sub('int')} and {sub('bool', v)} for {v} in {sub('list')})",
+            lambda: f"all({v} != {sub('int')} or {sub('bool', v)} for {v} in {sub('list')})",
+            lambda: f"(({sub('int')}, {sub('list')}) {pick('==', '<')} ({sub('int')}, {sub('list')}))",
+        ],
+    }
+    return pick(*leaves[kind]) if depth == 0 or draw(st.integers(0, 5)) == 0 else pick(*forms[kind])()
+
+
+SMALL = st.integers(-4, 4)
+LISTS = st.lists(SMALL, max_size=3) | st.lists(SMALL, min_size=9, max_size=12)
+
+
+@given(st.sampled_from(["int", "list", "bool"]).flatmap(expressions), SMALL, SMALL, LISTS, LISTS)
+def test_agrees_with_python(source, a, b, xs, ys):
+    ours = rule(source, a="integer", b="integer", xs="list<integer>", ys="list<integer>")
+    scope = {}
+    for data in ({"a": a, "b": b, "xs": xs, "ys": ys}, {"a": b, "b": a, "xs": ys, "ys": xs}):
+        scope |= data  # The second round would show a stale cache.
+        try:
+            expected = eval(source, dict(data))
+        except (ArithmeticError, IndexError, ValueError):
+            if " for " not in source:  # A join may pass over an item that cannot match, and so over its fault.
+                with pytest.raises(EvaluationError):
+                    ours.value(scope)
+        else:
+            assert ours.value(scope) == expected
+
+
+TRUTHS = [
+    "0.1 + 0.2 == 0.3 and not 0.1 + 0.2 > 0.3 and 0.1 + 0.2 in [0.3]",
+    "1000000.01 != 1000000.02 and 12345678901.23 != 12345678901.24 and 9007199254740991 != 9007199254740990",
+    "round(2.5) == 3 and round(-2.5) == -2 and round(1.005, 2) == 1.01 and round(1250, -2) == 1300",
+    "floor(0.1 * 3 * 10) == 3 and ceil(0.1 * 3 * 10) == 3 and abs(-2) == 2 ** 1",
+    "close(0.1 + 0.2 - 0.3, 0) and close(1.00, 1.01, tolerance=0.01) and not close(1.00, 1.02, 0.01)",
+    "same([1, 2, 2], [2, 1, 2]) and not same([1, 2, 2], [1, 1, 2]) and not same([1], [1, 1])",
+    "subset([1, 1], [1, 2]) and not subset([3], [1, 2]) and unique([2, 1, 2]) == [2, 1]",
+    "sum([true, false, true]) == 2 and mean([1, 2]) == 1.5 and min(3, 1) == 1 and max([], default=7) == 7",
+    "sorted([(1, 'b'), (1, 'a')], reverse=true) == reversed([(1, 'a'), (1, 'b')])",
+    "counts(['a', 'b', 'a']) == {'a': 2, 'b': 1} and counts(split('a', ','))['z'] == 0",
+    "group((n % 2, n) for n in [1, 2, 3])[1] == [1, 3] and group([(1, 2)])[1 + 1] == []",
+    "keys(dict([(1, 2)])) == [1] and values({1: 2}) == [2] and items({1: 2}) == [(1, 2)]",
+    "get({1: 2}, 1 + 1, 0) == 0",
+    "flatten([[1], [2]]) == [1, 2] and zip([1], [2]) == [(1, 2)] and enumerate(['a']) == [(0, 'a')] and len('ab') == 2",
+    r"matches('A-1', '[A-Z]-\d') and not matches('A-1x', r'[A-Z]-\d') and mentions('Pay 1,200.', 1200)",
+    "startswith(upper('ab'), 'A') and endswith(lower('AB'), 'b') and strip(' a ') == 'a'",
+    "join(['a', 'b'], '-') == 'a-b'",
+    "number('12.50') == 12.5 and string(12.0) == '12' and all([]) and not any([]) and None is null",
+    "datetime('2027-01-01T01:00:00+01:00') == datetime('2027-01-01T00:00:00Z')",
+    "date('2027-01-01T23:30:00-05:00') == '2027-01-01' and add_days('2027-01-31', 1) == '2027-02-01'",
+    "days_between('2027-01-01', '2027-03-01') == 59 and weekday('2027-01-02') == 6",
+    "days_between('2027-01-01T00:00:00Z', '2027-01-01T13:00:00+01:00') == 0.5",
+]
+
+
+@pytest.mark.parametrize("source", TRUTHS)
+def test_semantics(source):
+    assert value(source) is True
+
+
+def test_every_function_is_tried():
+    assert [name for name in FUNCTIONS if f"{name}(" not in " ".join(TRUTHS)] == []
+
+
+def test_fractions_on_either_side_of_a_rounding_step_are_equal():
+    pair = [1.0000000000049999, 1.0000000000050002]
+    assert value("x[0] == x[1] and same([(1, x[0])], [(1, x[1])]) and not x[0] < x[1]", "list<number>", pair)
+
+
+def test_datetimes_are_instants_wherever_they_stand():
+    rows = [{"at": "2027-01-01T10:00:00+02:00"}, {"at": "2027-01-01T08:00:00Z"}, {"at": "2027-01-01T09:00:00Z"}]
+    scope = {"x": dict(zip("abc", rows, strict=True))}
+    shape = {name: {"at": "datetime"} for name in "abc"}
+    source = "x.a == x.b and same([(1, x.a.at)], [(1, x.b.at)]) and x.a.at < x.c.at and max(x.a.at, x.c.at) == x.c.at"
+    assert rule(source, x=shape).value(scope)
+
+
+def test_projections_flatten():
+    data = [{"rows": [{"id": 1}, {"id": 2}]}, {"rows": [{"id": 3}]}]
+    assert value("x[*].rows[*].id", x=data) == [1, 2, 3]
+    assert value("x[*].rows[0].id", x=data) == [1, 3]
+
+
+def test_true_is_not_one():
+    assert value("x[0] != x[1] and x[0] not in [x[1]] and not same([x[0]], [x[1]])", x=[True, 1])
+
+
+@pytest.mark.parametrize("name", ["items", "keys", "__class__", "get", "in", "größe", "名称"])
+def test_any_name_is_just_a_field(name):
+    assert value(f"x.{name}", {name: "integer"}, {name: 7}) == 7
+    assert value(f"x.{name}", x={}) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "x"),
+    [
+        ("x.a.b", {}),
+        ("x.__class__", "text"),
+        ("x[3]", [1]),
+        ("x + 1", True),
+        ("x * 3", "a"),
+        ("x < 1", None),
+        ("x[0] < x[1]", [{}, {"a": 1}]),
+        ("1 / x", 0),
+        ("x ** x ** x", 99),
+        ("all(x)", [1]),
+        ("1 in x", None),
+        ("[c for c in x]", "text"),
+        ("sum(x)", ["a"]),
+        ("{k: v for k, v in x}", [[1, 2], [1, 3]]),
+    ],
+)
+def test_what_cannot_be_evaluated_says_so(source, x):
+    with pytest.raises(EvaluationError):
+        value(source, x=x)
+
+
+class Counted(dict):
+    reads = 0
+
+    def get(self, key):
+        Counted.reads += 1
+        return super().get(key)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "same([(r.id, r.n) for r in xs], [(r.id, r.n) for r in ys])",
+        "all(r.id in ys[*].id for r in xs)",
+        "all(subset([r.id], ys[*].id) for r in xs)",
+        "all(any(s.n == r.n and s.id == r.id for s in ys) for r in xs)",
+        "all(not all(s.id != r.id for s in ys) for r in xs)",
+        "len([1 for r in xs for s in ys if s.tag == null and r.id == s.id]) == len(xs)",
+        "len([1 for r in xs for s in ys for t in xs if r.id == s.id and s.id == t.id]) == len(xs)",
+        "all(r.n == sum(s.n for s in ys if s.id == r.id) for r in xs)",
+        "all(r.n <= max(ys[*].n) for r in xs)",
+    ],
+)
+def test_work_grows_in_step_with_the_rows(source):
+    def work(size):
+        rows = [Counted(id=n, n=n % 3) for n in range(size)]
+        Counted.reads = 0
+        assert rule(source, xs="list<Row>", ys="list<Row>").value({"xs": rows, "ys": rows[::-1]})
+        return Counted.reads
+
+    assert work(1000) <= 11 * work(100)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("len(x) == sum(x)", "`len(x)` is 3; `sum(x)` is 5"),
+        ("same(x, [1, 2, 3])", "only in `x`: [2]; only in `[1, 2, 3]`: [3]"),
+        ("subset(x, [1])", "only in `x`: [2, 2]"),
+        ("len(x) > 0 and all(n < 2 for n in x)", "`n` is 2"),
+        ("not any(n * 2 == 4 for n in x)", "`n` is 2; `n * 2` is 4"),
+        ("x[7] == 1", "it cannot be evaluated: `x` has no item 7: its length is 3"),
+    ],
+)
+def test_a_failure_is_explained(source, expected):
+    assert rule(source, x="list<integer>").objection({"x": [1, 2, 2]}).full == expected

@@ -1,0 +1,52 @@
+import pytest
+
+from ptc_contracts.expr.mentions import Text
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("Failing: acme/api.", "acme/api"),
+        ("**`acme/api`**, _acme/web_", ["acme/api", "acme/web"]),
+        (r"test\_login failed", "test_login"),
+        ("订单A-104已发货", "A-104"),
+        ("仓库在北京市", "北京"),
+        ("共42件，缺31件", [42, 31]),
+        ("42，31", [42, 31]),
+        ("Die STRASSE in Ko\u0308ln", ["Straße", "Köln"]),
+        ("New\n  York", "New York"),
+        ("$1,234.50", 1234.5),
+        ("1.234,50 €", 1234.5),
+        ("1\u202f234,5", 1234.5),
+        ("42.0 units, 7kg, 15%", [42, 7, 15]),
+        ("a loss of -$5.00", -5),
+        ("from 10-20", [10, 20]),
+        ("0.30", 0.1 + 0.2),
+        ("#W123 on 2027-01-02.", ["#W123", "2027-01-02"]),
+        ("anything", [None, []]),
+    ],
+)
+def test_found(text, value):
+    assert Text(text).missing(value) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("acme/api-gateway", "acme/api"),
+        ("acme/api.v2", "acme/api"),
+        ("my-acme/api", "acme/api"),
+        ("A-104", "A-10"),
+        ("订单A-104已发货", "A-10"),
+        ("420 and 142 and 42.5", 42),
+        ("1,234", 234),
+        ("sku_123 and A-123", 123),
+        ("-5", 5),
+        ("5", -5),
+        ("2027-01-05", 5),
+        ("v1.2.3", 1.2),
+        ("共420件", 42),
+    ],
+)
+def test_not_found(text, value):
+    assert Text(text).missing(value) == [value]
