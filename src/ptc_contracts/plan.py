@@ -42,6 +42,16 @@ class Tool(_Part, frozen=True, kw_only=True):
     options: Json = field(default_factory=dict)
     namespace: str | None = None
     defer: bool = False
+    upstream: str | None = None
+    """Its name on its MCP server, if that differs."""
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the provider runs it, so that it has no handler."""
+        if self.kind == "shell":
+            environment = self.options.get("environment")
+            return isinstance(environment, dict) and environment.get("type") != "local"
+        return self.kind in ("mcp", "code_interpreter", "web_search", "file_search")
 
 
 class Use(_Part, frozen=True, kw_only=True):

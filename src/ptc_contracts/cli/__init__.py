@@ -21,6 +21,13 @@ COMMANDS = {
     "resume": "go on with a run after an approval, an API error or a crash",
     "show": "list the journal's runs, or draw one as a timeline",
     "prune": "delete old runs from the journal",
+    "test": "run scenarios offline, and find the lies that a contract would believe",
+    "simulate": "serve a scenario's scripted model as a local Responses endpoint",
+    "pin": "save a run's accepted program, so that its stage needs no model",
+    "import": "write tool definitions from an MCP server or an OpenAI tool list",
+    "eval": "compare the direct, programmatic and pinned routes on your cases",
+    "diff": "say how a change to a contract widens, breaks or narrows it",
+    "graph": "draw the stages as a Mermaid chart",
 }
 _EXITS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
 3 awaiting approval"""

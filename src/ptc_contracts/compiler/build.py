@@ -101,7 +101,9 @@ class _Builder:
             trims="returns" in data,
             bind=_expressions(data.get("bind")),
             description=(data.get("description") or "").strip(),
-            **_given(data, "error_when", "idempotent", "repeatable", "kind", "options", "namespace", "defer"),
+            **_given(
+                data, "error_when", "idempotent", "repeatable", "kind", "options", "namespace", "defer", "upstream"
+            ),
             **self._seconds(data, path, "timeout"),
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -39,24 +40,21 @@ class Host(Struct, frozen=True):
 
 async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], None]:
     """Take a run as far as it can go. Steps are yielded once they are committed."""
-    threads = Threads()
-    try:
-        pool = Pool(handlers.bind(recorder.loop.contract, host.handlers), host.authorize, threads)
-        driver = _Driver(recorder, host, pool, threads)
-        try:
-            while True:
-                steps = driver.commit_and_start()
-                if steps:
-                    yield steps
-                if not await driver.advance():
-                    return
-        except (asyncio.CancelledError, GeneratorExit):
-            await driver.wind_down()
-            raise
-        finally:
-            await driver.close()
-    finally:
-        threads.close()
+    with closing(Threads()) as threads:
+        async with handlers.bound(recorder.loop.contract, host.handlers) as bound:
+            driver = _Driver(recorder, host, Pool(bound, host.authorize, threads), threads)
+            try:
+                while True:
+                    steps = driver.commit_and_start()
+                    if steps:
+                        yield steps
+                    if not await driver.advance():
+                        return
+            except (asyncio.CancelledError, GeneratorExit):
+                await driver.wind_down()
+                raise
+            finally:
+                await driver.close()
 
 
 class _Driver:

@@ -8,7 +8,8 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,12 @@ def load(source: str | os.PathLike[str]) -> Any:
     return module
 
 
+@asynccontextmanager
+async def bound(contract: CheckedPlan, source: Any) -> AsyncIterator[dict[str, Handler]]:
+    """The handlers of a run, for as long as it is driven."""
+    yield bind(contract, source)
+
+
 def bind(contract: CheckedPlan, source: Any) -> dict[str, Handler]:
     """`source` is a mapping, a list of functions, a module, any object with methods, or something to `load`."""
     source = load(source) if isinstance(source, str | os.PathLike) else source
@@ -71,6 +78,8 @@ def bind(contract: CheckedPlan, source: Any) -> dict[str, Handler]:
     for name, tool in {
         name: use.tool for stage in contract.stages.values() for name, use in stage.uses.items()
     }.items():
+        if tool.spec.is_hosted:
+            continue
         if isinstance(source, Mapping):
             function = source.get(name)
         else:

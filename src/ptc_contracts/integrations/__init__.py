@@ -1,0 +1,1 @@
+"""Thin layers that fit the guard into other stacks. Each needs an extra."""
