@@ -130,7 +130,7 @@ def test_a_shadow_only_reports(kind, how):
     found = []
     with serving(lookups("a", "b"), [emitted({"cents": 999}), message("a lie!")]) as api:
         client = ptc.wrap(api.client(kind), shop(total()), input=IDS, enforce=False, on_violation=found.append)
-        assert App(client, how).run() == "999!"
+        assert App(client, how).run() == "a lie!"
     assert [each.rule for each in found] == ["adds_up"]
     assert codes(ptc.result_of(client)) == ["rule-failed"]
 
