@@ -1,0 +1,1 @@
+"""JavaScript programs on a real V8, in worker processes that can be killed."""
