@@ -1,0 +1,78 @@
+"""Subscribers that follow every run of the process, such as OpenTelemetry. With none, no update is ever built."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Protocol
+
+from ..loop import Call, Loop, Step
+from ..timeline import Timeline, Update
+
+_log = logging.getLogger("ptc_contracts")
+
+
+class Follower(Protocol):
+    """Follows one run, from its start or a resume until its driver leaves it."""
+
+    def update(self, update: Update) -> None: ...
+
+    def before(self, call: Call) -> None:
+        """The context variables that this sets are seen by the call's handler alone."""
+
+    def close(self, error: BaseException | None) -> None: ...
+
+
+subscribers: list[Callable[[Loop, Sequence[Update]], Follower]] = []
+"""Each is given the run and what happened before this driver took it."""
+
+
+class Followers:
+    """A follower that raises is logged, and the run goes on."""
+
+    def __init__(self, loop: Loop, history: Sequence[Step]) -> None:
+        self._timeline = Timeline()
+        self._each: list[Follower] = []
+        if subscribers:
+            past = list(self._timeline.updates(history))
+            for subscriber in list(subscribers):
+                with _logged():
+                    self._each.append(subscriber(loop, past))
+
+    def __enter__(self) -> Followers:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        for each in self._each:
+            with _logged():
+                each.close(error)
+
+    def tell(self, steps: list[Step]) -> list[Step]:
+        """Takes committed steps, and gives them back."""
+        if self._each and steps:
+            updates = list(self._timeline.updates(steps))
+            for each in self._each:
+                with _logged():
+                    for update in updates:
+                        each.update(update)
+        return steps
+
+    def start(self, start: Callable[[Call], None], call: Call) -> None:
+        if not self._each:
+            start(call)
+            return
+        context = copy_context()
+        for each in self._each:
+            with _logged():
+                context.run(each.before, call)
+        context.run(start, call)
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        _log.exception("a follower of the run failed")
