@@ -1,0 +1,106 @@
+"""Ways to do the work. Each is set up once, outside the timing, and gives an async function that returns the answer.
+
+All use one `AsyncOpenAI` client, the same handler, prompt and tool schemas, and `store: false`.
+"""
+
+import asyncio
+import json
+from pathlib import Path
+
+import openai
+import work
+
+
+class Job:
+    def __init__(self, url, folder, shape, count):
+        self.url, self.folder, self.count = url, Path(folder), count
+        self.model = f"{work.MODEL}/{shape}/{count}"
+        self.input = {"repos": work.repos(count)}
+        self.client = openai.AsyncOpenAI(base_url=url, api_key="no-key-is-needed", max_retries=0)
+
+    @property
+    def contract(self):
+        return work.contract(self.folder)
+
+    def request(self):
+        """The first request, for the arms that have no guard."""
+        return json.loads(json.dumps(self.contract.guard(self.input, model=self.model).request()))
+
+
+def ours(job, **options):
+    import ptc_contracts as ptc
+
+    contract = job.contract
+    options = {"handlers": [work.get_build_status], "client": job.client, "model": job.model, **options}
+
+    async def run():
+        return (await ptc.arun(contract, job.input, **options)).answer
+
+    return run
+
+
+def ours_on_sqlite(job):
+    """The journal is opened once, as a service would."""
+    import ptc_contracts as ptc
+
+    return ours(job, journal=ptc.open_journal(job.folder / "runs.db"))
+
+
+def agents_sdk(job):
+    import agents
+
+    agents.set_tracing_disabled(True)
+    request = job.request()
+    spec = next(tool for tool in request["tools"] if tool.get("name") == "get_build_status")
+
+    async def invoke(context, arguments):
+        return json.dumps(await work.get_build_status(**json.loads(arguments)))
+
+    tool = agents.FunctionTool(
+        spec["name"],
+        spec["description"],
+        spec["parameters"],
+        invoke,
+        allowed_callers=["programmatic"],
+        output_json_schema=spec["output_schema"],
+    )
+    agent = agents.Agent(
+        name="bench",
+        instructions=request["instructions"],
+        model=agents.OpenAIResponsesModel(job.model, job.client),
+        model_settings=agents.ModelSettings(store=False),
+        tools=[agents.ProgrammaticToolCallingTool(), tool],
+    )
+
+    async def run():
+        return (await agents.Runner.run(agent, request["input"], max_turns=job.count + 2)).final_output
+
+    return run
+
+
+async def post(job, body):
+    return json.loads(await job.client.post("/responses", content=json.dumps(body).encode(), cast_to=bytes))
+
+
+async def plain_loop(request, send):
+    """The loop of the API's guide. `send` takes a request and gives the response's items."""
+    items = list(request["input"])
+    while True:
+        output = await send(request | {"input": items})
+        calls = [item for item in output if item["type"] == "function_call"]
+        if not calls:
+            return output[-1]["content"][0]["text"]
+        results = await asyncio.gather(*(work.get_build_status(**json.loads(call["arguments"])) for call in calls))
+        items += output
+        for call, result in zip(calls, results, strict=True):
+            reply = {"call_id": call["call_id"], "output": json.dumps(result), "caller": call["caller"]}
+            items.append({"type": "function_call_output", **reply})
+
+
+def bare(job):
+    request = job.request()
+
+    async def send(body):
+        return (await post(job, body))["output"]
+
+    return lambda: plain_loop(request, send)

@@ -1,0 +1,54 @@
+"""Timing, and tables."""
+
+import gc
+import statistics
+import time
+
+
+class Bench:
+    """What every section is given."""
+
+    def __init__(self, url, folder, runner, quick):
+        self.url, self.folder, self.runner, self.quick = url, folder, runner, quick
+
+    def sizes(self, *sizes):
+        return [min(sizes[0], 10)] if self.quick else sizes
+
+    def medians(self, works, check, clock=time.process_time):
+        """Median seconds for each piece of work. They take turns, so that a busy moment falls on all alike.
+
+        Each runs once to warm up, then at least 3 times, and up to 25 times while it has used under 1.5 seconds.
+        """
+        samples = [[] for _ in works]
+        least, most = (2, 2) if self.quick else (4, 26)
+        for turn in range(most):
+            for work, taken in zip(works, samples, strict=True):
+                if turn < least or sum(taken[1:]) < 1.5:
+                    gc.collect()
+                    start = clock()
+                    found = work()
+                    taken.append(clock() - start)
+                    if not check(found):
+                        raise SystemExit(f"a wrong result: {str(found)[:500]}")
+        return [statistics.median(taken[1:]) for taken in samples]
+
+    def waited(self, run):
+        return lambda: self.runner.run(run())
+
+
+def ms(seconds):
+    return f"{seconds * 1000:,.{0 if seconds >= 0.1 else 1}f} ms"
+
+
+def times(ratio):
+    return f"{ratio:,.{0 if ratio >= 20 else 1}f}×"
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table(note, *heads):
+    print(f"\n{note}\n")
+    row(*heads)
+    print("|---|" + "--:|" * (len(heads) - 1))

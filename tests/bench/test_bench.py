@@ -1,0 +1,10 @@
+import subprocess
+import sys
+
+from support import ROOT
+
+
+def test_the_main_table_comes_out_and_every_arm_gives_the_right_answer():
+    words = [sys.executable, ROOT / "tests/bench/run.py", "main", "--quick"]
+    lines = subprocess.run(words, check=True, capture_output=True, encoding="utf-8").stdout.splitlines()
+    assert [line.count(" ms |") for line in lines if line.startswith("| 10 ")] == [4, 4]

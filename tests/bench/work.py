@@ -1,0 +1,51 @@
+"""The work that every arm does: the build_status example over made-up repositories, all of which pass but a few."""
+
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent.parent
+EXAMPLE = ROOT / "examples" / "build_status" / "stage.yaml"
+MODEL = "gpt-5.6-terra"
+
+
+def source():
+    """The example's first stage, with all its rules."""
+    return EXAMPLE.read_text(encoding="utf-8").partition("    handoff:")[0].replace("1..5000", "1..50000")
+
+
+@cache
+def contract(folder, more=""):
+    import ptc_contracts as ptc
+
+    file = Path(folder) / "stage.yaml"
+    text = source().replace("calls: 5000", "calls: 50000").replace("requests: 120", "requests: 1200")
+    file.write_text(text + more, encoding="utf-8")
+    return ptc.load(file)
+
+
+def repos(count):
+    return [f"acme/repo-{number}" for number in range(count)]
+
+
+def status_of(repo):
+    failed_tests = ["test_login", "test_vat"] if repo.endswith("7") else []
+    return {"repo": repo, "status": "failed" if failed_tests else "passed", "failed_tests": failed_tests}
+
+
+async def get_build_status(repo):
+    return status_of(repo)
+
+
+def summary(statuses):
+    evidence = [{"repo": s["repo"], "failed_tests": s["failed_tests"]} for s in statuses if s["status"] == "failed"]
+    passed = len(statuses) - len(evidence)
+    return {"total": len(statuses), "passed": passed, "failed": len(evidence), "evidence": evidence}
+
+
+def answer(output):
+    return f"{output['passed']} of {output['total']} pass. Failing: {', '.join(e['repo'] for e in output['evidence'])}."
+
+
+@cache
+def expected(count):
+    return answer(summary([status_of(repo) for repo in repos(count)]))
