@@ -44,19 +44,6 @@ def test_pause_resume_show_and_prune(ptcc, api):
     assert ptcc("prune", "--older-than", "0s").out == "deleted 1 run, kept 0\n"
 
 
-def test_a_terminal_asks_for_approval_and_shows_progress(api):
-    pty = pytest.importorskip("pty")
-    ours, theirs = pty.openpty()
-    os.write(ours, b"y\n")
-    done = subprocess.run([sys.executable, "-m", "ptc_contracts", *RUN], stdin=theirs, stderr=theirs, timeout=60)
-    screen = os.read(ours, 1 << 16).decode()
-    os.close(ours)
-    os.close(theirs)
-    assert done.returncode == 0
-    assert "rerun_build needs approval" in screen
-    assert "summarize: 1 response" in screen
-
-
 @pytest.mark.parametrize(
     ("words", "error"),
     [

@@ -1,27 +1,50 @@
-"""What `run` and `resume` share: the host's options, approvals on a terminal, and progress."""
+"""What the commands that drive a run share: the host's options, approvals on a terminal, and progress."""
 
 from __future__ import annotations
 
 import os
 import shlex
+import signal
 import sys
+import threading
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any
 
 from .. import jsondata
 from ..diagnostics import printable
+from ..integrations.mcp import addresses
 from ..result import Approval, Decided, Result
 from ..running import HostOptions, current_user
 from ..timeline import Update
 from . import options as shared
 from .render import plural, print_result
 
+_PATIENCE = 0.2
+
+
+def add_handlers(parser: ArgumentParser) -> None:
+    parser.add_argument("--handlers", metavar="FILE", help="a Python file or module with one function for each tool")
+    parser.add_argument(
+        "--mcp",
+        action="append",
+        default=[],
+        metavar="SERVER",
+        help="run the other tools on an MCP server: 'COMMAND', a URL, CONFIG.json or CONFIG.json#NAME (repeatable)",
+    )
+
+
+def handlers(options: Namespace) -> list[Any]:
+    """What `add_handlers` was given, as the `handlers` of a run. It is empty if neither option was."""
+    servers = [server for text in options.mcp for server in addresses.servers(text)]
+    return [options.handlers, *servers] if options.handlers else servers
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--handlers", metavar="FILE", help="a Python file or module with one function for each tool")
+    add_handlers(parser)
     shared.add_journal(parser)
     how = parser.add_mutually_exclusive_group()
     how.add_argument(
@@ -38,16 +61,16 @@ def host(options: Namespace, run_id: str, act: Callable[[HostOptions], Result]) 
     progress = _Progress()
     interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not options.no_prompt
     settings: HostOptions = {
-        "handlers": options.handlers,
+        "handlers": handlers(options),
         "journal": options.journal,
         "transport": options.transport,
         "approve": (lambda approval: _ask(approval, progress)) if interactive else None,
         "on_update": progress.update if sys.stderr.isatty() else None,
     }
-    words = ["ptcc", "resume", run_id, "--journal", options.journal]
-    command = shlex.join(words + (["--handlers", options.handlers] if options.handlers else []))
+    command = _resume_command(options, run_id)
     try:
-        with redirect_stdout(sys.stderr):  # What a handler prints must not spoil the result.
+        # What a handler prints must not spoil the result.
+        with redirect_stdout(sys.stderr), _explaining_the_wait(progress):
             result = act(settings)
     except KeyboardInterrupt:
         progress.clear()
@@ -62,18 +85,54 @@ def host(options: Namespace, run_id: str, act: Callable[[HostOptions], Result]) 
     return status
 
 
+def _resume_command(options: Namespace, run_id: str) -> str:
+    words = ["ptcc", "resume", run_id, "--journal", options.journal]
+    words += ["--handlers", options.handlers] if options.handlers else []
+    words += [word for text in options.mcp for word in ("--mcp", addresses.without_secrets(text))]
+    words += ["--transport", options.transport] if options.transport != "http" else []
+    return shlex.join(words + ["--no-prompt"] * options.no_prompt)
+
+
+@contextmanager
+def _explaining_the_wait(progress: _Progress) -> Iterator[None]:
+    """After Ctrl-C, say why the run has not stopped yet."""
+
+    def explain() -> None:
+        progress.clear()
+        print("stopping: a write that has started is waited for; Ctrl-C again leaves it unknown", file=sys.stderr)
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        timer.start()
+        raise KeyboardInterrupt
+
+    timer = threading.Timer(_PATIENCE, explain)
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def _next_step(result: Result, command: str) -> str | None:
     if result.approvals:
         return f"next: {command} {' '.join(f'--approve {each.id}' for each in result.approvals)}   (or --deny)"
     if "journal" not in vars(result):
         return None
     if unknown := [write.id for write in result.writes if write.outcome == "unknown"]:
-        return f"find out what became of the write, then: {command} --resolve {unknown[0]}=done   (or failed, retry)"
+        resolve = f"--resolve {unknown[0]}=done:RESULT.json   (or =done if no rule reads its result, =failed, =retry)"
+        return f"find out what became of the write, then: {command} {resolve}"
     return f"next: {command}"
 
 
 def _ask(approval: Approval, progress: _Progress) -> Decided | None:
     progress.clear()
+    _discard_typed_ahead()
     # ASCII, so that no invisible or reordering character can disguise what is being approved.
     shown = jsondata.pretty(approval.args).encode("ascii", "backslashreplace").decode()
     print(f"{approval.tool} needs approval:\n{printable(shown)}", end="", file=sys.stderr)
@@ -86,6 +145,20 @@ def _ask(approval: Approval, progress: _Progress) -> Decided | None:
             return None
         if answer in ("y", "yes", "n", "no"):
             return Decided(answer[0] == "y", current_user())
+
+
+def _discard_typed_ahead() -> None:
+    """What was typed before a call was shown is no answer to it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with suppress(termios.error):  # The terminal has hung up, and the read will say so.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 class _Progress:

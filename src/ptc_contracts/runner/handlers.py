@@ -9,18 +9,20 @@ import os
 import sys
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from ..checked import CheckedPlan, CheckedTool
-from ..diagnostics import listing, nearest
+from ..diagnostics import listing, nearest, printable
 from ..errors import InputError, UsageError
 from ..faults import describe
 from ..loop import Call
 from ..schema import refs
+from .servers import Offer, ToolServer, candidates, objections
 
 _EXTRAS: dict[str, Callable[[Call], Any]] = {
     "context": lambda call: call.context,
@@ -34,8 +36,12 @@ class Handler(Struct, frozen=True):
     function: Callable[..., Any]
     is_async: bool
     extras: tuple[str, ...]
+    takes_call: bool = False
+    """Whether it takes the call itself, in place of the arguments."""
 
     def __call__(self, call: Call) -> Any:
+        if self.takes_call:
+            return self.function(call)
         if not self.extras:
             return self.function(**call.args)
         return self.function(**call.args, **{name: _EXTRAS[name](call) for name in self.extras})
@@ -65,37 +71,81 @@ def load(source: str | os.PathLike[str]) -> Any:
 
 @asynccontextmanager
 async def bound(contract: CheckedPlan, source: Any) -> AsyncIterator[dict[str, Handler]]:
-    """The handlers of a run, for as long as it is driven."""
-    yield bind(contract, source)
+    """The handlers of a run, for as long as it is driven. Servers are reached only if Python leaves them a tool."""
+    sources = _sources(source)
+    servers = [each for each in sources if isinstance(each, ToolServer)]
+    python = [each for each in sources if not isinstance(each, ToolServer)]
+    wanted = any(
+        tool.spec.kind == "function" and not _function(name, python) for name, tool in _tools(contract).items()
+    )
+    async with AsyncExitStack() as stack:
+        connections = [await stack.enter_async_context(server.connect()) for server in servers if wanted]
+        offers = [await connection.offer() for connection in connections]
+        yield _bind(contract, python, offers)
 
 
 def bind(contract: CheckedPlan, source: Any) -> dict[str, Handler]:
-    """`source` is a mapping, a list of functions, a module, any object with methods, or something to `load`."""
-    source = load(source) if isinstance(source, str | os.PathLike) else source
-    if isinstance(source, list | tuple):
-        source = {getattr(function, "__name__", ""): function for function in source}
-    handlers, problems = {}, []
-    for name, tool in {
-        name: use.tool for stage in contract.stages.values() for name, use in stage.uses.items()
-    }.items():
-        if tool.spec.is_hosted:
-            continue
+    """`source` is a mapping, a module, an object with methods, something to `load`, or a list of such and functions."""
+    sources = _sources(source)
+    if any(isinstance(each, ToolServer) for each in sources):
+        raise UsageError("an MCP server can be a handler only where ptc-contracts drives the run, as in `ptc.run`")
+    return _bind(contract, sources, [])
+
+
+def _sources(source: Any) -> list[Any]:
+    if not isinstance(source, list | tuple):
+        return [load(source) if isinstance(source, str | os.PathLike) else source]
+    named = ({each.__name__: each} if callable(each) and hasattr(each, "__name__") else each for each in source)
+    return [found for each in named for found in _sources(each)]
+
+
+def _tools(contract: CheckedPlan) -> dict[str, CheckedTool]:
+    uses = (use for stage in contract.stages.values() for use in stage.uses.values())
+    return {use.tool.name: use.tool for use in uses if not use.tool.spec.is_hosted}
+
+
+def _function(name: str, sources: list[Any]) -> Callable[..., Any] | None:
+    for source in sources:
         if isinstance(source, Mapping):
-            function = source.get(name)
+            found: object = source.get(name)
         else:
-            function = getattr(source, name, None) or getattr(source, name.replace("-", "_"), None)
-        if not callable(function):
-            close = nearest(name, [str(each) for each in (source if isinstance(source, Mapping) else dir(source))])
-            problems.append(f"`{name}` has no handler" + (f"; is it `{close}`?" if close and close != name else ""))
-            continue
-        parameters = _parameters(function)
-        declared = refs.declared(tool.args.schema, tool.args.schema)
-        extras = tuple(each for each in _EXTRAS if each in parameters and each not in declared)
-        problems += (f"the handler of `{name}` {problem}" for problem in _mismatches(tool, parameters, extras))
-        handlers[name] = Handler(function, inspect.iscoroutinefunction(function), extras)
+            found = getattr(source, name, None) or getattr(source, name.replace("-", "_"), None)
+        if callable(found):
+            return found
+    return None
+
+
+def _bind(contract: CheckedPlan, sources: list[Any], offers: list[Offer]) -> dict[str, Handler]:
+    handlers: dict[str, Handler] = {}
+    problems: list[str] = []
+    for name, tool in _tools(contract).items():
+        if function := _function(name, sources):
+            parameters = _parameters(function)
+            declared = refs.declared(tool.args.schema, tool.args.schema)
+            extras = tuple(each for each in _EXTRAS if each in parameters and each not in declared)
+            problems += (f"the handler of `{name}` {problem}" for problem in _mismatches(tool, parameters, extras))
+            handlers[name] = Handler(function, inspect.iscoroutinefunction(function), extras)
+        elif offering := candidates(tool, offers):
+            problems += objections(tool, offering)
+            handlers[name] = Handler(partial(offering[0].call, tool), True, (), takes_call=True)
+        else:
+            problems.append(_missing(tool, sources, offers))
     if problems:
         raise UsageError("the handlers do not fit the contract:" + "".join(f"\n  {each}" for each in problems))
     return handlers
+
+
+def _missing(tool: CheckedTool, sources: list[Any], offers: list[Offer]) -> str:
+    name, upstream = tool.name, tool.spec.upstream or tool.name
+    names = [str(each) for source in sources for each in (source if isinstance(source, Mapping) else dir(source))]
+    close = nearest(name, names)
+    problem = f"`{name}` has no handler"
+    if tool.spec.kind != "function":
+        problem += f", and only a Python function can handle a tool of the kind `{tool.spec.kind}`"
+    elif offers:
+        problem += f", and there is no tool `{upstream}` on {listing([offer.server for offer in offers])}"
+        close = close or nearest(upstream, [each for offer in offers for each in offer.schemas])
+    return printable(problem + (f"; is it `{close}`?" if close and close != name else ""))
 
 
 def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

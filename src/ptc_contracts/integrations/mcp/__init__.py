@@ -1,0 +1,1 @@
+"""MCP servers as handlers. Only `session` imports the SDK, which is slow."""

@@ -1,0 +1,119 @@
+"""Calling a server's tools for one run, and saying what each failure means.
+
+`ToolError` tells the guard that nothing happened. A write gets it only if the call cannot have reached the tool, or if
+the user vouches for the message: servers report any exception as `isError` or as a JSON-RPC error, even one that comes
+after the change was made.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, Any, cast
+
+import httpx2
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, RequestParamsMeta
+
+from ...checked import CheckedTool
+from ...errors import ToolError, TransientError, UsageError
+from ...faults import describe
+from ...jsondata import Json
+from ...loop import Call
+from ...runner.servers import Offer
+from . import results
+from .link import TURNED_AWAY, Link, Status
+
+if TYPE_CHECKING:
+    from .server import McpServer
+
+IDEMPOTENCY_KEY = "ptc-contracts/idempotency-key"
+
+
+class McpFailure(Exception):
+    """A failure whose text is for the journal, and that may have come after a change."""
+
+
+class NotSent(TransientError):
+    """The call did not reach the tool."""
+
+
+class Session:
+    def __init__(self, server: McpServer) -> None:
+        self._server = server
+        self._links = [Link(server)]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(link.aclose() for link in self._links))
+
+    async def tools(self) -> list[Any]:
+        await self._links[0].client()
+        return self._links[0].tools
+
+    async def offer(self) -> Offer:
+        tools = [tool for tool in await self.tools() if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+        return Offer(self._server.name, {tool["name"]: tool.get("inputSchema") for tool in tools}, self._handle)
+
+    async def _handle(self, tool: CheckedTool, call: Call) -> Any:
+        censored = self._server.censored
+        try:
+            result = await self.send(tool.spec.upstream or tool.name, call.args, call.idempotency_key)
+        except NotSent as error:
+            if tool.is_write and not tool.spec.idempotent:
+                raise ToolError("the tool could not be reached", code="unavailable") from error
+            raise
+        except MCPError as error:
+            refused = error.code == METHOD_NOT_FOUND or (error.code == INVALID_PARAMS and not tool.is_write)
+            if refused or self._declines(error.message):
+                raise ToolError(censored(error.message)) from None
+            raise McpFailure(censored(f"JSON-RPC error {error.code}: {error.message}")) from None
+        if not result.get("isError"):
+            return results.value(result, tool)
+        text = results.error_text(result)
+        raise (McpFailure if tool.is_write and not self._declines(text) else ToolError)(censored(text))
+
+    def _declines(self, message: str) -> bool:
+        return any(text in message for text in self._server.declines)
+
+    async def send(self, name: str, args: Json, key: str | None = None) -> Json:
+        """A tool's whole result, as it came."""
+        try:
+            return await self._send(name, args, key)
+        except SessionNotFoundError:  # It expired, perhaps during an approval. The server has not read the call.
+            try:
+                return await self._send(name, args, key)
+            except SessionNotFoundError:
+                raise NotSent(f"the MCP server `{self._server.name}` forgets its sessions") from None
+
+    async def _send(self, name: str, args: Json, key: str | None) -> Json:
+        if self._links[-1].lost:
+            self._links.append(Link(self._server))
+        link = self._links[-1]
+        try:
+            client = await link.client()
+        except UsageError as error:
+            raise NotSent(str(error)) from None
+        try:
+            result = await client.call_tool(
+                name, args, meta=cast(RequestParamsMeta, {IDEMPOTENCY_KEY: key}) if key else None
+            )
+        except SessionNotFoundError:
+            link.lost = True
+            raise
+        except ConnectionClosedError as error:
+            link.lost = link.lost or self._server.url is None
+            raise self._broken(error.__cause__ or error, link) from None
+        except MCPError:
+            raise
+        except Exception as error:
+            raise McpFailure(self._server.censored(describe(error))) from None
+        content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+        return {"content": content, "structuredContent": result.structured_content, "isError": result.is_error}
+
+    def _broken(self, cause: BaseException, link: Link) -> TransientError:
+        turned_away = isinstance(cause, Status) and cause.code in TURNED_AWAY
+        kind = (
+            NotSent if turned_away or isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) else TransientError
+        )
+        return kind(
+            self._server.censored(f"the MCP server `{self._server.name}`: {describe(cause)}{link.last_words()}")
+        )
