@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from .expr.check import Absent, Checker, Environment, Family
 from .expr.compare import conflict
 from .expr.functions import Expected
 from .expr.rule import Rule
+from .expr.typed import overlap
 from .graph import Graph
 from .jsondata import Json, KeyPath
 from .plan import Plan, Stage, Tool, Use
@@ -99,7 +100,7 @@ class CheckedUse(Struct, frozen=True):
 
 class CheckedStage:
     def __init__(self, contract: CheckedPlan, name: str, report: Report) -> None:
-        self.name, self._contract, self._report = name, contract, report
+        self.name, self.contract, self._report = name, contract, report
         self.spec: Stage = contract.plan.stages[name]
         self.is_program = self.spec.mode == "program"
         self.output = contract.outputs.get(name)
@@ -131,11 +132,26 @@ class CheckedStage:
         }
         self._check_unused_lets(outcome)
 
+    @property
+    def may_be_silent(self) -> bool:
+        """Whether the stage owes neither an output nor an answer."""
+        return self.output is None and self.spec.answer is None
+
+    def reads_result(self, tool: str) -> bool:
+        origin = ("calls", tool, "*", "result")
+        return any(overlap(read, origin) for rule in self.rules() for read in rule.typed.touches())
+
+    def rules(self) -> Iterator[Rule]:
+        for use in self.uses.values():
+            yield from (rule for rule in (use.allow, use.once_per, use.approval) if isinstance(rule, Rule))
+        yield from (*self.ensure.values(), *self.mention, *self.answer_ensure.values())
+        yield from (when for when, _ in self.handoff if when)
+
     @cached_property
     def given(self) -> Shape:
         """What the stage starts from, which is also the result of `stage_input()`."""
         definitions: Json = {}
-        contract = self._contract
+        contract = self.contract
         outputs = {
             name: refs.embedded(contract.outputs[name].schema, f"stage{index}", definitions)
             for index, name in enumerate(self.earlier)
@@ -178,7 +194,7 @@ class CheckedStage:
             if tool in self.spec.tools:
                 return None
             help = suggest(tool, self.spec.tools, "tools of this stage")
-            if tool in self._contract.tools:
+            if tool in self.contract.tools:
                 help = "a stage sees only its own calls; pass the data on through an earlier stage's `output`"
             return Absent("unknown-tool", f"this stage has no tool `{tool}`", help)
 
@@ -191,7 +207,7 @@ class CheckedStage:
         return Family(members, absent)
 
     def _stages(self) -> Family:
-        contract = self._contract
+        contract = self.contract
 
         def absent(name: str) -> Absent:
             if name not in contract.plan.stages:

@@ -29,17 +29,19 @@ def is_transient(error: BaseException) -> bool:
 
 
 def describe(error: BaseException) -> str:
-    text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    return _encodable(text[:2000])
+    return f"{type(error).__name__}: {_text(error)}".removesuffix(": ")
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _text(value: object) -> str:
+    try:
+        return str(value)[:2000].encode(errors="replace").decode()
+    except Exception:
+        return "<unprintable>"
 
 
 def of_handler(call: str, error: BaseException) -> CallFailed:
     if isinstance(error, ToolError):
-        return CallFailed(call, "declined", error.code, _encodable(str(error)[:2000]))
+        return CallFailed(call, "declined", _text(getattr(error, "code", "tool-error")), _text(error))
     if isinstance(error, TimeoutError):
         return CallFailed(call, "transient", "timeout", "the tool did not answer in time", describe(error))
     if is_transient(error):

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from types import CoroutineType
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +22,9 @@ from .jsondata import Json
 from .providers import prices
 from .providers.openai import wire
 from .providers.openai.conversation import Conversation
-from .result import Approval, Result, Status
+from .result import Approval, Result, Status, Write
+
+Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
 
 
 class Call(Struct, frozen=True):
@@ -122,6 +125,11 @@ class Loop:
 
     def request(self, *, chained: bool | None = None) -> Json:
         """The next request's fields. It is chained by `previous_response_id` if the contract stores responses."""
+        body = self.body(chained)
+        return {key: value if key == "input" else jsondata.plain(value) for key, value in body.items()}
+
+    def body(self, chained: bool | None) -> Json:
+        """The same, but sharing its parts with the contract, for a transport that only encodes it."""
         if self._asking is None or self._conversation is None:
             why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
             raise UsageError(f"no request is due: {why}")
@@ -160,10 +168,13 @@ class Loop:
         self.send(faults.of_request(error))
 
     def record(self, call: Call, result: Any) -> None:
+        if type(result) is CoroutineType:
+            raise UsageError(f"the result of `{call.name}` is a coroutine, which has not run; `await` it first")
         try:
             value = self.contract.tools[call.name].trimmed(jsondata.plain(result))
-        except ValueError as error:
-            self._settle(events.CallFailed(call.id, "unreadable", "invalid-result", str(error)))
+        except Exception as error:  # Turning an object into JSON runs the application's own code.
+            why = "it has no JSON form"
+            self._settle(events.CallFailed(call.id, "unreadable", "invalid-result", why, faults.describe(error)))
         else:
             self._settle(events.CallReturned(call.id, value))
 
@@ -186,6 +197,16 @@ class Loop:
 
     def _answer(self, approval: Approval | str, granted: bool, by: str) -> Iterator[Call]:
         self.send(events.ApprovalAnswered(approval if isinstance(approval, str) else approval.id, granted, by))
+        return self.pending()
+
+    def resume(self) -> Iterator[Call]:
+        """Go on after an `api-error`."""
+        self.send(events.Resumed())
+        return self.pending()
+
+    def resolve(self, write: Write | str, resolution: Resolution, by: str = "the host") -> Iterator[Call]:
+        """Say what became of a write whose outcome is unknown."""
+        self.send(resolved(write if isinstance(write, str) else write.id, resolution, by))
         return self.pending()
 
     # Steps
@@ -245,6 +266,13 @@ class Loop:
             case events.Resumed() | events.WriteResolved():
                 self._result = None
                 self._released.clear()
+
+
+def resolved(write: str, resolution: Resolution, by: str) -> events.WriteResolved:
+    outcome, value = (resolution, None) if isinstance(resolution, str) else resolution
+    if outcome not in ("done", "failed", "retry"):
+        raise UsageError(f"a write is resolved as `done`, `failed` or `retry`, not `{outcome}`")
+    return events.WriteResolved(write, outcome, by, jsondata.plain(value))
 
 
 def _copy(args: Json) -> Json:

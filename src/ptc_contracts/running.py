@@ -5,17 +5,17 @@ from __future__ import annotations
 import getpass
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 import msgspec
 
-from . import events, jsondata
+from . import events
 from .contract import Contract, start_event
 from .errors import UsageError
 from .journal.base import FINAL, Journal
 from .journal.locate import JournalSource, opened
 from .journal.memory import MemoryJournal
-from .loop import Step
+from .loop import Resolution, Step, resolved
 from .providers.prices import PriceSource
 from .result import Approval, Result
 from .runner.blocking import block_on
@@ -23,8 +23,6 @@ from .runner.drive import Approve, Host, TransportName, drive
 from .runner.pool import Authorize
 from .runner.recorder import Recorder
 from .timeline import Timeline, Update
-
-Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
 
 
 class HostOptions(TypedDict, total=False):
@@ -61,6 +59,7 @@ class Stream:
         self._result: Result | None = None
         self._timeline = Timeline()
         self._used = False
+        self._held: AsyncGenerator[Update, None] | None = None
 
     @property
     def result(self) -> Result:
@@ -98,11 +97,23 @@ class Stream:
                         listener(update)
                 yield updates
 
-    async def __aiter__(self) -> AsyncIterator[Update]:
+    async def _each(self) -> AsyncGenerator[Update, None]:
         async with aclosing(self._batches()) as batches:
             async for batch in batches:
                 for update in batch:
                     yield update
+
+    def __aiter__(self) -> AsyncIterator[Update]:
+        return self._held or self._each()
+
+    async def __aenter__(self) -> Self:
+        """Leaving the block stops the run and waits until it can be resumed, which a bare `break` cannot."""
+        self._held = self._each()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._held:
+            await self._held.aclose()
 
     def __iter__(self) -> Iterator[Update]:
         batches = self._batches()
@@ -154,9 +165,13 @@ async def aresume(run: Result | str, **options: Unpack[ResumeOptions]) -> Result
     run_id = run if isinstance(run, str) else run.run_id
     options["journal"] = options.get("journal") or (None if isinstance(run, str) else vars(run).get("journal"))
     if options["journal"] is None:
-        if isinstance(run, Result):
+        answered = any(options.get(key) for key in ("approved", "denied", "resolved"))
+        if isinstance(run, Result) and not run.approvals and not answered:
             return run
-        raise UsageError("resuming by id needs the `journal` that the run used")
+        raise UsageError(
+            "resuming needs the `journal` that the run used; a `contract.guard()` has none, and goes on through its "
+            "own `approve`, `deny`, `resolve` and `resume`"
+        )
 
     def restore(journal: Journal) -> Recorder | Result:
         info, header, history = journal.read(run_id)
@@ -201,11 +216,9 @@ def _new_answers(history: list[Step], options: ResumeOptions) -> list[events.Wri
     }
     answers: list[events.WriteResolved | events.ApprovalAnswered] = []
     for write, resolution in options.get("resolved", {}).items():
-        outcome, value = (resolution, None) if isinstance(resolution, str) else resolution
-        if outcome not in ("done", "failed", "retry"):
-            raise UsageError(f"a write is resolved as `done`, `failed` or `retry`, not `{outcome}`")
-        if outcome == "retry" or settled.get(write) != outcome:
-            answers.append(events.WriteResolved(write, outcome, by, jsondata.plain(value)))
+        answer = resolved(write, resolution, by)
+        if answer.outcome == "retry" or settled.get(write) != answer.outcome:
+            answers.append(answer)
     for granted, given in ((False, options.get("denied", ())), (True, options.get("approved", ()))):
         for each in [given] if isinstance(given, str) else given:
             id = each if isinstance(each, str) else each.id

@@ -36,7 +36,7 @@ class Threads:
         future: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
         self.submit(function, lambda *outcome: None if future.done() else future.set_result(outcome))
         value, error = await future
-        if error:
+        if error is not None:
             raise error
         return value
 

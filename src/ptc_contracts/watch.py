@@ -38,8 +38,10 @@ class Watcher:
         self.result: Result | None = None
         self.approvals: dict[str, Approval] = {}
         """By call id, those that are waiting."""
-        self.answered = False
-        """Whether the last response ended a stage with an answer that passed."""
+        self.answers: list[events.Answer] = []
+        """The messages of the last response that passed as an answer."""
+        self._is_fresh = False
+        """No request has followed the last response."""
         self._calls: dict[str, Call] = {}
         self._released: dict[str, events.Execute] = {}
         self._replies: dict[str, events.Reply] = {}
@@ -59,7 +61,7 @@ class Watcher:
                 case events.Report():
                     self.violations.append(decision.violation)
                 case events.EndStage():
-                    self.answered = decision.result is not None
+                    self.answers += self._guard.stage.said
                     self._calls, self._released, self.approvals = {}, {}, {}
                 case events.Finish():
                     self.result = decision.result
@@ -73,8 +75,17 @@ class Watcher:
         return self._guard.stage.stage.name
 
     def stop(self) -> None:
-        """The application was not shown the last response, so the conversation cannot go on."""
-        self.result = self.result or self._guard.result("rejected")
+        """The application will not be shown any more, so the conversation cannot go on."""
+        result = self.result or self._guard.result("rejected")
+        shown = [each for each in result.writes if each.outcome != "unknown" or not self._is_fresh]
+        self.result = replace(result, writes=shown)
+
+    def refuse_contingent_calls(self) -> None:
+        """Whoever drives will run all of a response's calls, whatever becomes of the first ones."""
+        for call in self._guard.stage.batch.contingent() if self._calls and not self.result else ():
+            why = "depends on a write in the same response, and could not be held back if that failed"
+            self.broke("call-not-allowed", f"{show(self._calls[call].tool)} {why}; set `parallel_tool_calls` to false")
+            return
 
     def broke(self, code: str, message: str) -> None:
         self._enter_next_stage()
@@ -88,7 +99,7 @@ class Watcher:
 
     def observe(self, body: Any, requested_model: str | None = None) -> None:
         event = wire.read_response(body, self._prices, requested_model)
-        self.answered = False
+        self.answers, self._is_fresh = [], True
         if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
             if isinstance(body, dict) and body.get("output"):
                 self.broke("response-incomplete", f"a response failed part-way: {event.message}")
@@ -127,7 +138,6 @@ class Watcher:
         rest = replace(event, items=event.items[cut:])
         if not self.result and (self._guard.next_stage or self._guard.stage.stage is not stage):
             self._enter_next_stage()
-            self.answered = False
             return rest
         call = next(item for item in rest.items if isinstance(item, Call))
         if self.result and self.result.status == "completed":
@@ -172,10 +182,11 @@ class Watcher:
     def answer(self, call_id: str, granted: bool, by: str) -> None:
         self._step(events.ApprovalAnswered(self.approvals.pop(call_id).id, granted, by))
 
-    def sent(self, request: Json | None) -> None:
+    def sent(self, request: Json | None, *, sees_approvals: bool = False) -> None:
         """Enter the tool outputs of the request that follows a response."""
         if self.result:
             return
+        self._is_fresh = False
         try:
             outputs = self._replay.outputs(request)
         except ValueError as error:
@@ -183,7 +194,9 @@ class Watcher:
             return
         calls, executed = self._calls, set()
         while not self.result and (self.approvals or self._released):
-            if self.approvals:
+            if self.approvals and sees_approvals:
+                self.broke("call-not-allowed", f"`{next(iter(self.approvals.values())).tool}` ran without approval")
+            elif self.approvals:
                 call_id = next(iter(self.approvals))
                 self.answer(call_id, (_tool_error(outputs[call_id]) or {}).get("code") != DENIED, "the transcript")
             else:

@@ -1,13 +1,30 @@
 import asyncio
 import inspect
 import json
+from types import SimpleNamespace
 
 import openai
+import pydantic
 import pytest
 
 import ptc_contracts as ptc
 
-from support import HANDLERS, IDS, charge, codes, emitted, honest, lookups, message, pay, reply_to, serving, shop, total
+from support import (
+    HANDLERS,
+    IDS,
+    call,
+    charge,
+    codes,
+    emitted,
+    honest,
+    lookups,
+    message,
+    pay,
+    reply_to,
+    serving,
+    shop,
+    total,
+)
 
 TWO = total(more="handoff: [{to: pay}]") + pay("")
 
@@ -156,3 +173,70 @@ def test_a_wrapped_client_serves_one_run_and_can_be_wrapped_again():
         with pytest.raises(ptc.UsageError, match="once for each run"):
             App(client).run()
         assert App(ptc.wrap(client, shop(total()), input=IDS)).run() == "200 cents."
+
+
+def test_only_the_checked_message_of_a_response_is_shown(kind, how):
+    last = [message("Early lie."), emitted({"cents": 200}), message("Aside.", "commentary"), message("200 cents.")]
+    with serving(lookups("a", "b"), last) as api:
+        app = App(ptc.wrap(api.client(kind), shop(total()), input=IDS), how)
+        assert app.run() == "200 cents."
+    assert "lie" not in app.seen
+    assert "Aside" not in app.seen
+
+
+@pytest.mark.parametrize("how", ["parse", "stream"])
+def test_the_guard_reads_a_structured_message_before_the_sdk_does(how):
+    class Paid(pydantic.BaseModel):
+        cents: int
+
+    def ask(*items):
+        with serving(list(items)) as api:
+            responses = ptc.wrap(api.client(), shop(pay(more="output: {cents: integer}")), input=IDS).responses
+            if how == "parse":
+                return responses.parse(model="m", input="", text_format=Paid).output_parsed
+            with responses.stream(model="m", input="", text_format=Paid) as stream:
+                return stream.get_final_response().output_parsed
+
+    assert ask(message("Hmm.", "commentary"), message({"cents": 1})) == Paid(cents=1)
+    with pytest.raises(ptc.ContractViolation, match="output-shape"):
+        ask(message({"cents": "many"}))
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "approval: never, allow: args.id == 'a' or len(calls.charge) > 0",
+        "approval: args.id == 'b' and len(calls.charge) == 0",
+        "approval: never, allow: len(errors.charge) == 0",
+    ],
+)
+def test_a_call_that_rests_on_a_write_beside_it_is_not_shown(rules):
+    with serving([charge("a"), charge("b")]) as api:
+        app = App(ptc.wrap(api.client(), shop(pay(rules)), input=IDS))
+        with pytest.raises(ptc.ContractViolation, match="same response"):
+            app.run()
+    assert (app.ran, ptc.result_of(app.client).writes) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("more", "status"),
+    [
+        ("", "completed"),
+        ("output: {paid: boolean}", "failed"),
+        ("ensure: {paid: len(calls.charge) == 1}", "rejected"),
+        ("handoff: [{to: tell}]\n  tell: {mode: direct, goal: Tell., answer: {mention: input.ids}}", "failed"),
+    ],
+)
+def test_a_stage_that_never_ran_passes_only_if_it_owed_nothing(more, status):
+    with serving(*honest()) as api:
+        app = App(ptc.wrap(api.client(), shop(total(more="handoff: [{to: pay}]") + pay(more=more)), input=IDS))
+        app.run()
+    assert ptc.result_of(app.client).status == status
+
+
+def test_a_wait_for_approval_is_not_charged_to_the_budget(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("ptc_contracts.middleware.gate.time", SimpleNamespace(monotonic=lambda: now[0]))
+    with serving([call("price", {"id": "a"}), charge("a")], [message("Paid.")]) as api:
+        client = ptc.wrap(api.client(), shop(pay("")), input=IDS, approve=lambda _: now.insert(0, 1e4) or True)
+        assert App(client).run() == "Paid."

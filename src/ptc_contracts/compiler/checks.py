@@ -9,8 +9,10 @@ from ..checked import ROOT_NAMES, CheckedPlan
 from ..diagnostics import Finding, suggest
 from ..expr.parse import CONSTANTS
 from ..graph import edges
+from ..jsondata import leaves
 from ..plan import STAGE_INPUT, UNREADABLE
 from ..providers.openai import tools as api
+from ..schema import refs
 
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"
 
@@ -58,6 +60,25 @@ def invalid_tool(contract: CheckedPlan) -> Iterator[Finding]:
         if "tool_error" in (tool.result_type.fields or ()):
             help = "rename the field; `error_when` says when a result is a failure"
             yield Finding("invalid-name", "`tool_error` is the guard's", (*path, "returns", "tool_error"), help, True)
+
+
+def entangled_binding(contract: CheckedPlan) -> Iterator[Finding]:
+    """A bound argument is cut out of the schema that the model gets, so nothing else there may lean on it."""
+    for name, tool in contract.plan.tools.items():
+        if not tool.bind:
+            continue
+        root = tool.parameters
+        targets = {value for path, value in leaves(root) if path[-1:] == ("$ref",)}
+        _, *combined = refs.in_place(root, root)
+        for argument in tool.bind:
+            own = f"#/properties/{argument}"
+            referred = any(ref in ("#", own) or str(ref).startswith(f"{own}/") for ref in targets)
+            named = (part.get(key, ()) for part in combined for key in ("properties", "required"))
+            depends = [[key, *needs] for key, needs in root.get("dependentRequired", {}).items()]
+            if referred or any(argument in each for each in (*named, *depends, root.get("dependentSchemas", ()))):
+                message = f"`{argument}` cannot be hidden, since a `$ref` or a combination in `parameters` uses it"
+                help = "declare it only under the top-level `properties` and `required`"
+                yield Finding("conflicting-keys", message, ("tools", name, "bind", argument), help, on_key=True)
 
 
 def unknown_namespace(contract: CheckedPlan) -> Iterator[Finding]:
@@ -149,6 +170,7 @@ def unreachable_stage(contract: CheckedPlan) -> Iterator[Finding]:
 CHECKS = (
     invalid_name,
     invalid_tool,
+    entangled_binding,
     unknown_namespace,
     invalid_use,
     invalid_stage,

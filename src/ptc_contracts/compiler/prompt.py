@@ -11,7 +11,6 @@ import jinja2
 
 from ..checked import CheckedStage, CheckedUse
 from ..expr.functions import FUNCTIONS, signature
-from ..expr.rule import Rule
 from ..expr.typed import Typed
 from .notation import typescript
 
@@ -67,8 +66,8 @@ def render(stage: CheckedStage) -> str:
             lets={name: source for name, source in stage.spec.let.items() if name in lets},
             functions={signature(n).replace("?", ""): FUNCTIONS[n].doc for n in sorted(functions - _SELF_EXPLANATORY)},
             deferred=any(use.tool.spec.defer for use in stage.uses.values()),
-            has_context=any("context" in rule.typed.free for rule in _rules(stage)),
-            has_rules=any(_rules(stage)),
+            has_context=any("context" in rule.typed.free for rule in stage.rules()),
+            has_rules=any(stage.rules()),
         )
     )
 
@@ -99,17 +98,10 @@ def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
         yield "If a call fails, emit the failure form."
 
 
-def _rules(stage: CheckedStage) -> Iterator[Rule]:
-    for use in stage.uses.values():
-        yield from (rule for rule in (use.allow, use.once_per, use.approval) if isinstance(rule, Rule))
-    yield from (*stage.ensure.values(), *stage.mention, *stage.answer_ensure.values())
-    yield from (when for when, _ in stage.handoff if when)
-
-
 def _vocabulary(stage: CheckedStage) -> tuple[set[str], set[str]]:
     """The `let` names and the functions that the stage's rules use."""
     lets, functions, seen = set(), set(), set()
-    waiting: list[Typed] = [rule.typed for rule in _rules(stage)]
+    waiting: list[Typed] = [rule.typed for rule in stage.rules()]
     for node in waiting:
         if id(node) not in seen:
             seen.add(id(node))

@@ -13,10 +13,11 @@ from msgspec import Struct
 from ..checked import CheckedStage
 from ..errors import UsageError
 from ..events import ApprovalAnswered, AskApproval, Call, CallFailed, Execute, Pause, Reply, WriteResolved
+from ..expr.rule import Rule
 from ..jsondata import show
 from ..result import Approval
 from .budget import Meter
-from .calls import CallJudge, Refused
+from .calls import CallJudge, Refused, invalid_result
 from .ledger import DENIED, Entry, Key, Ledger, tool_error
 from .run import Run, StageOver
 
@@ -151,6 +152,9 @@ class Batch:
             for entry in self.reads.values():
                 if entry.row is not None:
                     self._ledger.evidence.add(entry)
+            # While calls were waiting, a percentage was given the benefit of the doubt.
+            for entry in {job.entry.key[0]: job.entry for job in self._writes.values() if job.attempts}.values():
+                self._check_tolerated(entry)
 
     def _still_allowed(self, job: _Job) -> bool:
         """Calls were admitted on the strength of the writes before them, and one of those did not happen."""
@@ -158,12 +162,40 @@ class Batch:
             self._judge.check_allowed(job.entry)
         except Refused as refused:
             self._asking.pop(job.approval or "", None)
-            self._meter.spend_calls(-1)
+            self._refund(job)
             self.refuse(job.calls, refused)
             return False
         if job.approval is None and self._judge.needs_approval(job.entry):
             self._ask(job)
         return True
+
+    def _refund(self, job: _Job) -> None:
+        self._meter.spend_calls(-1)
+        self._judge.uncount(job.entry)
+
+    def contingent(self) -> list[str]:
+        """The calls that may go ahead unasked only if a write before them in this batch succeeds."""
+        jobs, evidence, found = [*self._running.values(), *self._queue], self._ledger.evidence, []
+        for job in self._writes.values():
+            evidence.withdraw(job.entry)
+        awaited: set[str] = set()
+        for job in jobs:
+            use = job.entry.use
+            reads = {name for rule in (use.allow, use.approval) if isinstance(rule, Rule) for name in rule.typed.free}
+            if awaited and (reads & awaited or not self._would_go_ahead(job)):
+                found.append(job.calls[0])
+            if use.tool.is_write:
+                awaited.add(f"errors.{use.tool.name}")
+        for job in self._writes.values():
+            evidence.add(job.entry)
+        return found
+
+    def _would_go_ahead(self, job: _Job) -> bool:
+        try:
+            self._judge.check_allowed(job.entry)
+        except Refused:
+            return False
+        return job.approval is not None or not self._judge.needs_approval(job.entry)
 
     def _begin(self, job: _Job, is_write: bool) -> None:
         self._meter.check_time()
@@ -217,7 +249,7 @@ class Batch:
         entry = job.entry
         nothing_happened = event.kind in ("declined", "refused") and not job.in_doubt
         if event.kind == "unreadable":
-            self._unusable(job, Refused("invalid-result", f"`{entry.key[0]}` gave an invalid result: {event.message}"))
+            self._unusable(job, invalid_result(entry.key[0], event.detail))
         elif event.kind == "transient" and self._retry(job):
             return
         elif entry.write_id and not nothing_happened:
@@ -234,6 +266,8 @@ class Batch:
         spent = self._ledger.retries.get(entry.key, 0)
         if spent >= self._stage.spec.retries or (entry.write_id and not entry.use.tool.spec.idempotent):
             return False
+        if entry.write_id and self._meter.seconds_left < 0:
+            return False  # Its outcome is unknown, which matters more than the budget.
         self._meter.check_time()
         self._ledger.retries[entry.key] = spent + 1
         self._run.usage.retries += 1
@@ -245,7 +279,7 @@ class Batch:
         """The host would not run a call that the contract allowed."""
         self._run.usage.calls -= 1
         self._run.writes.pop(job.entry.key, None)
-        self._meter.spend_calls(-1)
+        self._refund(job)
         self.refuse(job.calls, Refused("call-not-allowed", f"`{job.entry.key[0]}`: {why}"))
 
     def _unknown(self, job: _Job, why: str) -> StageOver:
@@ -310,8 +344,8 @@ class Batch:
         job.approved = event.granted
         if not event.granted:
             entry.fail(DENIED, "approval was denied; do not try this call again")
-            self._run.denied[entry.key] = entry
-            self._meter.spend_calls(-1)
+            self._run.denied[entry.key], entry.denied = entry, True
+            self._refund(job)
             self._reply(job)
             if entry.use.tool.is_write:
                 self._distrust_admissions(entry)
@@ -342,6 +376,11 @@ class Batch:
         if event.outcome == "failed":
             job.entry.fail("tool-error", "the write did not happen")
         elif event.value is None:
+            if self._stage.reads_result(job.entry.key[0]):
+                raise UsageError(
+                    f"the rules read the result of `{job.entry.key[0]}`, so give it: `--resolve "
+                    f"{event.id}=done:RESULT.json`, or `('done', result)` in Python"
+                )
             job.entry.succeed(None, tool_error("result-lost", "the write was done, but its result was lost"))
         else:
             try:

@@ -9,7 +9,6 @@ from typing import Any
 from .. import jsondata, limits
 from ..checked import CheckedStage, CheckedUse
 from ..events import Call
-from ..expr.evaluate import Scope
 from ..expr.rule import Reason, Rule
 from ..expr.values import EvaluationError
 from ..jsondata import Json, show
@@ -28,7 +27,7 @@ class Refused(Exception):
 
 class CallJudge:
     def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger) -> None:
-        self._stage, self._run, self._ledger = stage, run, ledger
+        self._stage, self._run, self._scope = stage, run, ledger.scope_of_call
         self._counts: Counter[str] = Counter()
         self._once: dict[tuple[str, Any], Key] = {}
         for entry in run.writes.values():  # A fallback must not redo, with other arguments, what was already written.
@@ -85,11 +84,6 @@ class CallJudge:
             )
         return whole
 
-    def _scope(self, args: Json) -> Scope:
-        scope = self._ledger.evidence.scope()
-        scope["args"] = args
-        return scope
-
     def check_allowed(self, entry: Entry) -> None:
         allow = entry.use.allow
         if allow and (reason := allow.objection(self._scope(entry.args))):
@@ -110,6 +104,9 @@ class CallJudge:
             self._counts[tool] += 1
         if once:
             self._once[once] = entry.key
+
+    def uncount(self, entry: Entry) -> None:
+        self._counts[entry.key[0]] -= 1
 
     def _once_key(self, rule: Rule, entry: Entry) -> tuple[str, Any]:
         tool = entry.key[0]
@@ -132,24 +129,26 @@ class CallJudge:
             try:
                 failed = tool.error_when.test({"result": value, "args": entry.args})
             except EvaluationError as error:
-                raise _invalid(tool.name, f"`error_when` cannot be evaluated: {error}") from None
+                raise invalid_result(tool.name, f"`error_when` cannot be evaluated: {error}") from None
             if failed:
                 entry.fail("tool-error", value if isinstance(value, str) else show(value, 1000))
                 return
         if tool.returns and (problem := tool.returns.problem(value, "result")):
-            raise _invalid(tool.name, problem)
+            raise invalid_result(tool.name, problem)
         if isinstance(value, dict) and value.keys() == {"tool_error"}:
-            raise _invalid(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
+            raise invalid_result(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
         if self._stage.is_program and tool.returns:
             reply = jsondata.dumps(tool.returns.to_wire(value))
             if problem := jsondata.unsafe_integer(value, reply):
-                raise _invalid(tool.name, problem)
+                raise invalid_result(tool.name, problem)
         else:
             reply = value if isinstance(value, str) else jsondata.dumps(value)
         if len(reply) > limits.RESULT_CHARACTERS:
-            raise _invalid(tool.name, f"it is longer than the API's limit of {limits.RESULT_CHARACTERS:,} characters")
+            raise invalid_result(
+                tool.name, f"it is longer than the API's limit of {limits.RESULT_CHARACTERS:,} characters"
+            )
         entry.succeed(value, reply)
 
 
-def _invalid(tool: str, problem: str) -> Refused:
+def invalid_result(tool: str, problem: str) -> Refused:
     return Refused("invalid-result", f"`{tool}` gave an invalid result", Reason(problem, ""))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -30,6 +30,7 @@ class Entry(Struct, eq=False):
     """Once settled: `{args, result}` or `{args, error}`, as rules see it."""
     reply: str = ""
     write_id: str | None = None
+    denied: bool = False
 
     def succeed(self, result: Any, reply: str) -> None:
         self.row, self.reply = {"args": self.args, "result": result}, reply
@@ -53,6 +54,7 @@ class Evidence:
         self._rows: dict[str, dict[bytes, Json]] = {f"{root}.{t}": {} for t in tools for root in ("calls", "errors")}
         self._scope: Scope = base | {name: [] for name in self._rows}
         self._changed: set[str] = set()
+        self._denied: set[Key] = set()
         self.refused = 0
 
     def scope(self) -> Scope:
@@ -67,6 +69,8 @@ class Evidence:
         tool, key = entry.key
         name = f"calls.{tool}" if "result" in row else f"errors.{tool}"
         rows = self._rows[name]
+        if entry.denied:
+            self._denied.add(entry.key)
         if rows.get(key) is not row:
             rows.pop(key, None)
             rows[key] = row
@@ -82,7 +86,7 @@ class Evidence:
             self._changed.add(f"calls.{tool}")
 
     def failures(self, tool: str) -> list[Json]:
-        return [row for row in self._rows[f"errors.{tool}"].values() if row["error"]["code"] != DENIED]
+        return [row for key, row in self._rows[f"errors.{tool}"].items() if (tool, key) not in self._denied]
 
     def intolerable(self, use: CheckedUse, waiting: int = 0) -> bool:
         """Whether more of a tool's calls failed than it tolerates, with `waiting` more still to come."""
@@ -94,12 +98,26 @@ class Evidence:
 class Ledger:
     """What one stage remembers across its programs."""
 
-    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
+    def __init__(self, base: Scope, tools: Collection[str], inherited: Sequence[Entry]) -> None:
         self._base, self._tools = base, list(tools)
+        self.inherited = inherited
+        """The writes of the failed stages that this one took over from."""
         self.reads: dict[Key, Entry] = {}
         self.writes: dict[Key, Entry] = {}
         self.retries: dict[Key, int] = {}
         self.evidence = Evidence(base, self._tools)
+
+    def scope_of_call(self, args: Json) -> Scope:
+        """What `allow` and `approval` see. Inherited writes are in it, so that a fallback cannot reset a limit."""
+        scope = self.evidence.scope()
+        scope["args"] = args
+        if not self.inherited:
+            return scope
+        earlier: dict[str, list[Json | None]] = {}
+        for entry in {each.key: each for each in self.inherited if each.key not in self.writes}.values():
+            if entry.outcome == "done" and entry.key[0] in self._tools:
+                earlier.setdefault(f"calls.{entry.key[0]}", []).append(entry.row)
+        return scope | {name: rows + scope[name] for name, rows in earlier.items()}
 
     def begin_program(self) -> None:
         self.evidence = Evidence(self._base, self._tools)

@@ -22,7 +22,6 @@ class Guard:
         self._contract = contract
         self._run = Run("", None, None)
         self._stage: StageRun | None = None
-        self._note: str | None = None
         self._at: float | None = None
         self._idle = True
         """Time does not count: the run waits for a person or a resume."""
@@ -123,16 +122,19 @@ class Guard:
         self.next_stage = contract.plan.entry
 
     def _enter(self, name: str) -> None:
-        owed: list[StageRun] = []
+        previous, owed = self._stage, list[StageRun]()
         if self.next_stage is None and (accepted := self.stage.accepted) and accepted.next == name:
             owed = [*self.stage.owed, self.stage]
             self._run.outputs[self._run.stage] = accepted.output
         elif name != self.next_stage:
             raise UsageError(f"the contract does not lead to the stage `{name}` here")
+        elif previous and not previous.passed:
+            owed = list(previous.owed)
+        failed = None if previous is None or previous.passed or previous in owed else previous
+        inherited = [*failed.ledger.inherited, *failed.ledger.writes.values()] if failed else []
         self._run.stage, self.next_stage = name, None
-        self._stage = StageRun(self._contract.stages[name], self._run, owed, to_javascript=self._contract.has_programs)
-        note, self._note = self._note, None
-        self._stage.begin(note)
+        self._stage = StageRun(self._contract.stages[name], self._run, owed, inherited)
+        self._stage.begin(feedback.fallback(failed.stage.name, self._run.writes.values()) if failed else None)
 
     def _go_on(self) -> None:
         stage = self._stage
@@ -150,11 +152,11 @@ class Guard:
     def _end_early(self) -> None:
         """Nothing more will be said. The run is complete only if no rule is left unmet."""
         if self.next_stage and self._stage and self._stage.passed:
-            self._enter(self.next_stage)
-            self._run.decisions.clear()
-            if not self.stage.stage.is_program:
-                if self.stage.unmet_without_calls():
-                    raise StageOver("rejected", "stop")
+            while self.next_stage and self._contract.stages[self.next_stage].may_be_silent:
+                self._enter(self.next_stage)
+                self._run.decisions.clear()
+                self.next_stage = self.stage.pass_in_silence()
+            if not self.next_stage:
                 self._finish("completed")
                 return
         elif not self.next_stage and (accepted := self.stage.accepted) and self.stage.stage.is_program:
@@ -177,9 +179,7 @@ class Guard:
         fallback = self.stage.stage.spec.on_failure if over.then == "fallback" else None
         self.next_stage = fallback
         run.decisions.append(EndStage(run.stage, None, fallback))
-        if fallback:
-            self._note = feedback.fallback(run.stage, run.writes.values())
-        else:
+        if not fallback:
             self._finish(over.status, over.failure)
 
     def _finish(self, status: Status, failure: Failure | None = None) -> None:

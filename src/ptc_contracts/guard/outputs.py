@@ -43,17 +43,17 @@ def judge_program(stage: CheckedStage, item: ProgramOutput, evidence: Evidence) 
     if failure := _reported_failure(value):
         return Verdict(failure=failure)
     unhandled = list(_unhandled(stage, evidence))
-    verdict = _judge_value(stage, value, item.text, evidence.scope(), to_javascript=True)
+    verdict = _judge_value(stage, value, item.text, evidence.scope())
     verdict.objections[:0] = unhandled
     return verdict
 
 
-def judge_message(stage: CheckedStage, text: str, evidence: Evidence, *, to_javascript: bool) -> Verdict:
+def judge_message(stage: CheckedStage, text: str, evidence: Evidence) -> Verdict:
     """The final message of a direct stage, which is its output if it declares one."""
     scope = evidence.scope()
     scope["answer"] = text
     try:
-        return _judge_value(stage, _parse(text) if stage.output else None, text, scope, to_javascript=to_javascript)
+        return _judge_value(stage, _parse(text) if stage.output else None, text, scope)
     except Refused as refused:
         return Verdict([refused])
 
@@ -104,10 +104,12 @@ def _unhandled(stage: CheckedStage, evidence: Evidence) -> Iterator[Refused]:
             yield Refused("unhandled-error", message, rule="tolerate")
 
 
-def _judge_value(stage: CheckedStage, value: Any, text: str, scope: Scope, *, to_javascript: bool) -> Verdict:
+def _judge_value(stage: CheckedStage, value: Any, text: str, scope: Scope) -> Verdict:
     if stage.output:
         value = stage.output.from_wire(value)
-        problem = stage.output.problem(value, "output") or (to_javascript and jsondata.unsafe_integer(value, text))
+        problem = stage.output.problem(value, "output")
+        if not problem and stage.contract.has_programs:
+            problem = jsondata.unsafe_integer(value, text)
         if problem:
             return Verdict([Refused("output-shape", f"the output has the wrong shape: {problem}")])
         scope["output"] = value

@@ -26,7 +26,7 @@ from . import feedback, outputs
 from .batch import Batch
 from .budget import Meter
 from .calls import CallJudge, Refused
-from .ledger import Ledger
+from .ledger import Entry, Ledger
 from .run import Run, StageOver
 
 _API_DELAYS = (0.5, 1.0, 2.0, 4.0)
@@ -34,17 +34,20 @@ _LONGEST_WAIT = 120.0
 
 
 class StageRun:
-    def __init__(self, stage: CheckedStage, run: Run, owed: Sequence[StageRun], *, to_javascript: bool) -> None:
+    def __init__(self, stage: CheckedStage, run: Run, owed: Sequence[StageRun], inherited: Sequence[Entry]) -> None:
         """`owed` are earlier stages that handed off before their answer, which this stage's must therefore cover."""
-        self.stage, self._run, self.owed, self._to_javascript = stage, run, owed, to_javascript
+        self.stage, self._run, self.owed = stage, run, owed
         self.given = {"input": run.input, "stages": {name: run.outputs[name] for name in stage.earlier}}
         base = {"input": run.input, "context": run.context}
-        self._ledger = Ledger(base | {f"stages.{name}": run.outputs[name] for name in stage.earlier}, stage.uses)
+        base |= {f"stages.{name}": run.outputs[name] for name in stage.earlier}
+        self.ledger = Ledger(base, stage.uses, inherited)
         self.meter = Meter(stage.spec.budget, run)
-        self._judge = CallJudge(stage, run, self._ledger)
+        self._judge = CallJudge(stage, run, self.ledger)
         self.batch = self._new_batch()
         self.accepted: outputs.Verdict | None = None
         self.passed = False
+        self.said: Sequence[Answer] = ()
+        """The messages that passed as its answer."""
         self.asking: AskModel | None = None
         """The request whose response is awaited."""
         self._next = AskModel()
@@ -55,7 +58,7 @@ class StageRun:
         self._program: str | None = None
 
     def _new_batch(self) -> Batch:
-        return Batch(self.stage, self._run, self._ledger, self._judge, self.meter)
+        return Batch(self.stage, self._run, self.ledger, self._judge, self.meter)
 
     # Requests
 
@@ -105,10 +108,10 @@ class StageRun:
             elif isinstance(item, Answer):
                 answers.append(item)
             elif isinstance(item, Program) and self.stage.is_program:
-                self._ledger.begin_program()
+                self.ledger.begin_program()
                 self._program, self.accepted, verdict, answers = item.id, None, None, []
             elif isinstance(item, ProgramOutput) and item.program == self._program:
-                self._ledger.evidence.refused += sum(call.program == item.program for call in calls)
+                self.ledger.evidence.refused += sum(call.program == item.program for call in calls)
                 verdict, answers = self._judge_program(item), []
         if verdict and verdict.failure:
             raise StageOver("failed", "fallback", verdict.failure)
@@ -166,7 +169,7 @@ class StageRun:
     # Outputs and answers
 
     def _judge_program(self, item: ProgramOutput) -> outputs.Verdict:
-        return self._entered(outputs.judge_program(self.stage, item, self._ledger.evidence))
+        return self._entered(outputs.judge_program(self.stage, item, self.ledger.evidence))
 
     def _entered(self, verdict: outputs.Verdict) -> outputs.Verdict:
         self._report(verdict.objections)
@@ -185,9 +188,7 @@ class StageRun:
         objections = []
         if not self.stage.is_program:
             self.accepted = None
-            evidence = self._ledger.evidence
-            verdict = outputs.judge_message(self.stage, text, evidence, to_javascript=self._to_javascript)
-            objections = self._entered(verdict).objections
+            objections = self._entered(outputs.judge_message(self.stage, text, self.ledger.evidence)).objections
         elif self._program in self._open_programs:
             objections = self._report([Refused("program-incomplete", "the model answered before its program ended")])
         elif not self.accepted:
@@ -201,7 +202,7 @@ class StageRun:
             stage.record(text, answers)
 
     def answer_objections(self, text: str) -> list[Refused]:
-        return outputs.judge_answer(self.stage, text, self._ledger.evidence)
+        return outputs.judge_answer(self.stage, text, self.ledger.evidence)
 
     def record(self, text: str | None, answers: Sequence[Answer] = ()) -> None:
         spec = self.stage.spec
@@ -209,17 +210,18 @@ class StageRun:
         output = self.accepted.output if self.accepted else None
         citations = [citation for answer in answers for citation in answer.citations]
         self._run.passed[self.stage.name] = StageResult(output, text if is_prose else None, spec.mode, citations)
-        self.passed = True
+        self.passed, self.said = True, answers
 
     def _send_back(self, objections: list[Refused], *, new_program: bool) -> None:
         if not self._repairs:
             raise StageOver("rejected", "fallback")
         self._repairs -= 1
-        text = feedback.repair(objections, self._ledger.writes.values(), new_program=new_program)
+        text = feedback.repair(objections, self.ledger.writes.values(), new_program=new_program)
         self._next = AskModel(text, new_program)
 
-    def unmet_without_calls(self) -> list[Refused]:
-        """The rules that a stage which never ran has broken: those that need no output and still fail."""
-        scope = self._ledger.evidence.scope()
-        rules = {n: rule for n, rule in self.stage.ensure.items() if not rule.typed.free & {"output", "answer"}}
-        return self._report(list(outputs.broken_rules(rules, scope)))
+    def pass_in_silence(self) -> str | None:
+        """Judge a stage in which nothing was said or done, and give the stage that follows it."""
+        verdict = outputs.judge_message(self.stage, "", self.ledger.evidence)
+        if self._report(verdict.objections):
+            raise StageOver("rejected", "stop")
+        return verdict.next

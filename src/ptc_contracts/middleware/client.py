@@ -70,6 +70,16 @@ def _unguarded(*_: object, **__: object) -> NoReturn:
     )
 
 
+def _same(response: Any) -> Any:
+    return response
+
+
+def _postponed_parser(arguments: dict[str, Any]) -> Callable[[Any], Any]:
+    """`responses.parse` must not read a message, or quote it in an error, before the guard has."""
+    parse: Callable[[Any], Any] = arguments.get("options", {}).pop("post_parser", _same)
+    return parse
+
+
 class _Post:
     def __init__(self, post: Callable[..., Any], gate: Gate, approve: Approve | None) -> None:
         self._post, self._gate, self._approve = post, gate, approve
@@ -89,13 +99,14 @@ class _Post:
 class _SyncPost(_Post):
     def __call__(self, path: str, **arguments: Any) -> Any:
         guarded = self._guards(path, arguments)
+        parse = _postponed_parser(arguments) if guarded else _same
         response = self._post(path, **arguments)
         if guarded and arguments.get("stream"):
             return GatedStream(response, self._events(response))
         if guarded:
             self._judge(wire.as_json(response))
             self._gate.withhold(response)
-        return response
+        return parse(response)
 
     def _judge(self, body: Any) -> None:
         self._gate.after(body)
@@ -115,13 +126,14 @@ class _SyncPost(_Post):
 class _AsyncPost(_Post):
     async def __call__(self, path: str, **arguments: Any) -> Any:
         guarded = self._guards(path, arguments)
+        parse = _postponed_parser(arguments) if guarded else _same
         response = await self._post(path, **arguments)
         if guarded and arguments.get("stream"):
             return AsyncGatedStream(response, self._events(response))
         if guarded:
             await self._judge(wire.as_json(response))
             self._gate.withhold(response)
-        return response
+        return parse(response)
 
     async def _judge(self, body: Any) -> None:
         self._gate.after(body)

@@ -22,6 +22,8 @@ class Gate:
     def __init__(self, watcher: Watcher, enforce: bool, on_violation: Callable[[Violation], None] | None) -> None:
         self.watcher, self.enforce, self._on_violation = watcher, enforce, on_violation
         self._reported = 0
+        self._waited = 0.0
+        """Seconds spent on approvals, which no budget counts."""
         self._model: str | None = None
         self._withheld: dict[str, Json] = {}
 
@@ -33,7 +35,7 @@ class Gate:
             raise UsageError("this client's run is over; call `ptc.wrap` once for each run")
         self._model = body.get("model")
         self._tick()
-        self.watcher.sent(body)
+        self.watcher.sent(body, sees_approvals=self.enforce)
         self.settle()
         if not self._withheld or not (items := transcript.input_items(body)):
             return body
@@ -42,10 +44,12 @@ class Gate:
     def after(self, response: Any) -> None:
         self._tick()
         self.watcher.observe(response, self._model)
+        if self.enforce:
+            self.watcher.refuse_contingent_calls()
         self.settle()
 
     def _tick(self) -> None:
-        self.watcher.now = time.monotonic()
+        self.watcher.now = time.monotonic() - self._waited
 
     def approvals(self) -> Iterator[tuple[str, Approval]]:
         while self.enforce and self.watcher.approvals:
@@ -53,7 +57,7 @@ class Gate:
 
     def answer(self, call: str, approval: Approval, answer: Any, callback: object) -> None:
         """The application would run any call that it sees, so all but a yes ends the run."""
-        self._tick()
+        self._waited = time.monotonic() - self.watcher.now
         decided = None if answer is None else Decided.of(answer, callback)
         if decided and decided.granted:
             self.watcher.answer(call, True, decided.by)
@@ -80,27 +84,25 @@ class Gate:
             raise ContractViolation(watcher.violations)
 
     def withhold(self, response: Any) -> None:
-        """Blank the text of a response that holds no checked answer. The next request gets it back."""
-        if self.enforce and not self.watcher.answered:
-            for item in getattr(response, "output", None) or ():
-                self._blank(item)
+        """Empty each message that is not a checked answer. The next request gets it back."""
+        for item in getattr(response, "output", None) or () if self.enforce else ():
+            self._blank(item)
 
     def release(self, stream: Collector) -> list[Any]:
         """The events that were held back until the stream's response had been judged."""
         if stream.body is None:
             self.after({"output": [], "status": "the stream ended early"})
         events = stream.events if self.enforce else []
-        if self.watcher.answered:
-            return events
+        shown = {item.get("id") for item in (stream.body or {}).get("output") or () if self._is_checked(item)}
         for event in reversed(events):  # The last event has each item in its final form.
             self.withhold(getattr(event, "response", None))
             self._blank(getattr(event, "item", None))
-        return [event for event in events if not str(event.type).startswith(_TEXT_EVENTS)]
+        return [e for e in events if not str(e.type).startswith(_TEXT_EVENTS) or getattr(e, "item_id", "") in shown]
+
+    def _is_checked(self, item: Json) -> bool:
+        return wire.kind_of(item) == "message" and any(each in self.watcher.answers for each in wire.read_items([item]))
 
     def _blank(self, item: Any) -> None:
-        if getattr(item, "type", None) == "message":
+        if getattr(item, "type", None) == "message" and item.content and not self._is_checked(wire.as_json(item)):
             self._withheld.setdefault(item.id, wire.as_json(item))
-            for part in item.content or ():
-                for name in ("text", "refusal", "parsed"):
-                    if getattr(part, name, None):
-                        setattr(part, name, None if name == "parsed" else "")
+            item.content = []

@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import TypeVar
 
 from ..errors import UsageError
@@ -25,8 +26,14 @@ def _loop() -> asyncio.AbstractEventLoop:
     with _mutex:
         if os.getpid() not in _loops:  # A forked child does not inherit the thread.
             _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=_loops[os.getpid()].run_forever, name=_THREAD, daemon=True).start()
+            threading.Thread(target=_serve, args=[_loops[os.getpid()]], name=_THREAD, daemon=True).start()
         return _loops[os.getpid()]
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # A task that a handler started may raise these.
+            loop.run_forever()
 
 
 def block_on(work: Callable[[], Awaitable[T]]) -> T:
@@ -49,4 +56,6 @@ def block_on(work: Callable[[], Awaitable[T]]) -> T:
         carrier.cancel()
         wait([outcome])
         raise
+    if (error := outcome.exception()) is not None:  # `result` would miss one that is falsy.
+        raise error
     return outcome.result()

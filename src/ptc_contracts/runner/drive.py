@@ -74,7 +74,7 @@ class _Driver:
         steps = self._recorder.commit(lazily=self._only_read and not (self._writing or loop.asking or loop.done))
         self._only_read = False
         for call in calls:
-            self._pool.start(call)
+            self._pool.start(call, loop.contract.stages[call.stage].spec.concurrency)
         return steps
 
     async def advance(self) -> bool:
@@ -104,7 +104,7 @@ class _Driver:
         call = attempt.call
         if attempt.refusal:
             self._loop.refuse(call, attempt.refusal)
-        elif attempt.error:
+        elif attempt.error is not None:
             _log.warning("%s failed on attempt %d", call.name, call.attempt, exc_info=attempt.error)
             self._loop.fail(call, attempt.error)
         else:
@@ -117,7 +117,7 @@ class _Driver:
             async with deadline:
                 if loop.delay:
                     await asyncio.sleep(loop.delay)
-                body = await self._transport.exchange(lambda chained: loop.request(chained=chained))
+                body = await self._transport.exchange(loop.body)
         except Exception as error:
             loop.send(events.DeadlinePassed() if deadline.expired() else faults.of_request(error))
         else:

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..threads import Threads
 from .handlers import Handler
 
 Authorize = Callable[[Call], bool | Awaitable[bool]]
+_POLL = 0.01
 
 
 class Attempt(Struct, eq=False):
@@ -37,12 +39,14 @@ class Pool:
         self._wake: asyncio.Future[None] | None = None
         self.running: set[Attempt] = set()
         self.finished: deque[Attempt] = deque()
+        self._overdue: set[Attempt] = set()
+        """Timed out, but their threads cannot be stopped and are still in the handler."""
 
-    def start(self, call: Call) -> None:
+    def start(self, call: Call, concurrency: int) -> None:
         attempt = Attempt(call)
         self.running.add(attempt)
-        if call.delay or self._authorize:
-            attempt.task = self._loop.create_task(self._prepare(attempt))
+        if call.delay or self._authorize or self._overdue:
+            attempt.task = self._loop.create_task(self._prepare(attempt, concurrency))
         else:
             self._enter(attempt)
 
@@ -69,15 +73,27 @@ class Pool:
         if self._wake and not self._wake.done():
             self._wake.set_result(None)
 
-    async def _prepare(self, attempt: Attempt) -> None:
+    async def _wait_for_room(self, call: Call, concurrency: int) -> None:
+        """An overdue thread keeps its place for one more timeout. After that it counts as hung."""
+        most = 1 if call.idempotency_key else concurrency
+        with suppress(TimeoutError):
+            async with asyncio.timeout(call.timeout):
+                while self._overdue and len(self._overdue) + sum(each.started for each in self.running) >= most:
+                    await asyncio.sleep(_POLL)
+            return
+        self._overdue.clear()
+
+    async def _prepare(self, attempt: Attempt, concurrency: int) -> None:
         call = attempt.call
         await asyncio.sleep(call.delay)
         try:
             async with asyncio.timeout(call.timeout):
                 verdict = True if self._authorize is None else await self._threads.call(self._authorize, call)
             attempt.refusal = None if verdict is True else f"`authorize` returned {verdict!r}"
-        except Exception as error:
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
             attempt.refusal = f"`authorize` raised {describe(error)}"
+        if not attempt.refusal:
+            await self._wait_for_room(call, concurrency)
         attempt.task = None
         if attempt.refusal:
             self._finish(attempt, None, None)
@@ -97,12 +113,13 @@ class Pool:
     async def _await(self, attempt: Attempt, work: Callable[[], Awaitable[Any]]) -> None:
         try:
             value = await work()
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:  # `SystemExit` and its like would end the event loop, and every run on it.
             self._finish(attempt, None, error)
         else:
             self._finish(attempt, value, None)
 
     def _returned(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
+        self._overdue.discard(attempt)
         if type(value) is not dict and inspect.isawaitable(value) and attempt in self.running:
             attempt.task = self._loop.create_task(self._await(attempt, lambda: value))
         else:
@@ -113,6 +130,8 @@ class Pool:
         self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
         if task:
             task.cancel()
+        else:
+            self._overdue.add(attempt)
 
     def _finish(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         if attempt in self.running:

@@ -57,8 +57,8 @@ class _ProgramOutput(Struct):
 
 class _Part(Struct):
     type: str
-    text: str = ""
-    refusal: str = ""
+    text: str | None = None
+    refusal: str | None = None
     annotations: list[Json] | None = None
 
 
@@ -78,8 +78,8 @@ class _Details(Struct):
 
 
 class _Usage(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     input_tokens_details: _Details | None = None
 
 
@@ -111,11 +111,11 @@ def _program_output(raw: Json) -> Item:
 def _message(raw: Json) -> Item | None:
     message = msgspec.convert(raw, _Message)
     parts = [_Part("output_text", message.content)] if isinstance(message.content, str) else message.content
-    if refusals := [part.refusal for part in parts if part.type == "refusal"]:
+    if refusals := [part.refusal or "" for part in parts if part.type == "refusal"]:
         return events.Refusal(" ".join(refusals))
     if message.phase == "commentary":
         return None
-    return events.Answer("".join(p.text for p in parts), [note for p in parts for note in p.annotations or ()])
+    return events.Answer("".join(p.text or "" for p in parts), [note for p in parts for note in p.annotations or ()])
 
 
 _READERS: dict[str, Callable[[Json], Item | None]] = {
@@ -167,7 +167,8 @@ def read_response(body: Any, table: prices.Prices, requested_model: str | None) 
 
 
 def _tokens(response: _Response, table: prices.Prices, requested_model: str | None) -> Tokens:
-    if (usage := response.usage) is None:
+    usage = response.usage
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return Tokens(response.model, cost=None, reported=False)
     details = usage.input_tokens_details or _Details()
     cached, written = details.cached_tokens or 0, details.cache_write_tokens or 0
