@@ -57,6 +57,15 @@ def answer(respond: Respond, payload: bytes, socket: Json | None) -> tuple[Json,
     return request, respond(request, socket)
 
 
+def answer_post(respond: Respond, path: str, payload: bytes) -> tuple[int, dict[str, str], bytes]:
+    if path.partition("?")[0].endswith("/responses"):
+        request, reply = answer(respond, payload, None)
+    else:
+        request, reply = {}, refusal("This endpoint serves only /v1/responses.", status=404)
+    kind, payload = reply.over_http(request)
+    return reply.status, {"content-type": kind, "content-length": str(len(payload)), **reply.headers}, payload
+
+
 class Server:
     def __init__(self, respond: Respond, port: int = 0) -> None:
         try:
@@ -94,13 +103,9 @@ class _Connection(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         payload = self.rfile.read(int(self.headers.get("content-length") or 0))
-        if self.path.partition("?")[0].endswith("/responses"):
-            request, reply = answer(self.server.respond, payload, None)
-        else:
-            request, reply = {}, refusal("This endpoint serves only /v1/responses.", status=404)
-        kind, payload = reply.over_http(request)
-        self.send_response(reply.status)
-        for name, value in {"content-type": kind, "content-length": str(len(payload)), **reply.headers}.items():
+        status, headers, payload = answer_post(self.server.respond, self.path, payload)
+        self.send_response(status)
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
@@ -119,8 +124,10 @@ class _Connection(BaseHTTPRequestHandler):
                 elif isinstance(event, Frame) and event.opcode in (Opcode.TEXT, Opcode.CONT):
                     message += event.data
                     if event.fin:
-                        for each in answer(self.server.respond, message, memory)[1].stream():
-                            protocol.send_text(jsondata.encode(each))
+                        request, reply = answer(self.server.respond, message, memory)
+                        lane = {"stream_id": request["stream_id"]} if request.get("stream_id") else {}
+                        for each in reply.stream():
+                            protocol.send_text(jsondata.encode(each | lane))
                         message = b""
             outgoing = protocol.data_to_send()
             self.wfile.write(b"".join(outgoing))

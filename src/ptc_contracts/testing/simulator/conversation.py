@@ -1,0 +1,109 @@
+"""A conversation as the scripted model sees it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ... import jsondata
+from ...jsondata import Json
+from . import ids
+
+ANSWERED_BY = {
+    "function_call": "function_call_output",
+    "custom_tool_call": "custom_tool_call_output",
+    "shell_call": "shell_call_output",
+    "apply_patch_call": "apply_patch_call_output",
+    "mcp_approval_request": "mcp_approval_response",
+}
+_RESULTS = {*ANSWERED_BY.values(), "mcp_call", "code_interpreter_call", "web_search_call", "file_search_call"}
+
+
+class Conversation:
+    def __init__(self, request: Json, items: Iterable[Json]) -> None:
+        self.request = request
+        self.items: list[Json] = []
+        """Every item so far, however the request was chained."""
+        self.visible: list[Json] = []
+        """The items that the model reads: all but a program's calls and their results."""
+        self.turn = 0
+        """How many turns the model has taken."""
+        self.output: str | None = None
+        """What the latest finished program emitted."""
+        self.running: Json | None = None
+        """The `program` item that has no output yet."""
+        self.settled: dict[str, Json] = {}
+        """The item that holds each call's result, by the call's key."""
+        self._programs: set[str] = set()
+        for item in items:
+            self.add(item)
+
+    @cached_property
+    def stage(self) -> str | None:
+        """The stage that a compiled prompt names."""
+        found = re.search(r"^# Stage: (.+)$", str(self.request.get("instructions")), re.MULTILINE)
+        return found[1] if found else None
+
+    @property
+    def messages(self) -> list[str]:
+        """The texts of the user's messages: the stage's data, then any repair messages."""
+        return [text_of(item.get("content")) for item in self.visible if item.get("role") == "user"]
+
+    @property
+    def data(self) -> Any:
+        """The JSON on the last line of the first message. For a contract's stage, that is `{input, stages}`."""
+        return parsed(self.messages[0].rpartition("\n")[2]) if self.messages else None
+
+    @property
+    def results(self) -> list[tuple[str, Any, Any]]:
+        """The tool, the arguments and the result of each direct function call that has been answered."""
+        outputs = {item["call_id"]: item for item in self.visible if item["type"] == "function_call_output"}
+        return [
+            (item["name"], parsed(item["arguments"]), parsed(text_of(outputs[item["call_id"]]["output"])))
+            for item in self.visible
+            if item["type"] == "function_call" and item["call_id"] in outputs
+        ]
+
+    @property
+    def has_new_output(self) -> bool:
+        """Whether a program has just ended."""
+        return bool(self.items) and self.items[-1]["type"] == "program_output"
+
+    def add(self, item: Json) -> None:
+        self.items.append(item)
+        kind, key = item["type"], ids.key_of(item)
+        if key and kind in _RESULTS and not item.get("approve"):
+            self.settled[key] = item
+        if program_of(item) or (key and "_" in key and key.partition("_")[0] in self._programs):
+            return
+        self.visible.append(item)
+        if kind == "program":
+            self.running = item
+            self._programs.add(str(key))
+        elif kind == "program_output":
+            self.running, self.output = None, item["result"]
+        if key and kind != "reasoning":
+            self.turn = max(self.turn, ids.turn_of(key) + 1)
+        elif item.get("role") == "assistant":
+            self.turn += 1
+
+
+def program_of(item: Json) -> Any:
+    caller = item.get("caller")
+    return caller.get("caller_id") if isinstance(caller, dict) and caller.get("type") == "program" else None
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) else ""
+
+
+def parsed(text: str) -> Any:
+    """The JSON value of a text, or else the text."""
+    with suppress(ValueError):
+        return jsondata.loads(text)
+    return text

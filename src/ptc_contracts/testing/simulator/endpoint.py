@@ -1,0 +1,145 @@
+"""The simulator as its users hold it: in process, or on a port."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...jsondata import Json
+from ...sandbox.program import SECONDS
+from ..server import Reply, Server, answer_post
+from .check_items import check_history, read_input
+from .check_request import check_request
+from .conversation import Conversation
+from .offers import Hosted
+from .programs import Programs
+from .refusals import Refusal, script_error
+from .response import Backend, Response
+from .script import Script, model_of
+
+if TYPE_CHECKING:
+    import httpx2
+    import openai
+
+HEADER = "x-ptc-simulated"
+_STORED = 100_000
+_KEY, _URL = "sk-simulated", "http://simulator.invalid/v1"
+_NO_SOCKET = "websocket-needs-serve://simulator"
+"""A client in process has no socket. The SDK refuses this URL at once, and its error shows the fix."""
+
+
+class _Stored(Struct, frozen=True):
+    id: str
+    before: _Stored | None
+    items: list[Json]
+
+
+class Simulator:
+    """One simulator serves any number of conversations at once. It finds its place in the script from each request.
+
+    `script` is a list of turns, a function of the `Conversation` that gives the next turn, or either for each stage.
+    `hosted` has stand-ins for hosted tools, `aliases` gives tools further names, and `seconds` limits each program.
+    """
+
+    def __init__(
+        self,
+        script: Script,
+        *,
+        hosted: Hosted | None = None,
+        aliases: Mapping[str, str] | None = None,
+        seconds: float = SECONDS,
+    ) -> None:
+        self._backend = Backend(model_of(script), hosted or {}, aliases or {}, Programs(seconds))
+        self._stored: dict[str, _Stored] = {}
+        self._lock = threading.Lock()
+        self.requests: deque[Json] = deque(maxlen=100)
+        """The latest requests."""
+
+    def client(self) -> openai.OpenAI:
+        """A client that reaches the simulator with no socket."""
+        import httpx2
+        import openai
+
+        http = httpx2.Client(transport=httpx2.MockTransport(self._post))
+        return openai.OpenAI(api_key=_KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
+
+    def async_client(self) -> openai.AsyncOpenAI:
+        import asyncio
+
+        import httpx2
+        import openai
+
+        async def post(request: httpx2.Request) -> httpx2.Response:
+            return await asyncio.to_thread(self._post, request)
+
+        http = httpx2.AsyncClient(transport=httpx2.MockTransport(post))
+        return openai.AsyncOpenAI(api_key=_KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
+
+    def serve(self, port: int = 0) -> Server:
+        """For a `with` block, in which the server's `url` speaks HTTP, streaming and WebSocket on loopback."""
+        return Server(self.respond, port)
+
+    def respond(self, request: Json, socket: Json | None = None) -> Reply:
+        self.requests.append(request)
+        try:
+            reply = self._respond(request, socket)
+        except Refusal as refused:
+            reply = refused.reply
+        except ConnectionError:
+            raise
+        except Exception as error:  # The script's own code, or an item whose fields have the wrong types.
+            reply = script_error(f"{type(error).__name__}: {error}").reply
+        return replace(reply, headers=reply.headers | {HEADER: "true"})
+
+    def close(self) -> None:
+        """Free the programs that are still paused."""
+        self._backend.programs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _post(self, request: httpx2.Request) -> httpx2.Response:
+        import httpx2
+
+        try:
+            status, headers, payload = answer_post(self.respond, request.url.path, request.content)
+        except ConnectionError as error:
+            raise httpx2.ReadError(str(error)) from error
+        return httpx2.Response(status, headers=headers, content=payload)
+
+    def _respond(self, request: Json, socket: Json | None) -> Reply:
+        check_request(request, on_socket=socket is not None)
+        lane = str(request.get("stream_id"))
+        before = self._previous(request.get("previous_response_id"), socket.pop(lane, None) if socket else None)
+        given, chain, link = read_input(request), [], before
+        while link:
+            chain.append(link.items)
+            link = link.before
+        items = [item for part in (*reversed(chain), given) for item in part]
+        check_history(items)
+        reply = Response(self._backend, Conversation(request, items)).make()
+        if reply.status == 200 and "id" in reply.body:
+            stored = _Stored(reply.body["id"], before, given + reply.body["output"])
+            if socket is not None:
+                socket[lane] = stored
+            if request.get("store") is not False:
+                with self._lock:
+                    self._stored[stored.id] = stored
+                    if len(self._stored) > _STORED:
+                        del self._stored[next(iter(self._stored))]
+        return reply
+
+    def _previous(self, name: str | None, latest: _Stored | None) -> _Stored | None:
+        found = latest if latest and latest.id == name else self._stored.get(name or "")
+        if name and not found:
+            message = f"Previous response with id '{name}' not found."
+            raise Refusal(message, "previous_response_id", "previous_response_not_found")
+        return found
