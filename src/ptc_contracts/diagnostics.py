@@ -163,11 +163,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def nearest(name: str, names: Collection[str]) -> str | None:
+def nearest(name: str, names: Collection[str], likeness: float = 0.7) -> str | None:
     from difflib import get_close_matches
 
     folded = {other.casefold(): other for other in names}
-    return next((folded[match] for match in get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)), None)
+    return next((folded[match] for match in get_close_matches(name.casefold(), folded, n=1, cutoff=likeness)), None)
 
 
 def suggest(name: str, names: Collection[str], what: str = "choices") -> str | None:

@@ -44,7 +44,7 @@ stages:
     tools: [close]
 """
 ALLOW, WHEN, RETRIES, READ = "args.id in input.ids", "output.cents > 0", "retries: 1", "effect: read"
-STATE = "calls.lookup[0].result.state"
+ARGS, STATE = "args: {id: string}", "calls.lookup[0].result.state"
 
 # What to replace, with what, the one code expected, the text underlined, and a part of the help.
 CASES = [
@@ -54,6 +54,25 @@ CASES = [
     (f"\n        allow: {ALLOW}", " {allow: same(a, b)}", "yaml-comma", "same(a, b)", "allow: 'same(a, b)'"),
     ("Look one up.", "Look up issue #12 fast", "yaml-comment", "Look up issue #12 fast", "'Look up issue #12 fast'"),
     (ALLOW, 'args.id == "a #1"', "yaml-comment", 'args.id == "a #1"', "keep it all"),
+    (ARGS, "parameters: {description: Who, e.g.: bob}", "yaml-comma", "Who, e.g.: bob", "'Who, e.g.: bob'"),
+    (ARGS, "parameters: {title: Who, say: bob, type: object}", "yaml-comma", None, None),
+    ("  close:", "  t: {effect: read, description: Who, e.g.: bob}\n  close:", "yaml-comma", "Who, e.g.: bob", None),
+    ("open | closed>", "open | #closed>", "yaml-comment", "enum<open | #closed>", "keep it all"),
+    ("since: date", "since: /a #b/", "yaml-comment", "/a #b/", "keep it all"),
+    ("since: date", r"since: /[\w-.]+/", "invalid-pattern", None, r"[\w.-]"),
+    ("since: date", "since: date(2020..2021)", "invalid-type", "2020..2021", "in a rule"),
+    ("since: date", "since: integer(1..5.000)", "invalid-type", "1..5.000", "digits alone"),
+    ("since: date", "since？: date", "invalid-name", "since？", "`since?`"),
+    ("since: date", "since ?: date", "invalid-name", "since ?", "`since?`"),
+    ("since: date", "since: date?", "type-syntax", "?", "on the name"),
+    ("goal: Close.", "goal：Close.", "yaml-syntax", None, "full-width"),
+    ("goal: Close.", "goal: null", "missing-key", "second", "add `goal`"),
+    (RETRIES, "budget: {calls: 5.000}", "invalid-value", "5.000", "digits alone"),
+    (RETRIES, "budget: 5", "invalid-value", "5", "a mapping"),
+    ("args: {id: string}\nstages", "parameters: {maxProperties: 5.000}\nstages", "invalid-schema", "5.000", None),
+    (ALLOW, f"\n          - {ALLOW}", "invalid-value", "allow", "`and`"),
+    ("[close]", "{close: {approval: no}}", "unknown-name", "no", "`always`, `never`"),
+    ("[close]", "{close: {approval: Always}}", "unknown-name", "Always", "`always`, `never`"),
     (ALLOW, "", "empty-value", "allow", "remove the key"),
     (ALLOW, "not " * 80 + "true", "too-large", None, "split"),
     (RETRIES, f"{RETRIES}\n    retries: 2", "duplicate-key", "retries", "line 25"),

@@ -74,6 +74,47 @@ def test_yaml_does_not_turn_names_into_values():
     }
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ('{type: [string, "null"], enum: [010, 1.10, true, null]}', {"enum": ["010", "1.10", "true", None]}),
+        ("{type: string, default: 1.10, description: null, format: ~}", {"default": "1.10"}),
+        ("{type: string, oneOf: [{const: 010}]}", {"oneOf": [{"const": "010"}]}),
+        ("{type: [string, integer], enum: [1, '1']}", {"enum": [1, "1"]}),
+        ("{type: object, dependentRequired: {a: [1e3]}}", {"dependentRequired": {"a": ["1e3"]}}),
+        ("{type: string, description: 'null', maxLength: 5.0}", {"description": "null", "maxLength": 5}),
+    ],
+)
+def test_a_pasted_schema_is_read_by_its_type(written, meant):
+    schema = contract(f"input_schema: {written}\ntypes: {{T: string}}").checked.plan.input
+    assert schema == meant | {"type": schema["type"]}
+
+
+def test_null_for_a_text_is_the_same_as_leaving_it_out():
+    plan = contract("""
+        tools: {t: {effect: read, description: null, namespace: ~}}
+        stages: {one: {mode: direct, goal: Go., model: null, on_failure: null}}
+    """).checked.plan
+    assert (plan.tools["t"].description, plan.tools["t"].namespace) == ("", None)
+    assert (plan.stages["one"].model, plan.stages["one"].on_failure) == ("gpt-5.6-terra", None)
+
+
+def test_a_comment_may_follow_a_whole_type():
+    types = contract("""
+        input:
+          a: enum<x/y | z>  # either
+          b: /[/'<]+/ "it's <odd"  # a pattern
+        types: {T: string}
+    """).checked.plan.input["properties"]
+    assert (types["a"]["enum"], types["b"]["description"]) == (["x/y", "z"], "it's <odd")
+
+
+def test_a_file_of_another_kind_gets_one_error():
+    guard = emit.files(ptc.load(EXAMPLES / "refunds/stage.yaml").checked)["guard.json"]
+    assert [each.message for each in compiled(guard).diagnostics] == ["this is a compiled contract"]
+    assert len(compiled('{"repos": [], "user_id": 1}').diagnostics) == 1
+
+
 def test_brackets_comments_and_anchors_are_read_as_meant():
     found = contract("""
         input: {ids: list<string>}

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from .. import limits
-from ..diagnostics import Finding
+from ..diagnostics import Diagnostic, Finding, nearest
 from ..errors import ContractError, InputError
 from ..files import read_text
 from ..jsondata import KeyPath
@@ -33,6 +33,7 @@ def read(path: Path, text: str) -> Document:
 
 def _one(path: Path, text: str) -> Document:
     root = source.parse(str(path), text)
+    _check_it_is_a_contract(root)
     document = Document(root, contract_format())
     version = document.places.get(("ptc",))
     if version and version[1].text.isdecimal() and float(version[1].text) > LANGUAGE:
@@ -41,6 +42,19 @@ def _one(path: Path, text: str) -> Document:
             [document.locate(Finding("unsupported-version", message, ("ptc",), "upgrade ptc-contracts"))]
         )
     return document
+
+
+def _check_it_is_a_contract(root: source.Node) -> None:
+    """A file of another kind gets one error, not one for each of its keys."""
+    keys = {key.text for key, _ in root.pairs()} if root.kind == "mapping" else set()
+    known = contract_format().schema["properties"]
+    if keys >= {"format", "context", "stages"} and "ptc" not in keys:
+        message, help = "this is a compiled contract", "give the YAML file that it was compiled from"
+    elif keys and not any(key in known for key in keys) and not any(nearest(key, known) for key in sorted(keys)[:20]):
+        message, help = "this file has none of a contract's keys", "`ptcc init` writes a starter"
+    else:
+        return
+    raise ContractError([Diagnostic("invalid-value", message, root.children[0].span, help)])
 
 
 class _Includer:

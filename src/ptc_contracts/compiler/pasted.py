@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import Any
 
 from jsonschema_rs import ReferencingError, ValidationError
 
 from ..diagnostics import Finding, nearest
 from ..jsondata import Json, KeyPath
 from ..schema import refs
-from ..schema.validate import Validator
+from ..schema.dialects import modernised
+from ..schema.validate import Validator, pattern_help
 
 _CONSTRAINTS = (
     *("type", "enum", "required", "pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -22,38 +23,37 @@ _OTHER_KEYWORDS = (
     *("minProperties", "maxProperties", "minContains", "maxContains", "dependentRequired", "dependencies", "nullable"),
 )
 _KEYWORDS = {*_CONSTRAINTS, *_OTHER_KEYWORDS, *refs.SUBSCHEMAS, *refs.NAMED_SUBSCHEMAS}
+_FORMATS = (
+    *("date", "date-time", "time", "duration", "uuid", "email", "idn-email", "hostname", "idn-hostname"),
+    *("ipv4", "ipv6", "uri", "uri-reference", "uri-template", "iri", "iri-reference"),
+    *("json-pointer", "relative-json-pointer", "regex"),
+)
+_LOCAL = "a `$ref` must point into this schema, as in `#/$defs/name`; no document is ever fetched"
+
+
+def is_keyword(key: str) -> bool:
+    return key in _KEYWORDS or key.startswith(("$", "x-"))
 
 
 def normalised(schema: Json) -> Json:
-    """OpenAPI's `nullable: true` is no JSON Schema keyword, but its meaning is clear."""
-
-    def change(part: Json) -> Json:
-        if part.get("nullable") is True and isinstance(part.get("type"), str):
-            part |= {"type": [part["type"], "null"]} | ({"enum": [*part["enum"], None]} if "enum" in part else {})
-        return part
-
-    whole: Json = refs.resolved(refs.rewrite(schema, change))
-    return whole
+    """A schema that has no findings, in the one form that the rest of the package knows."""
+    return refs.resolved(modernised(schema))
 
 
 def findings(schema: Json, path: KeyPath) -> list[Finding]:
+    schema = modernised(schema)
     try:
         Validator(schema)
     except (ValidationError, ReferencingError, ValueError) as error:
         return list(_invalid(schema, path)) or [_unusable(error, path)]
-    return [found for place, part in _parts(schema, path) for found in _slips(part, place, schema)]
+    return [found for place, part in refs.parts(schema, path) for found in _slips(part, place, schema)]
 
 
 def _invalid(schema: Json, path: KeyPath) -> Iterator[Finding]:
-    from jsonschema import Draft202012Validator, exceptions, validators  # Slow to import.
+    from jsonschema import Draft202012Validator, exceptions  # Slow to import.
 
-    dialect = (
-        validators.validator_for(schema, Draft202012Validator)
-        if isinstance(schema.get("$schema", ""), str)
-        else Draft202012Validator
-    )
     places = set()
-    for error in dialect(dialect.META_SCHEMA).iter_errors(schema):
+    for error in Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema):
         best = exceptions.best_match([error])
         if (place := (*path, *best.absolute_path)) not in places:
             places.add(place)
@@ -63,30 +63,22 @@ def _invalid(schema: Json, path: KeyPath) -> Iterator[Finding]:
 def _unusable(error: Exception, path: KeyPath) -> Finding:
     message = str(error).partition("\n")[0]
     if "regex" in message:
-        return Finding("invalid-pattern", message, (*path, *getattr(error, "instance_path", ())))
-    help = "a `$ref` must point into this schema, as in `#/$defs/name`; no document is ever fetched"
-    return Finding("invalid-schema", f"this schema cannot be used: {message}", path, help)
-
-
-def _parts(schema: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
-    if isinstance(schema, list):
-        for index, part in enumerate(schema):
-            yield from _parts(part, (*path, index))
-    elif isinstance(schema, dict):
-        yield path, schema
-        for key, value in schema.items():
-            if key in refs.SUBSCHEMAS:
-                yield from _parts(value, (*path, key))
-            elif key in refs.NAMED_SUBSCHEMAS and isinstance(value, dict):
-                for name, part in value.items():
-                    yield from _parts(part, (*path, key, name))
+        help = pattern_help(str(getattr(error, "instance", "")))
+        return Finding("invalid-pattern", message, (*path, *getattr(error, "instance_path", ())), help)
+    return Finding("invalid-schema", f"this schema cannot be used: {message}", path, _LOCAL)
 
 
 def _slips(part: Json, path: KeyPath, root: Json) -> Iterator[Finding]:
     """JSON Schema ignores a keyword that it does not know, so a misspelt constraint would do nothing."""
     for key in part:
-        meant = None if key in _KEYWORDS or key.startswith(("$", "x-")) else nearest(key, _CONSTRAINTS)
+        meant = None if is_keyword(key) else nearest(key, _CONSTRAINTS)
         if meant and abs(len(meant) - len(key)) <= 1:
             yield Finding("unknown-key", f"unknown keyword `{key}`", (*path, key), f"did you mean `{meant}`?", True)
-    if "$ref" in part and any(each is part for each in refs.in_place(refs.target(root, part["$ref"]), root)):
+    written = part.get("format", "date")
+    if written not in _FORMATS and not re.fullmatch(r"uuid\d", written) and (meant := nearest(written, _FORMATS, 0.8)):
+        message = f"no format is named `{written}`, so it would not be enforced"
+        yield Finding("invalid-value", message, (*path, "format"), f"did you mean `{meant}`?")
+    if "$ref" in part and refs.target(root, part["$ref"]) is None:
+        yield Finding("invalid-schema", "this reference leads to no schema", (*path, "$ref"), _LOCAL)
+    elif "$ref" in part and any(each is part for each in refs.in_place(refs.target(root, part["$ref"]), root)):
         yield Finding("invalid-schema", "this reference leads back to itself", (*path, "$ref"))

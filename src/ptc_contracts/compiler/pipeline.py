@@ -24,6 +24,7 @@ _ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "u
 _ABSENCES |= {"missing-key", "missing-returns", "unreachable-stage", "stage-not-run", "write-in-program"}
 _SECTIONS = {"tools", "types", "stages", "namespaces", "let", "handoff", "on_failure", "include", "mode", "in_program"}
 _SPELLINGS = {"args": "parameters", "returns": "output_schema", "output": "output_schema"}
+_APPROVAL_HELP = "write `always`, `never`, or a test that says when, such as `args.amount > 100`"
 
 
 class Compiled(Struct, frozen=True):
@@ -99,7 +100,10 @@ def _locate(document: Document, finding: Finding) -> Diagnostic:
         path = (*path[:2], _SPELLINGS[str(path[2])], *(step for name in path[3:] for step in ("properties", name)))
     elif path and (optional := (*path[:-1], f"{path[-1]}?")) in document.places:
         path = optional
-    return document.locate(replace(finding, path=path))
+    found = document.locate(replace(finding, path=path))
+    if path[-1:] == ("approval",) and path in document.places and document.places[path][1].text == found.span.text:
+        return replace(found, help=_APPROVAL_HELP) if found.code in ("unknown-name", "type-mismatch") else found
+    return found
 
 
 def _in_order(diagnostics: Iterable[Diagnostic], main: str) -> list[Diagnostic]:

@@ -27,6 +27,10 @@ def number(text: str) -> int | float | None:
     return None
 
 
+def is_null(node: Node) -> bool:
+    return node.is_plain and not node.tag and _WORDS.get(node.text, "") is None
+
+
 def untyped(node: Node) -> Any:
     if not node.is_plain or node.tag:
         return node.text

@@ -146,6 +146,8 @@ class _Composer:
         line = self._text[self._text.rfind("\n", 0, start) + 1 :].partition("\n")[0]
         if re.match(r" *[\t\xa0\u3000]", line):
             help = "indent with plain spaces, not tabs or no-break spaces"
+        elif re.match(r"[^:]*：", line):
+            help = "write a plain `:` and a space after the key, not the full-width `：`"
         elif re.match(r"<<<<<<<|=======|>>>>>>>", line):
             help = "finish the merge"
         elif re.search(r": +(\[.*\[|[\"'\[{!*&%@`]|.*: )", line):

@@ -12,6 +12,7 @@ from ..diagnostics import Finding
 from ..errors import InputError
 from ..jsondata import Json, KeyPath, dotted
 from ..plan import FORMAT, Plan
+from ..schema.dialects import modernised
 from . import pasted
 from .checks import CHECKS
 
@@ -22,7 +23,7 @@ def load(data: Any, origin: str) -> CheckedPlan:
         raise InputError(f"{origin} has format {version}, and this release reads {FORMAT}; upgrade ptc-contracts")
     try:
         plan = msgspec.convert(data, Plan)
-        findings = [found for path, schema in _schemas(plan) for found in pasted.findings(schema, path)]
+        findings = [found for path, schema in _schemas(plan) for found in _findings(schema, path)]
         if not findings:
             contract = CheckedPlan(plan, findings.append)
             findings += [finding for check in CHECKS for finding in check(contract)]
@@ -32,6 +33,12 @@ def load(data: Any, origin: str) -> CheckedPlan:
         problems = "".join(f"\n  {dotted(each.path) or 'file'}: {each.message}" for each in findings[:10])
         raise InputError(f"{origin} is not a valid compiled contract; compile it again:{problems}")
     return contract
+
+
+def _findings(schema: Json, path: KeyPath) -> list[Finding]:
+    if modernised(schema) != schema:
+        return [Finding("invalid-schema", "this schema is not in the form that the compiler writes", path)]
+    return pasted.findings(schema, path)
 
 
 def _schemas(plan: Plan) -> Iterator[tuple[KeyPath, Json]]:

@@ -6,7 +6,7 @@ A value with a mistake is reported once and read as None, so that the rest of th
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +15,17 @@ from ..diagnostics import Diagnostic, Finding, Span, listing, nearest, suggest
 from ..jsondata import Json, KeyPath, dotted
 from ..schema import refs
 from ..schema.validate import Validator
-from . import scalars, traps
-from .source import Node
+from . import pasted, scalars, traps
+from .source import BLOCK_HELP, Node
 
 _OTHER_NAMES = {"arguments": "args", "result": "returns", "rules": "ensure", "version": "ptc", "next": "handoff"}
-_TEXT_KEYWORDS = ("type", "required", "description", "title", "pattern", "format", "$ref", "$schema")
+_MAPPING_HELP = f"YAML reads a rule with `: ` in it as a mapping: {BLOCK_HELP}"
+_TEXT = {"$ref": "#/$defs/prose"}
+_NAME_KEYWORDS = ("type", "required", "dependentRequired")
+_TEXT_KEYWORDS = ("description", "title", "pattern", "format", "$ref", "$schema", "$id", "$anchor", "$comment")
+_VALUE_KEYWORDS = ("enum", "const", "default", "examples", "example")
+_COUNT_KEYWORDS = re.compile("(min|max)(Length|Items|Properties|Contains)")
+_SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
 class Format:
@@ -87,7 +93,8 @@ class Document:
             span = node.part(*(finding.within or (0, len(node.text))))
         return Diagnostic(finding.code, finding.message, span, finding.help)
 
-    def _read(self, node: Node, key: Node, part: Json, path: KeyPath) -> Any:
+    def _read(self, node: Node, key: Node, part: Json, path: KeyPath, is_keyword: bool = False) -> Any:
+        """With `is_keyword`, the format has this key here. Otherwise it may be one that is indented wrongly."""
         role, schema = self._format.resolve(part)
         if role == "expression" and node.style == "flow" and not node.tag:
             node = Node("scalar", node.span, node.span.text, "flow")  # Brackets that YAML took for its own.
@@ -98,10 +105,13 @@ class Document:
         if role == "jsonSchema" and node.kind == "mapping":
             return self._schema(node, key, path)
         if node.kind == "scalar":
+            is_odd = role not in ("", "type", "expression") and "object" in refs.type_names(schema)
+            if is_odd and not is_keyword and scalars.untyped(node) is not None and self._misplaced(key):
+                return self._damage(path)
             return self._scalar(node, key, role, schema, path)
         if role == "expression" and not (node.kind == "sequence" and "items" in schema):
-            if not self._misplaced(key):
-                help = "give each rule a name, as in `ensure: {name: rule}`; a rule with `: ` in it needs quotes"
+            if is_keyword or not self._misplaced(key):
+                help = "join the tests with `and`" if node.kind == "sequence" else _MAPPING_HELP
                 self.note("invalid-value", f"`{key.text}` takes one expression", key.span, help)
             return self._damage(path)
         if node.kind == "sequence":
@@ -125,27 +135,32 @@ class Document:
             return text
         if "boolean" in kinds:
             return scalars.FLAGS.get(text.lower(), text)
-        if "object" in kinds and role and self._misplaced(key):
-            return self._damage(path)
-        number = scalars.number(text) if "integer" in kinds or "number" in kinds else None
+        # `5.000` is five to some and five thousand to others.
+        number = scalars.number(text) if "number" in kinds or ("integer" in kinds and "." not in text) else None
         return text if number is None else number
 
     def _mapping(self, node: Node, schema: Json, path: KeyPath) -> Json:
         known, others = schema.get("properties", {}), schema.get("additionalProperties", {})
         data: Json = {}
-        pairs = self._pairs(node, path)
+        pairs = self._pairs(node, path, str.isidentifier if others is False else None)
         for name, (key, value) in pairs.items():
             if others is False and name not in known:
                 name = self._meant(key, known, path) or ""
                 if not name or name in pairs or name in data:
                     continue
-            data[name] = None if value is None else self._read(value, key, known.get(name, others), (*path, name))
+            part = known.get(name, others)
+            if value is None:
+                data[name] = None
+            elif not (value.text and scalars.is_null(value) and self._format.resolve(part)[1].get("type") == "string"):
+                data[name] = self._read(value, key, part, (*path, name), name in known)
         return data
 
-    def _pairs(self, node: Node, path: KeyPath) -> dict[str, tuple[Node, Node | None]]:
+    def _pairs(
+        self, node: Node, path: KeyPath, is_key: Callable[[str], bool] | None = None
+    ) -> dict[str, tuple[Node, Node | None]]:
         pairs: dict[str, tuple[Node, Node | None]] = {}
         inherited: dict[str, tuple[Node, Node | None]] = {}
-        for key, value in traps.unsplit(node, self.diagnostics.append):
+        for key, value in traps.unsplit(node, self.diagnostics.append, is_key):
             if key.kind != "scalar" or key.tag or key.is_empty:
                 self.note("yaml-syntax", "a key must be a name", key.span, "put it in quotes")
                 self._damage(path)
@@ -158,6 +173,8 @@ class Document:
                 self._damage(path)
             else:
                 pairs[key.text] = key, value
+                if value is None:
+                    self._damage((*path, key.text))
         return inherited | pairs
 
     def _misplaced(self, key: Node) -> bool:
@@ -188,32 +205,44 @@ class Document:
             self._damage(path)
         return meant
 
-    def _schema(self, node: Node, key: Node, path: KeyPath) -> Any:
-        """A pasted JSON Schema. Its keywords say where names are due."""
-        if node.kind == "sequence":
-            return [self._schema(item, item, (*path, index)) for index, item in enumerate(node.children)]
+    def _schema(self, node: Node, key: Node, path: KeyPath, of_text: bool = False) -> Any:
+        """A pasted JSON Schema. Its keywords say where names are due, and its `type` whether values are text."""
         if node.kind == "scalar":
             return self._read(node, key, {}, path)
         self.places[path] = key, node
-        pairs = {name: (key, value) for name, (key, value) in self._pairs(node, path).items() if value}
-        of_strings = "type" in pairs and pairs["type"][1].text == "string"
+        if node.kind == "sequence":
+            return [self._schema(item, item, (*path, index), of_text) for index, item in enumerate(node.children)]
+        pairs = {name: (k, v) for name, (k, v) in self._pairs(node, path, pasted.is_keyword).items() if v}
+        if "type" in pairs:
+            of_text = {each.text for each in pairs["type"][1].children or [pairs["type"][1]]} - {"null"} == {"string"}
         schema: Json = {}
         for name, (key, value) in pairs.items():
             inner = (*path, name)
             self.places[inner] = key, value
             if name in refs.SUBSCHEMAS:
-                schema[name] = self._schema(value, key, inner)
+                schema[name] = self._schema(
+                    value, key, inner, name == "propertyNames" or (of_text and name in _SAME_VALUE)
+                )
             elif name in refs.NAMED_SUBSCHEMAS and value.kind == "mapping":
                 named = self._pairs(value, inner).items()
                 schema[name] = {n: self._schema(v, k, (*inner, n)) for n, (k, v) in named if v}
-            elif name in _TEXT_KEYWORDS or (of_strings and name in ("enum", "const")):
-                text = {"$ref": "#/$defs/prose"}
-                schema[name] = self._read(value, key, {"items": text} if value.kind == "sequence" else text, inner)
-                if name == "enum" and value.kind == "sequence":
-                    schema[name] = [None if scalars.untyped(v) is None else v.text for v in value.children]
-            else:
-                schema[name] = self._read(value, key, {}, inner)
+            elif not (name in _TEXT_KEYWORDS and value.text and scalars.is_null(value)):
+                schema[name] = self._keyword(value, key, inner, of_text)
         return schema
+
+    def _keyword(self, node: Node, key: Node, path: KeyPath, of_text: bool) -> Any:
+        name = key.text
+        if of_text and name in _VALUE_KEYWORDS and node.kind != "mapping":
+            items = node.children if node.kind == "sequence" else [node]
+            texts = [None if scalars.is_null(each) else self._read(each, key, _TEXT, path) for each in items]
+            self.places[path] = key, node
+            return texts if node.kind == "sequence" else texts[0]
+        if name in _NAME_KEYWORDS or name in _TEXT_KEYWORDS:
+            names = {"items": _TEXT, "additionalProperties": {"items": _TEXT}}
+            return self._read(node, key, _TEXT if node.kind == "scalar" else names, path)
+        if _COUNT_KEYWORDS.fullmatch(name) and re.search(r"\.[0-9]{3}$", node.text):
+            return node.text  # Left for the validator to refuse, since the point may be a thousands separator.
+        return self._read(node, key, {}, path)
 
     def _validate(self) -> None:
         wrong = []
@@ -261,5 +290,6 @@ def _wanted(part: Json, format: Format) -> str:
     else:
         form = " or ".join(_NOUNS.get(kind, "`true` or `false`") for kind in refs.type_names(schema) if kind != "null")
     form += f" from {schema['minimum']} up" if schema.get("type") == "integer" and "minimum" in schema else ""
+    form += ", in digits alone" if schema.get("type") == "integer" and "enum" not in schema else ""
     form += ", with no name twice" if schema.get("uniqueItems") else ""
     return f"it takes {form}. {schema.get('description', '')}".rstrip(" .")

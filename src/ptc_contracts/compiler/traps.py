@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from ..diagnostics import Diagnostic, Span
 from .source import BLOCK_HELP, Node
 
+_PROSE = ("description", "title", "goal", "$comment")
+
 
 def _to_line_end(span: Span) -> Span:
     end = span.source.find("\n", span.end)
@@ -38,10 +40,19 @@ def comment(node: Node, role: str) -> Diagnostic | None:
         set_apart = rest[1] != "#" or node.text[-1] in ".!?。"
         if set_apart and rest.lstrip()[1:2] in ("", " ", "#"):
             return None
-    elif not re.search(r"""["']""", re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", "", node.text)):
+    elif not _is_unfinished(node.text, role):
         return None
     help = f"write {_quoted(whole.text)} to keep it all, or move the comment to a line of its own"
     return Diagnostic("yaml-comment", "YAML cuts this value at ` #`", whole, help)
+
+
+def _is_unfinished(text: str, role: str) -> bool:
+    """Whether the text stops inside a string or, if it is a type, inside a pattern or `<…>`."""
+    strings = r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'"""
+    if role == "expression":
+        return bool(re.search(r"""["']""", re.sub(strings, "", text)))
+    rest = re.sub(rf"{strings}|enum\s*<({strings}|[^>\"'])*>|/(\\.|\[(\\.|[^]\\])*]|[^/\\[])+/", "", text)
+    return bool(re.search(r"""["'/]|enum\s*<""", rest))
 
 
 def why_empty(node: Node) -> str:
@@ -50,19 +61,28 @@ def why_empty(node: Node) -> str:
     return "give it one, or remove the key; if the value is on the next lines, indent them"
 
 
-def unsplit(mapping: Node, report: Callable[[Diagnostic], None]) -> Iterator[tuple[Node, Node | None]]:
-    """The pairs of a mapping. A value that YAML split at a comma is reported and given as None."""
+def unsplit(
+    mapping: Node, report: Callable[[Diagnostic], None], is_key: Callable[[str], bool] | None = None
+) -> Iterator[tuple[Node, Node | None]]:
+    """The pairs of a mapping. A value that YAML split at a comma is reported and given as None.
+
+    The rest of a sentence can look like a pair, as `e.g.: bob` does. `is_key` tells the two apart.
+    """
     pairs = mapping.pairs()
     index = 0
     while index < len(pairs):
         key, value = pairs[index]
         end = index = index + 1
-        while mapping.style and value.is_plain and value.text and end < len(pairs) and _is_fragment(*pairs[end]):
+        while mapping.style and value.is_plain and value.text and end < len(pairs):
+            is_prose = is_key and key.text in _PROSE and pairs[end][0].is_plain and not is_key(pairs[end][0].text)
+            if not is_prose and not _is_fragment(*pairs[end]):
+                break
             end += 1
         if end == index:
             yield key, value
             continue
-        whole = Span(value.span.file, value.span.source, value.span.start, pairs[end - 1][0].span.end)
+        last = pairs[end - 1][0 if pairs[end - 1][1].is_empty else 1]
+        whole = Span(value.span.file, value.span.source, value.span.start, last.span.end)
         help = f"write `{key.text}: {_quoted(whole.text)}`"
         report(Diagnostic("yaml-comma", "inside `{…}`, YAML splits this value at the comma", whole, help))
         yield key, None

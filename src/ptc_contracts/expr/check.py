@@ -14,7 +14,7 @@ from ..diagnostics import Finding, Mistake, listing, nearest, suggest
 from ..jsondata import KeyPath
 from ..schema import types
 from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, NUMBERS, STRING, TEXTS, Origin, Type, join, list_of
-from ..schema.validate import PATTERN_HELP, matcher
+from ..schema.validate import matcher, pattern_help
 from . import functions
 from .compare import conflict
 from .functions import A_LIST, A_NUMBER, FUNCTIONS, SORTABLE, Expected
@@ -365,7 +365,7 @@ class Checker:
                 try:
                     matcher(written[1].value)
                 except ValueError as error:
-                    self._fail(written[1], "invalid-pattern", str(error), PATTERN_HELP)
+                    self._fail(written[1], "invalid-pattern", str(error), pattern_help(written[1].value))
 
 
 _SEQUENCE = Expected("list or string", ("list", *TEXTS))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ..jsondata import Json
@@ -13,6 +13,9 @@ from .validate import Schema, Validator
 Change = Callable[[Any], Any]
 ObjectRule = Callable[[Json], Change | None]
 """Given an object's schema, what to do with such objects once their fields have been mapped."""
+_IN_PLACE = {"$ref", "anyOf", "oneOf", "allOf", "then", "else", "dependentSchemas"}
+_PLAIN = {"properties", "items", "additionalProperties"}
+_RARE = {"prefixItems", "patternProperties", "unevaluatedItems", "unevaluatedProperties"}
 
 
 class Mapper:
@@ -43,9 +46,8 @@ class Mapper:
             return False
         if id(part) not in self._validators:
             definitions: Json = {}
-            dialect = {"$schema": self.root["$schema"]} if "$schema" in self.root else {}
             inner = refs.embedded(part, "part", definitions, self.root)
-            self._validators[id(part)] = Validator(dialect | inner | {"$defs": definitions})
+            self._validators[id(part)] = Validator(inner | {"$defs": definitions})
         return self._validators[id(part)].accepts(value)
 
     def null_means_absent(self, part: Schema) -> bool:
@@ -79,12 +81,34 @@ def _optional(schema: Json) -> set[str]:
     return set(schema.get("properties", ())).difference(schema.get("required", ()))
 
 
+def _for_field(parts: list[Json], name: str) -> list[Schema]:
+    found: list[Schema] = []
+    for part in parts:
+        own = [each for pattern, each in part.get("patternProperties", {}).items() if _finder(pattern)(name)]
+        own += [part["properties"][name]] if name in part.get("properties", ()) else []
+        found += own or ([part["additionalProperties"]] if "additionalProperties" in part else [])
+    return found or [part.get("unevaluatedProperties", True) for part in parts]
+
+
+def _for_item(parts: list[Json], index: int) -> list[Schema]:
+    found: list[Schema] = []
+    for part in parts:
+        found += part.get("prefixItems", [])[index : index + 1] or ([part["items"]] if "items" in part else [])
+    return found or [part.get("unevaluatedItems", True) for part in parts]
+
+
+@cache
+def _finder(pattern: str) -> Callable[[str], bool]:
+    return Validator({"pattern": pattern}).accepts
+
+
 class _Walk:
     """Builds the function that applies one rule to every object in a value. None stands for "nothing to do"."""
 
     def __init__(self, mapper: Mapper, rule: ObjectRule, fit_first: bool = False) -> None:
         self._mapper, self._root, self._rule, self._fit_first = mapper, mapper.root, rule, fit_first
         self._references: dict[str, Change | None] = {}
+        self._combinations: dict[frozenset[int], Change | None] = {}
 
     def whole(self) -> Change:
         return self.build(self._root) or _unchanged
@@ -92,12 +116,15 @@ class _Walk:
     def build(self, schema: Schema | None) -> Change | None:
         if not isinstance(schema, dict):
             return None
-        if not schema.keys() & {"properties", "items", "additionalProperties", "allOf"}:
-            if "$ref" in schema:
-                return self._reference(schema["$ref"])
+        keywords = schema.keys() & (_IN_PLACE | _PLAIN | _RARE)
+        if keywords == {"$ref"}:
+            return self._reference(schema["$ref"])
+        if keywords in (set(), {"anyOf"}, {"oneOf"}):
             return self._union(refs.alternatives(schema))
-        on_object = self._object(schema) if "items" not in schema or "properties" in schema else None
-        on_item = None if "prefixItems" in schema else self.build(schema.get("items"))
+        if not keywords <= _PLAIN:
+            return self._combined(schema)
+        on_object = self._object(schema) if keywords != {"items"} else None
+        on_item = self.build(schema.get("items"))
         if not on_object and not on_item:
             return None
 
@@ -115,16 +142,34 @@ class _Walk:
         return self._references[ref]
 
     def _object(self, schema: Json) -> Change | None:
-        written = schema.get("properties", {})
-        # Where several schemas describe one field, none of them alone says what it may hold.
-        shared = {n for each in [*refs.in_place(schema, self._root)][1:] for n in each.get("properties", ())}
-        named = {name: None if name in shared else self.build(part) for name, part in written.items()}
-        rest = None if "patternProperties" in schema else self.build(schema.get("additionalProperties"))
+        named = {name: self.build(part) for name, part in schema.get("properties", {}).items()}
+        rest = self.build(schema.get("additionalProperties"))
         own = self._rule(schema)
         if not rest and not any(named.values()):
             return own
         last = own or _unchanged
         return lambda value: last({k: (named.get(k, rest) or _unchanged)(v) for k, v in value.items()})
+
+    def _combined(self, schema: Json) -> Change:
+        """Where several schemas describe one value, each field and item is mapped by all that describe it."""
+        parts, own = list(refs.in_place(schema, self._root)), self._rule(schema) or _unchanged
+
+        def change(value: Any) -> Any:
+            if type(value) is dict:
+                return own({name: self._all_of(_for_field(parts, name))(each) for name, each in value.items()})
+            if type(value) is list:
+                return [self._all_of(_for_item(parts, index))(each) for index, each in enumerate(value)]
+            return value
+
+        return change
+
+    def _all_of(self, schemas: list[Schema]) -> Change:
+        """Built when a value first needs it, since a recursive schema can combine its parts in very many ways."""
+        parts = {id(each): each for each in schemas if isinstance(each, dict)}
+        if (key := frozenset(parts)) not in self._combinations:
+            whole = {"allOf": [*parts.values()]} if len(parts) > 1 else next(iter(parts.values()), None)
+            self._combinations[key] = self.build(whole)
+        return self._combinations[key] or _unchanged
 
     def _union(self, options: list[Schema]) -> Change | None:
         containers = [option for option in options if self._may_hold_fields(option)]

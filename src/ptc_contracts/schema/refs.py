@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from ..jsondata import Json
+from ..jsondata import Json, KeyPath
 from .validate import Schema
 
 SUBSCHEMAS = (
@@ -44,6 +44,27 @@ def rewrite(schema: Any, change: Callable[[Json], Json]) -> Any:
         elif key in NAMED_SUBSCHEMAS and isinstance(value, dict):
             copy[key] = {name: rewrite(each, change) for name, each in value.items()}
     return change(copy)
+
+
+def children(schema: Json) -> Iterator[tuple[KeyPath, Json]]:
+    """The schemas directly inside one, which need not be valid, each with the steps that lead to it."""
+    for key, value in schema.items():
+        inner: Iterable[tuple[KeyPath, Any]] = ()
+        if key in SUBSCHEMAS:
+            inner = (((key, i), each) for i, each in enumerate(value)) if isinstance(value, list) else [((key,), value)]
+        elif key in NAMED_SUBSCHEMAS and isinstance(value, dict):
+            inner = (((key, name), each) for name, each in value.items())
+        for steps, each in inner:
+            if isinstance(each, dict):
+                yield steps, each
+
+
+def parts(schema: Schema, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
+    """A schema and every schema inside it, outermost first."""
+    found = [(path, schema)] if isinstance(schema, dict) else []
+    for place, part in found:
+        found += [((*place, *steps), child) for steps, child in children(part)]
+    return iter(found)
 
 
 def in_place(schema: Schema | None, root: Json) -> Iterator[Json]:

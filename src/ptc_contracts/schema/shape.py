@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..jsondata import Json, dotted, leaves
+from ..jsondata import Json, KeyPath, dotted
 from . import refs, strict, types
 from .mapping import Mapper
 from .validate import Validator
@@ -73,19 +73,20 @@ class Shape:
         problem = self.validator.problem(value, name)
         if problem or not self._from_model or self._closed or (trimmed := self.mapper.trim(value)) == value:
             return problem
-        kept = {path[:length] for path, _ in leaves(trimmed) for length in range(len(path) + 1)}
-        extra = next((path for path, _ in leaves(value) if path not in kept), ())
-        return f"{dotted((name, *extra))}: the schema does not declare this field"
+        return f"{dotted((name, *_first_dropped(value, trimmed)))}: the schema does not declare this field"
 
     @cached_property
     def _closed(self) -> bool:
         """Whether the validator itself refuses every undeclared field."""
-        lax = []
+        return not any(
+            "properties" in part and "additionalProperties" not in part for _, part in refs.parts(self.schema)
+        )
 
-        def note(part: Json) -> Json:
-            if "properties" in part and "additionalProperties" not in part:
-                lax.append(part)
-            return part
 
-        refs.rewrite(self.schema, note)
-        return not lax
+def _first_dropped(value: Any, trimmed: Any) -> KeyPath:
+    for step in value if isinstance(value, dict) else range(len(value)):
+        if isinstance(value, dict) and step not in trimmed:
+            return (step,)
+        if value[step] != trimmed[step]:
+            return (step, *_first_dropped(value[step], trimmed[step]))
+    return ()

@@ -15,7 +15,7 @@ from ..diagnostics import Finding, Mistake, suggest
 from ..jsondata import Json, KeyPath
 from . import refs
 from .types import BROKEN
-from .validate import PATTERN_HELP, anchored, matcher
+from .validate import anchored, matcher, pattern_help
 
 BUILT_IN: dict[str, Json] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean", "null")},
@@ -73,6 +73,8 @@ def _bounded(schema: Json, low: Token | None, high: Token | None, close: Token) 
     kind = schema.get("type")
     if kind not in _BOUNDS or "enum" in schema:
         raise mistake("this type takes no bounds", "bounds go on a number, a string, a list or a map")
+    if schema.get("format", "email") != "email":
+        raise mistake("this type takes no bounds", 'limit it in a rule, as in `args.day >= "2027-01-01"`')
     if low and high and float(low) > float(high):
         raise mistake(f"no value lies between {low} and {high}", f"write `({high}..{low})`")
     bounded = dict(schema)
@@ -81,9 +83,11 @@ def _bounded(schema: Json, low: Token | None, high: Token | None, close: Token) 
             continue
         if not math.isfinite(float(token)):
             raise mistake("this bound is out of range", "leave it out, as in `(0..)`")
-        if kind not in ("integer", "number") and not token.isdigit():
+        if kind not in ("integer", "number") and not (token.isdigit() and float(token) <= limits.SAFE_INTEGER):
             raise mistake("a length is a whole number from 0 up", "write it like `(1..10)`")
-        number = int(token) if token.lstrip("-").isdigit() else float(token)
+        if kind == "integer" and "." in token:
+            raise mistake("an integer's bound has no decimal point", "write its digits alone, as in `(1..5000)`")
+        number = int(token) if token.lstrip("-").isdigit() and len(token) < 100 else float(token)
         bounded[keyword] = tighter(number, schema.get(keyword, number))
     return bounded
 
@@ -96,7 +100,7 @@ def _patterned(schema: Json, regex: Token) -> Json:
     try:
         matcher(regex[1:-1])
     except ValueError as error:
-        raise _mistake("invalid-pattern", str(error), regex, regex, PATTERN_HELP) from None
+        raise _mistake("invalid-pattern", str(error), regex, regex, pattern_help(regex)) from None
     return schema | {"pattern": anchored(regex[1:-1])}
 
 
@@ -143,7 +147,8 @@ def _parse(text: str) -> Form:
     try:
         form: Form = grammars.parse(_parser(), text, "type-syntax", "type")
     except Mistake as mistake:
-        mistake.help = mistake.help or _SYNTAX_HELP
+        optional = text[mistake.start : mistake.end] in ("?", "？")
+        mistake.help = mistake.help or ("`?` goes on the name, as in `name?: string`" if optional else _SYNTAX_HELP)
         raise
     return form
 
@@ -207,13 +212,18 @@ class Shorthand:
             self._report(Finding("invalid-type", "this is JSON Schema, where shorthand is due", path, help, True))
             return {BROKEN: True}
         properties: Json = {}
+        required = []
         for key, written in fields.items():
-            name = key.removesuffix("?")
-            if name in properties:
+            name = key.strip("?？ ") if key.rstrip().endswith(("?", "？")) or key.startswith("?") else key
+            if key not in (name, f"{name}?"):
+                help = f"to make it optional, write `{name}?`, with a plain `?` straight after the name"
+                self._report(Finding("invalid-name", f"`{key}` cannot name a field", (*path, key), help, on_key=True))
+            elif name in properties:
                 message = f"`{name}` is declared both required and optional"
                 self._report(Finding("duplicate-key", message, (*path, key), "remove one", on_key=True))
             properties[name] = self._convert(written, (*path, key))
-        return refs.record(properties) | {"required": [key for key in fields if not key.endswith("?")]}
+            required += [name] if name == key else []
+        return refs.record(properties) | {"required": required}
 
     def _lookup(self, token: Token, path: KeyPath) -> Json:
         name = str(token)

@@ -6,7 +6,6 @@ An optional field becomes a required one that may be null. `mapping.py` holds th
 
 from __future__ import annotations
 
-from itertools import combinations
 from typing import Any
 
 from ..jsondata import Json, dumps
@@ -77,7 +76,7 @@ class _Lowering:
 
     def _lower(self, schema: Schema | None, place: str) -> Json:
         if not isinstance(schema, dict):
-            raise _refusal(place, "may be any value")
+            raise _refusal(place, "can hold no value" if schema is False else "may be any value")
         if keyword := next((key for key in _REFUSED if key in schema), None):
             raise _refusal(place, f"uses `{keyword}`")
         if "$ref" in schema or refs.alternatives(schema):
@@ -103,9 +102,9 @@ class _Lowering:
         options = refs.alternatives(schema)
         lowered = [self._lower(option, place) for option in options]
         if self._reversible:
-            for a, b in combinations(options, 2):
-                if self._mapper.has_optional(a) or self._mapper.has_optional(b):
-                    self._check_apart(a, b, place)
+            for index in [index for index, option in enumerate(options) if self._mapper.has_optional(option)]:
+                for other in options[:index] + options[index + 1 :]:
+                    self._check_apart(options[index], other, place)
         return {"anyOf": lowered}
 
     def _check_apart(self, a: Schema, b: Schema, place: str) -> None:
@@ -182,7 +181,7 @@ def _told_apart(a: Json, b: Json) -> bool:
         for name in one.get("required", ()):
             if name not in other["properties"]:
                 return True
-            ours, theirs = refs.choices(one["properties"][name]), refs.choices(other["properties"][name])
+            ours, theirs = refs.choices(one["properties"].get(name, True)), refs.choices(other["properties"][name])
             if ours and theirs and name in other.get("required", ()) and not any(tag in theirs for tag in ours):
                 return True
     return False

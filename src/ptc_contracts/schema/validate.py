@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
@@ -62,4 +63,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     return validator.is_valid
 
 
-PATTERN_HELP = "check its brackets and escapes; lookaround and backreferences are not available"
+def pattern_help(pattern: str) -> str:
+    if re.search(r"\[[^]]*(\\[wds]-[^]]|-\\[wds])", pattern, re.IGNORECASE):
+        return r"inside brackets, `-` next to a class is read as a range; put it last, as in `[\w.-]`"
+    return "check its brackets and escapes; lookaround and backreferences are not available"
