@@ -15,3 +15,26 @@ def no_real_api(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "PTCC_")):
             monkeypatch.delenv(name)
+
+
+def service(variable):
+    if not os.environ.get(variable):
+        (pytest.fail if os.environ.get("CI_FULL") else pytest.skip)(f"{variable} is not set; see .ci/services")
+    return os.environ[variable]
+
+
+@pytest.fixture
+def postgres():
+    """The URL of an empty journal: a schema of the test's own, whose name its connections also bear."""
+    server, name = service("PTC_TEST_POSTGRES"), f"test_{os.urandom(6).hex()}"
+    import psycopg
+
+    with psycopg.connect(server, autocommit=True) as db:
+        db.execute(f"CREATE SCHEMA {name}")
+        yield f"{server}?application_name={name}&options=-csearch_path%3D{name}"
+        db.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture
+def temporal_address():
+    return service("PTC_TEST_TEMPORAL")

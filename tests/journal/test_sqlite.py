@@ -1,7 +1,8 @@
 import os
-import sqlite3
-import time
-from contextlib import closing
+import random
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -9,18 +10,10 @@ import ptc_contracts as ptc
 
 from support import HANDLERS, IDS, call, charge, message, pay, serving, shop
 
-
-def start(path, turns, handlers=HANDLERS, **options):
-    with serving(*turns) as api:
-        return ptc.run(shop(pay("")), IDS, handlers=handlers, client=api.client(), journal=path, **options)
+DONE = [message("Done.")]
 
 
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as db, db:
-        return db.execute(statement).fetchall()
-
-
-def test_only_the_owner_can_read_it_and_it_holds_no_secret(tmp_path, monkeypatch):
+def test_only_the_owner_can_read_it_and_it_holds_no_secret(tmp_path, monkeypatch, start):
     monkeypatch.setenv("SHOP_TOKEN", "from-the-environment")
     modes = set()
 
@@ -30,11 +23,7 @@ def test_only_the_owner_can_read_it_and_it_holds_no_secret(tmp_path, monkeypatch
             return {"cents": 1, "password": "undeclared"}
         raise ValueError("refused test-key-12345 from-the-environment https://me:in-a-url@host?api_key=in-a-query")
 
-    start(
-        tmp_path / "runs.db",
-        [[call("price", {"id": id}) for id in "ab"], [message("Done.")]],
-        HANDLERS | {"price": price},
-    )
+    start(tmp_path / "runs.db", [call("price", {"id": id}) for id in "ab"], DONE, handlers=HANDLERS | {"price": price})
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert b"ValueError: refused" in stored
     assert [
@@ -43,55 +32,87 @@ def test_only_the_owner_can_read_it_and_it_holds_no_secret(tmp_path, monkeypatch
     assert os.name != "posix" or modes == {0}
 
 
-@pytest.mark.parametrize(
-    ("damage", "error"),
-    [
-        ("DELETE FROM steps WHERE seq = 2", "step 2 is missing"),
-        ("DELETE FROM steps WHERE seq = 3", "last step is missing"),
-        ("UPDATE steps SET step = '{' WHERE seq = 3", "is damaged"),
-        ("""UPDATE runs SET header = replace(header, '"always"', '"never"')""", "no longer leads to the decisions"),
-        ("PRAGMA user_version = 99", "upgrade ptc-contracts"),
-        ("PRAGMA application_id = 1", "another program's database"),
-    ],
-)
-def test_a_journal_that_cannot_be_trusted_is_not_resumed(tmp_path, damage, error):
-    paused = start(tmp_path / "runs.db", [[charge("a")]])
-    sql(tmp_path / "runs.db", damage)
-    with pytest.raises(ptc.JournalError, match=error):
-        ptc.resume(paused, approved=paused.approvals, handlers=HANDLERS)
-
-
-def test_a_file_that_is_no_journal_is_left_as_it_is(tmp_path):
+def test_what_is_no_journal_is_left_as_it_is(tmp_path, start, sql):
     (tmp_path / "notes").write_text("my notes " * 100)
-    with pytest.raises(ptc.JournalError, match="not a database"):
-        start(tmp_path / "notes", [])
-    assert (tmp_path / "notes").read_text() == "my notes " * 100
+    sql(tmp_path / "theirs.db", "CREATE TABLE runs (id)")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for name, error in (("notes", "not a database"), ("theirs.db", "another program's"), (".", "not a file")):
+        with pytest.raises(ptc.JournalError, match=error):
+            start(tmp_path / name)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_a_write_does_not_start_unless_it_is_on_record(tmp_path):
-    ran = []
+def test_pruning_leaves_no_trace_in_the_file(tmp_path, start):
+    path = tmp_path / "a b?c#d%20.db"
+    start(path, DONE, input={"ids": ["confidential"]})
+    assert b"confidential" in path.read_bytes()
+    with closing(ptc.open_journal(path)) as journal:
+        journal.prune(0)
+    assert [b"confidential" in file.read_bytes() for file in tmp_path.iterdir()] == [False]
+
+
+def test_a_damaged_file_is_read_rightly_or_refused(tmp_path, start):
+    path, chance = tmp_path / "runs.db", random.Random(1)
+    start(path, [charge("a")], run_id="one")
+    with closing(ptc.open_journal(path)) as journal:
+        expected = journal.read("one")[1:]
+    whole, refused = path.read_bytes(), 0
+    used = [at for at, byte in enumerate(whole) if byte]
+    cuts = [whole[:length] for length in range(0, len(whole), 2000)]
+    flips = [whole[:at] + bytes([chance.randrange(256)]) + whole[at + 1 :] for at in chance.sample(used, 200)]
+    for damaged in cuts + flips:
+        path.write_bytes(damaged)
+        try:
+            with closing(ptc.open_journal(path, create=False)) as journal:
+                journal.runs()
+                assert journal.read("one")[1:] == expected
+        except ptc.JournalError:
+            refused += 1
+    assert refused > 100
+
+
+def test_a_full_disk_stops_the_run_before_its_write_and_loses_nothing(tmp_path):
+    resource = pytest.importorskip("resource")
+    ran, limits = [], resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def approve(approval):
-        sql(
-            tmp_path / "runs.db",
-            "CREATE TRIGGER full BEFORE INSERT ON steps BEGIN SELECT abs(-9223372036854775807 - 1); END",
-        )
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
         return True
 
-    with pytest.raises(ptc.JournalError, match="cannot use"):
-        start(
-            tmp_path / "runs.db",
-            [[charge("a")]],
-            HANDLERS | {"charge": lambda **args: ran.append(args)},
-            approve=approve,
-        )
-    assert ran == []
+    with serving([charge("a")], DONE) as api:
+        handlers = HANDLERS | {"charge": lambda id, cents: ran.append(id) or {"receipt": ""}}
+        host = {"handlers": handlers, "client": api.client(), "journal": tmp_path / "runs.db"}
+        try:
+            with pytest.raises(ptc.JournalError, match="cannot use the journal"):
+                ptc.run(shop(pay("")), IDS, run_id="one", approve=approve, **host)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert ran == []
+        assert (ptc.resume("one", approve=lambda _: True, **host).status, ran) == ("completed", ["a"])
 
 
-def test_pruning_keeps_what_can_still_be_resumed(tmp_path):
-    with closing(ptc.open_journal(tmp_path / "runs.db")) as journal:
-        paused, done = start(journal, [[charge("a")]]), start(journal, [[message("Done.")]])
-        assert journal.prune(time.time() - 60) == []
-        assert journal.prune(time.time() + 60) == [done.run_id]
-        assert journal.prune(time.time() + 60, unfinished=True) == [paused.run_id]
-    assert sql(tmp_path / "runs.db", "SELECT * FROM steps") == []
+@contextmanager
+def read_only(folder):
+    """Modes do not bind root, so root becomes somebody else."""
+    for each in (*folder.iterdir(), folder):
+        each.chmod(0o555)
+    user = os.getuid()
+    os.setresuid(*(user or 65534,) * 2, user)
+    try:
+        yield
+    finally:
+        os.setresuid(user, user, user)
+
+
+def test_a_journal_in_a_read_only_folder_can_be_read_but_not_run(start):
+    if not hasattr(os, "setresuid"):
+        pytest.skip("needs setresuid")
+    with tempfile.TemporaryDirectory() as name:
+        paused = start(Path(name, "runs.db"), [charge("a")])
+        with read_only(Path(name)):
+            with closing(ptc.open_journal(Path(name, "runs.db"))) as journal:
+                assert journal.read(paused.run_id)[0].state == "awaiting_approval"
+            with pytest.raises(ptc.JournalError, match="Permission denied"):
+                ptc.resume(paused, approved=paused.approvals, handlers=HANDLERS)
+            with pytest.raises(ptc.JournalError, match="Permission denied"):
+                ptc.open_journal(Path(name, "new.db"))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +25,25 @@ def data(options: Namespace) -> dict[str, Any]:
 
 
 def add_journal(parser: ArgumentParser) -> None:
-    default = os.environ.get("PTCC_JOURNAL") or ".ptcc/runs.db"
-    help = "the SQLite journal (default: $PTCC_JOURNAL, or .ptcc/runs.db)"
-    parser.add_argument("--journal", default=default, metavar="DB", help=help)
+    from ..journal.locate import default_location
+
+    help = "a SQLite file or a postgresql:// URL (default: $PTCC_JOURNAL, or .ptcc/runs.db)"
+    parser.add_argument("--journal", default=default_location(), type=_place, metavar="DB", help=help)
+
+
+def _place(text: str) -> str:
+    if not text:  # An unset variable in a script must not send the run to a journal that nobody keeps.
+        raise ArgumentTypeError("name a file or a postgresql:// URL")
+    return text
+
+
+def journal_words(options: Namespace) -> list[str]:
+    """The journal, for a command that is printed. It never holds a password."""
+    from ..journal.locate import default_location
+    from ..journal.urls import without_password
+
+    shown = without_password(options.journal)
+    return [] if shown != options.journal == default_location() else ["--journal", shown]
 
 
 def add_json(parser: ArgumentParser) -> None:

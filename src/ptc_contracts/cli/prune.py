@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from .. import durations
@@ -25,6 +24,6 @@ def _age(text: str) -> float:
 
 def main(options: Namespace) -> int:
     with opened(options.journal, create=False) as journal:
-        deleted = journal.prune(time.time() - options.older_than, unfinished=options.unfinished)
-        print(f"deleted {plural(len(deleted), 'run')}, kept {len(journal.runs()):,}")
+        deleted = journal.prune(options.older_than, unfinished=options.unfinished)
+        print(f"deleted {plural(deleted, 'run')}, kept {len(journal.runs()):,}")
     return 0

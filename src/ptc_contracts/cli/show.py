@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
+from typing import get_args
 
 from .. import jsondata
 from ..diagnostics import printable
 from ..events import Finish
-from ..journal.base import Journal
+from ..journal.base import Journal, State
 from ..journal.locate import opened
 from ..timeline import Timeline, Update
 from . import options as shared
@@ -20,11 +21,13 @@ from .render import usage_line
 
 _ROUTINE = ("call", "result", "remembered")
 _MOST_ROUTINE = 12
+_MOST_RUNS = 50
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run_id", nargs="?", metavar="RUN_ID", help="draw this run; without it, list the runs")
-    parser.add_argument("--all", action="store_true", help="show every call of a long batch")
+    parser.add_argument("--all", action="store_true", help="show every run, or every call of a long batch")
+    parser.add_argument("--state", choices=get_args(State), help="list only the runs in this state")
     shared.add_journal(parser)
     shared.add_json(parser)
 
@@ -41,14 +44,17 @@ def _when(at: float) -> str:
 
 
 def _runs(journal: Journal, options: Namespace) -> Iterator[str]:
-    runs = journal.runs()
+    limit = None if options.all or options.json else _MOST_RUNS + 1
+    runs = journal.runs(state=options.state, limit=limit)
     if options.json:
         yield jsondata.pretty(runs).rstrip()
         return
     width = max((len(run.run_id) for run in runs), default=3)
     yield f"{'RUN':{width}}  {'STARTED':25}  {'STATE':17}  CONTRACT"
-    for run in runs:
+    for run in runs[: limit and _MOST_RUNS]:
         yield f"{run.run_id:{width}}  {_when(run.started)}  {run.state:17}  {run.contract}"
+    if len(runs) == limit:
+        yield "… and older runs (--all shows them)"
 
 
 def _run(journal: Journal, options: Namespace) -> Iterator[str]:
@@ -62,7 +68,7 @@ def _run(journal: Journal, options: Namespace) -> Iterator[str]:
         shown, hidden = list(group), []
         if routine and not options.all:
             shown, hidden = shown[:_MOST_ROUTINE], shown[_MOST_ROUTINE:]
-        yield from (_line(update, info.started) for update in shown)
+        yield from (_line(update, steps[0].at) for update in shown)
         if hidden:
             counts = ", ".join(f"{count} × {kind}" for kind, count in Counter(each.kind for each in hidden).items())
             yield f"{'':24}… {counts} (--all shows them)"

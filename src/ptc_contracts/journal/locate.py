@@ -3,28 +3,63 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from ..errors import JournalError
+from ..errors import UsageError
 from .base import Journal
+from .urls import is_url
 
 JournalSource = Journal | str | os.PathLike[str]
 
 
+def default_location() -> str:
+    return os.environ.get("PTCC_JOURNAL") or ".ptcc/runs.db"
+
+
 def open_journal(location: str | os.PathLike[str], *, create: bool = True) -> Journal:
-    """Open a journal file. The caller closes it."""
-    if "://" in str(location):
-        raise JournalError(f"a journal is a file, not a `{str(location).partition(':')[0]}` URL")
+    """Open a SQLite file or a `postgresql://` URL. The caller closes it."""
+    if is_url(location):
+        from .postgres import PostgresJournal
+
+        return PostgresJournal(os.fspath(location), create=create)
     from .sqlite import SqliteJournal
 
     return SqliteJournal(location, create=create)
 
 
+@dataclass
+class _Shared:
+    journal: Journal | None = None
+    users: int = 0
+    opening: threading.Lock = field(default_factory=threading.Lock)
+
+
+_shared: dict[tuple[int, str], _Shared] = {}
+_mutex = threading.Lock()
+
+
 @contextmanager
 def opened(source: JournalSource, *, create: bool = True) -> Iterator[Journal]:
+    """All who name one place at the same time share one journal, and so its connections. The last one closes it."""
     if isinstance(source, Journal):
         yield source
-    else:
-        with closing(open_journal(source, create=create)) as journal:
-            yield journal
+        return
+    if not isinstance(source, str | os.PathLike):
+        raise UsageError(f"`journal` is a path, a URL or a `Journal`, not {type(source).__name__}")
+    key = os.getpid(), os.fspath(source) if is_url(source) else os.path.realpath(source)
+    with _mutex:
+        shared = _shared.setdefault(key, _Shared())
+        shared.users += 1
+    try:
+        with shared.opening:
+            shared.journal = shared.journal or open_journal(source, create=create)
+        yield shared.journal
+    finally:
+        with _mutex:
+            shared.users -= 1
+            last = not shared.users and _shared.pop(key)
+        if last and last.journal:
+            last.journal.close()

@@ -13,6 +13,7 @@ from ..contract import Contract
 from ..errors import JournalError, PtcError
 from ..journal.base import Header, Journal, State
 from ..loop import Loop, Setup, Step
+from .holding import aside
 
 _LONGEST_UNCOMMITTED = 1.0
 """Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
@@ -23,6 +24,8 @@ class Recorder:
         self.loop, self.history, self._journal, self._run_id = loop, history, journal, run_id
         self._committed = len(history)
         self._waiting: list[Step] = []
+        self._deferred = 0
+        """So many of the waiting steps are known to release no write."""
         self._header: Header | None = None
         loop.steps = self._waiting
 
@@ -57,13 +60,28 @@ class Recorder:
                 )
         return cls(journal, run_id, loop, history)
 
+    async def acommit(self, *, lazily: bool = False) -> list[Step]:
+        """`commit`, off the event loop. A lazy one may be put off, but never if a step releases a write."""
+        if not self._waiting or (lazily and self._may_wait()):
+            return []
+        return await aside(self._journal, self.commit)
+
+    def _may_wait(self) -> bool:
+        steps = self._waiting
+        for step in steps[self._deferred :]:
+            for decision in step.decisions:
+                if type(decision) is events.Execute and decision.idempotency_key:
+                    return False
+        self._deferred = len(steps)
+        return steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED
+
     def commit(self, *, lazily: bool = False) -> list[Step]:
         """Make the waiting steps durable, and give them back."""
         steps = self._waiting
-        if not steps or (lazily and steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED):
+        if not steps or (lazily and self._may_wait()):
             return []
         self._journal.append(self._run_id, self._committed + 1, steps, self._state(), self._header)
-        self._header = None
+        self._header, self._deferred = None, 0
         self._committed += len(steps)
         self.loop.steps = self._waiting = []
         return steps

@@ -1,0 +1,193 @@
+"""The tables and statements that SQLite and PostgreSQL share.
+
+`ptcc_log` has a row for each commit: a JSON list of steps, under the number of the first. Row 0 is the header.
+`ptcc_runs.steps` counts a run's steps, and a commit that does not follow on from it is refused. That count, not the
+lock, is what keeps a second driver from acting.
+"""
+
+from __future__ import annotations
+
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import msgspec
+
+from ..errors import JournalError
+from ..events import Finish
+from ..jsondata import encode
+from ..loop import Step
+from .base import FINAL, FORMAT, Header, Journal, JournalUnavailable, RunInfo, State, busy, checked_id
+
+T = TypeVar("T")
+_TABLES = (
+    "CREATE TABLE ptcc_format (format INTEGER NOT NULL)",
+    f"INSERT INTO ptcc_format VALUES ({FORMAT})",
+    "CREATE TABLE ptcc_runs (run_id TEXT PRIMARY KEY, contract TEXT NOT NULL, state TEXT NOT NULL,"
+    " started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL, steps BIGINT NOT NULL)",
+    "CREATE TABLE ptcc_log (run_id TEXT NOT NULL REFERENCES ptcc_runs ON DELETE CASCADE, seq BIGINT NOT NULL,"
+    " crc BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_id, seq))",
+)
+_INFO = "run_id, contract, state, started, updated"
+_RUN_WITH_LOG = "ptcc_runs LEFT JOIN ptcc_log USING (run_id) WHERE run_id = ?"
+_DELETED_AT_ONCE = 500
+_decode_steps = msgspec.json.Decoder(list[Step]).decode
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+Execute = Callable[[str, Sequence[Any]], Cursor]
+"""Runs a statement whose parameters are marked `?`."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class SqlJournal(Journal):
+    _CLOCK: ClassVar[str]
+    """The SQL for seconds since 1970."""
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __str__(self) -> str:
+        return f"the journal {self._place}"
+
+    @abstractmethod
+    def _do(self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None) -> T:
+        """Work that writes is one transaction. If its connection is lost, it may be done again."""
+
+    @abstractmethod
+    def _has_tables(self, execute: Execute) -> bool: ...
+
+    @abstractmethod
+    def _before_creating(self, execute: Execute) -> None:
+        """Keep other processes from creating the tables until this transaction ends."""
+
+    def _prepare(self, *, create: bool) -> None:
+        if not self._do(self._has_tables):
+            if not create:
+                raise self._absent()
+            self._do(self._create, writing=True)
+        match self._rows("SELECT format FROM ptcc_format"):
+            case [(int(format),)]:
+                self._check_format(format, str(self))
+            case _:
+                raise JournalError(f"{self} is damaged (it does not state its format); restore a backup")
+
+    def _create(self, execute: Execute) -> None:
+        self._before_creating(execute)
+        for statement in () if self._has_tables(execute) else _TABLES:
+            execute(statement, ())
+
+    def _rows(self, query: str, *values: object, run_id: str | None = None) -> list[Any]:
+        return self._do(lambda execute: execute(query, values).fetchall(), run_id=run_id)
+
+    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
+        try:
+            bodies = {first: encode(steps)} | ({0: encode(header)} if header else {})
+        except UnicodeError as error:
+            raise JournalError(f"the run `{run_id}` holds text that {self} cannot store: {error.args[-1]}") from None
+        rows = [(run_id, seq, zlib.crc32(body), body.decode()) for seq, body in bodies.items()]
+        last, clock, sent = first + len(steps) - 1, self._CLOCK, False
+
+        def commit(execute: Execute) -> None:
+            nonlocal sent
+            if sent:  # The answer was lost. If the commit stands and nobody has added to it, all is well.
+                query = f"SELECT 1 FROM {_RUN_WITH_LOG} AND seq = ? AND crc = ? AND body = ? AND steps = ?"
+                if execute(query, (*rows[0], last)).fetchall():
+                    return
+            if header:
+                statement = f"INSERT INTO ptcc_runs VALUES (?, ?, ?, {clock}, {clock}, ?) ON CONFLICT DO NOTHING"
+                if not execute(statement, (run_id, header.plan.name, state, last)).rowcount:
+                    raise self._taken(run_id)
+            else:
+                statement = (
+                    f"UPDATE ptcc_runs SET state = ?, updated = {clock}, steps = ? WHERE run_id = ? AND steps = ?"
+                )
+                if not execute(statement, (state, last, run_id, first - 1)).rowcount:
+                    raise busy(run_id)
+            for row in rows:
+                execute("INSERT INTO ptcc_log VALUES (?, ?, ?, ?)", row)
+            sent = True
+
+        self._do(commit, writing=True, run_id=run_id)
+
+    def read(self, run_id: str) -> tuple[RunInfo, Header, list[Step]]:
+        # One statement, so that a run which is being driven is seen at one moment.
+        query = f"SELECT {_INFO}, steps, seq, crc, body FROM {_RUN_WITH_LOG} ORDER BY seq"
+        rows = self._rows(query, checked_id(run_id), run_id=run_id)
+        if not rows:
+            raise self._unknown(run_id)
+        name = f"the run `{run_id}` in {self}"
+        with _undamaged(name):
+            info, count, head = _info(rows[0][:5]), rows[0][5], _body(0, *rows[0][6:])
+            self._check_format(msgspec.json.decode(head, type=_Versioned).format, name)
+            steps: list[Step] = []
+            for row in rows[1:]:
+                steps += _decode_steps(_body(len(steps) + 1, *row[6:]))
+            if not steps or len(steps) != count:  # A lost last step could hide a write that has started.
+                raise ValueError(f"it has {len(steps)} of {count} steps")
+            if info.state in FINAL and not any(isinstance(each, Finish) for each in steps[-1].decisions):
+                raise ValueError(f"it is marked {info.state} and has no result")
+            return info, msgspec.json.decode(head, type=Header), steps
+
+    def runs(self, *, state: State | None = None, limit: int | None = None) -> list[RunInfo]:
+        where, values = ("WHERE state = ?", [state]) if state else ("", [])
+        most = "" if limit is None else f"LIMIT {limit:d}"
+        rows = self._rows(f"SELECT {_INFO} FROM ptcc_runs {where} ORDER BY started DESC {most}", *values)
+        with _undamaged(str(self)):
+            return list(map(_info, rows))
+
+    def _now(self) -> float:
+        return float(self._rows(f"SELECT {self._CLOCK}")[0][0])
+
+    def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
+        def delete(some: Sequence[str], execute: Execute) -> int:
+            marks = ", ".join("?" * len(some))
+            return execute(
+                f"DELETE FROM ptcc_runs WHERE updated <= ? AND run_id IN ({marks})", (cutoff, *some)
+            ).rowcount
+
+        batches = (run_ids[start : start + _DELETED_AT_ONCE] for start in range(0, len(run_ids), _DELETED_AT_ONCE))
+        return sum(self._do(partial(delete, some), writing=True) for some in batches)
+
+    def _check_format(self, format: int, name: str) -> None:
+        if format > FORMAT:
+            raise JournalError(f"{name} has format {format}, and this release reads {FORMAT}; upgrade ptc-contracts")
+
+    def _absent(self) -> JournalError:
+        return JournalError(f"there is no journal at {self._place}; name the one that the run used")
+
+    def _unavailable(self, reason: object) -> JournalUnavailable:
+        return JournalUnavailable(f"cannot use {self}: {reason}; mend that, then resume any run that had begun")
+
+
+@contextmanager
+def _undamaged(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.MsgspecError, ValueError) as error:
+        raise JournalError(f"{name} is damaged ({error}); restore a backup") from None
+
+
+def _info(row: Sequence[Any]) -> RunInfo:
+    return RunInfo(*msgspec.convert(row, tuple[str, str, State, float, float]))
+
+
+def _body(expected: int, seq: object, crc: object, body: object) -> bytes:
+    name = f"step {expected}" if expected else "the header"
+    if seq != expected:
+        raise ValueError(f"{name} is missing")
+    if not isinstance(body, str) or zlib.crc32(data := body.encode()) != crc:
+        raise ValueError(f"{name} does not match its checksum")
+    return data

@@ -1,0 +1,51 @@
+"""Using a journal from the event loop, which must not wait for a disk or a database."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, closing
+from typing import TypeVar
+
+from ..journal.base import Journal
+from ..journal.locate import JournalSource, opened
+from ..threads import Threads
+
+T = TypeVar("T")
+
+
+async def aside(source: JournalSource, work: Callable[[], T]) -> T:
+    """Do work that uses a journal. A cancellation waits for it, so that no commit or lock is left in doubt."""
+    if isinstance(source, Journal) and not source.blocks:
+        return work()
+    outcome: asyncio.Future[tuple[T, BaseException | None]] = asyncio.get_running_loop().create_future()
+    with closing(Threads()) as threads:
+        threads.submit(work, lambda value, error: outcome.set_result((value, error)))
+    cancelled = None
+    while not outcome.done():
+        try:
+            await asyncio.shield(outcome)
+        except asyncio.CancelledError as error:
+            cancelled = error
+    value, failure = outcome.result()
+    if (raised := cancelled or failure) is not None:
+        raise raised
+    return value
+
+
+@asynccontextmanager
+async def holding(
+    source: JournalSource, run_id: str, begin: Callable[[Journal], T], *, create: bool
+) -> AsyncIterator[T]:
+    """Open a journal, lock a run, and give what `begin` then makes of it."""
+    stack = ExitStack()
+
+    def enter() -> T:
+        journal = stack.enter_context(opened(source, create=create))
+        stack.enter_context(journal.lock(run_id))
+        return begin(journal)
+
+    try:
+        yield await aside(source, enter)
+    finally:
+        await aside(source, stack.close)
