@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: $(READY)
+	$(BIN)/python tests/bench/run.py
+
 docs: $(READY)
 	$(BIN)/python docs/tables.py
 

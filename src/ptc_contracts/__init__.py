@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         TransientError,
         UsageError,
     )
+    from .integrations.mcp.server import McpServer
     from .journal.base import Journal
     from .journal.locate import open_journal
     from .journal.memory import MemoryJournal
@@ -43,6 +44,7 @@ __all__ = [
     "Journal",
     "JournalError",
     "Loop",
+    "McpServer",
     "MemoryJournal",
     "PtcError",
     "Result",
@@ -67,26 +69,29 @@ __all__ = [
     "verify",
     "wrap",
 ]
-_MODULES = (
-    "errors",
-    "result",
-    "diagnostics",
-    "loop",
-    "contract",
-    "middleware.verification",
-    "journal.locate",
-    "running",
-    "middleware.client",
-)
-"""Cheapest first."""
+_HOMES = {
+    "contract": "Contract load",
+    "diagnostics": "Diagnostic",
+    "errors": "ContractError ContractViolation InputError JournalError PtcError RunBusy "
+    "ToolError TransientError UsageError",
+    "integrations.mcp.server": "McpServer",
+    "journal.base": "Journal",
+    "journal.locate": "open_journal",
+    "journal.memory": "MemoryJournal",
+    "loop": "Call Loop",
+    "middleware.client": "result_of wrap",
+    "middleware.verification": "verify",
+    "result": "Approval Decided Failure Result StageResult Usage Violation Write",
+    "running": "Stream aresume arun resume run stream",
+    "timeline": "Update",
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        for module in _MODULES if name in __all__ else ():
-            if found := getattr(import_module(f".{module}", __name__), name, None):
-                globals()[name] = found
-                return found
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f".{module}", __name__), name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

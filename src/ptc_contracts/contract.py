@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 class Contract:
     """One object serves any number of runs, on any threads."""
 
-    def __init__(self, checked: CheckedPlan, warnings: Sequence[Diagnostic] = ()) -> None:
-        self.checked = checked
+    def __init__(self, checked: CheckedPlan, warnings: Sequence[Diagnostic] = (), path: Path | None = None) -> None:
+        self.checked, self.path = checked, path and path.absolute()
         self.warnings = tuple(warnings)
 
     @property
@@ -58,18 +58,19 @@ class Contract:
         self, input: Any = None, *, context: Any = None, model: str | None = None, prices: PriceSource = None
     ) -> Loop:
         """A guard for one run, driven by a loop of your own."""
-        loop = Loop(self.checked, self.setup(model, prices), time.monotonic)
+        loop = Loop(self.checked, self.setup(model, prices, runs_pins=False), time.monotonic)
+        loop.runs_pins = False
         loop.send(start_event(input, context))
         return loop
 
-    def setup(self, model: str | None, prices: PriceSource) -> Setup:
+    def setup(self, model: str | None, prices: PriceSource, *, runs_pins: bool = True) -> Setup:
         table = price_tables.load(prices)
         requests = {}
         for name, stage in self.checked.plan.stages.items():
             chosen = model or stage.model
-            if not chosen:
+            if not chosen and not (runs_pins and stage.program is not None and stage.answer is None):
                 raise UsageError(f"the stage `{name}` has no model; set `model` in the contract, or pass one")
-            if stage.budget.cost and not price_tables.find(table, chosen):
+            if chosen and stage.budget.cost and not price_tables.find(table, chosen):
                 raise UsageError(
                     f"the stage `{name}` has a `budget.cost`, but no price is known for `{chosen}`; "
                     "pass `prices` (`--prices FILE`), or budget `tokens` instead"
@@ -95,27 +96,28 @@ def load(path: str | os.PathLike[str]) -> Contract:
     if is_compiled(file):
         from .compiler import stored
 
-        return Contract(stored.load(read_json(file), str(file)))
+        return Contract(stored.load(read_json(file), str(file)), (), file)
     from .compiler.pipeline import compile_file
 
     compiled = compile_file(file, read_text(file, limits.CONTRACT_BYTES))
     if compiled.contract is None:
         raise ContractError(compiled.diagnostics)
-    return Contract(compiled.contract, compiled.diagnostics)
+    return Contract(compiled.contract, compiled.diagnostics, file)
 
 
 def is_compiled(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
-def start_event(input: Any, context: Any, run_id: str | None = None) -> RunStarted:
+def start_event(input: Any, context: Any, run_id: str | None = None, source: Path | None = None) -> RunStarted:
     values = []
     for name, value in (("input", input), ("context", context)):
         try:
             values.append(jsondata.plain({} if value is None else value))
         except ValueError as error:
             raise InputError(f"the {name} is not JSON: {error}") from None
-    return RunStarted(run_id or new_run_id(), *values)
+    file = str(source).encode(errors="replace").decode() if source else None
+    return RunStarted(run_id or new_run_id(), values[0], values[1], file)
 
 
 def new_run_id() -> str:

@@ -9,6 +9,9 @@ from msgspec import Struct, field
 from .jsondata import Json
 from .result import Approval, Result, StageResult, Violation
 
+PIN = "pin"
+"""The id of a pinned program."""
+
 
 class _Value(Struct, frozen=True, tag=True, omit_defaults=True):
     pass
@@ -74,10 +77,14 @@ class RunStarted(_Value, frozen=True):
     run_id: str
     input: Any
     context: Any
+    source: str | None = None
+    """The contract's file."""
 
 
 class StageEntered(_Value, frozen=True):
     stage: str
+    route: Literal["model", "pin", "pin-only"] = "model"
+    """Whether the driver will run the stage's pinned program, and whether it has a model to fall back on."""
 
 
 class ModelResponded(_Value, frozen=True):
@@ -86,6 +93,13 @@ class ModelResponded(_Value, frozen=True):
     cut_off: str | None = None
     """Why the response is incomplete, if it is."""
     malformed: str | None = None
+
+
+class ProgramAdvanced(_Value, frozen=True):
+    """The pinned program waits for these calls, or has ended."""
+
+    calls: list[Call] = field(default_factory=list)
+    output: ProgramOutput | None = None
 
 
 class RequestFailed(_Value, frozen=True):
@@ -153,6 +167,7 @@ Event = (
     RunStarted
     | StageEntered
     | ModelResponded
+    | ProgramAdvanced
     | RequestFailed
     | CallReturned
     | CallFailed
@@ -173,6 +188,17 @@ class AskModel(_Value, frozen=True):
     feedback: str | None = None
     force_program: bool = False
     delay: float = 0.0
+    answer_only: bool = False
+
+
+class RunProgram(_Value, frozen=True):
+    """Start the pinned program, or let it go on with the replies to its calls."""
+
+
+class Unpin(_Value, frozen=True):
+    """The pinned program's work does not count, and the model takes over."""
+
+    reason: str
 
 
 class Execute(_Value, frozen=True):
@@ -224,4 +250,4 @@ class Finish(_Value, frozen=True):
     result: Result
 
 
-Decision = AskModel | Execute | Reply | AskApproval | Report | Accept | EndStage | Pause | Finish
+Decision = AskModel | RunProgram | Unpin | Execute | Reply | AskApproval | Report | Accept | EndStage | Pause | Finish

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .errors import ToolError, TransientError
+from .errors import ToolError, TransientError, UsageError
 from .events import CallFailed, RequestFailed
 from .providers.openai import wire
 
@@ -50,6 +50,8 @@ def of_handler(call: str, error: BaseException) -> CallFailed:
 
 
 def of_request(error: BaseException) -> RequestFailed:
+    if isinstance(error, UsageError):
+        return RequestFailed("permanent", str(error))
     response: Any = getattr(error, "response", None)
     status, body = getattr(response, "status_code", None), getattr(error, "body", None)
     if status or body:

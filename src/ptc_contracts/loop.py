@@ -10,7 +10,7 @@ from types import CoroutineType
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from . import events, faults, jsondata
@@ -58,6 +58,15 @@ class Step(Struct, frozen=True):
     heard: Heard | None = None
 
 
+class Pinned(Struct):
+    """How far a stage's pinned program has come."""
+
+    code: str
+    began: float
+    batches: list[list[events.Call]] = field(default_factory=list)
+    replies: dict[str, str] = field(default_factory=dict)
+
+
 class Setup(Struct, frozen=True):
     """What a run is given beside its contract and its input."""
 
@@ -68,15 +77,20 @@ class Setup(Struct, frozen=True):
 
 class Loop:
     def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
-        self.contract, self._setup, self._clock = contract, setup, clock
+        self.contract, self.setup, self._clock = contract, setup, clock
         self._guard = Guard(contract)
-        self._conversation: Conversation | None = None
+        self._conversation: Conversation
         self._asking: events.AskModel | None = None
         self._released: dict[str, events.Execute] = {}
         self._paused = False
         self._result: Result | None = None
         self._run_id = self._stage = ""
         self._context: Any = None
+        self.runs_pins = True
+        """Whether the driver can run a pinned program. If not, the model writes one."""
+        self.pinned: Pinned | None = None
+        self.computing = False
+        """The pinned program is due to go on."""
         self.steps: list[Step] | None = None
         """If this is a list, each step is added to it."""
         self.censor: Callable[[str], str] = str
@@ -111,6 +125,10 @@ class Loop:
         return [Approval(each.id, each.tool, _copy(each.args)) for each in waiting]
 
     @property
+    def stage(self) -> str:
+        return self._stage
+
+    @property
     def asking(self) -> bool:
         return self._asking is not None
 
@@ -130,7 +148,7 @@ class Loop:
 
     def body(self, chained: bool | None) -> Json:
         """The same, but sharing its parts with the contract, for a transport that only encodes it."""
-        if self._asking is None or self._conversation is None:
+        if self._asking is None:
             why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
             raise UsageError(f"no request is due: {why}")
         return self._conversation.request(chained=self._conversation.stored if chained is None else chained)
@@ -158,7 +176,7 @@ class Loop:
     def observe(self, response: Any) -> Iterator[Call]:
         """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
         body = wire.as_json(response)
-        event = wire.read_response(body, self._setup.prices, self._setup.requests[self._stage]["model"])
+        event = wire.read_response(body, self.setup.prices, self.setup.requests[self._stage]["model"])
         readable = isinstance(event, events.ModelResponded) and not event.malformed
         self.send(event, Heard(body.get("id"), body["output"]) if readable else None)
         return self.pending()
@@ -222,7 +240,12 @@ class Loop:
         if self.steps is not None:
             self.steps.append(step)
         if self._guard.next_stage:
-            self.send(events.StageEntered(self._guard.next_stage))
+            self.send(self._entry_to(self._guard.next_stage))
+
+    def _entry_to(self, stage: str) -> events.StageEntered:
+        if not self.runs_pins or self.contract.stages[stage].spec.program is None:
+            return events.StageEntered(stage)
+        return events.StageEntered(stage, "pin" if self.setup.requests[stage]["model"] else "pin-only")
 
     def replay(self, step: Step) -> bool:
         """Take a recorded step again, and say whether the guard still decides the same."""
@@ -239,16 +262,18 @@ class Loop:
             match decision:
                 case events.Execute():
                     self._released[decision.id] = decision
-                case events.Reply() if self._conversation:
+                case events.Reply():
                     self._released.pop(decision.id, None)
-                    self._conversation.reply(decision.id, decision.text)
-                case events.AskModel() if self._conversation:
-                    self._asking = decision
+                    (self.pinned or self._conversation).replies[decision.id] = decision.text
+                case events.AskModel():
+                    self._asking, self.pinned = decision, None
                     self._conversation.ask(decision)
+                case events.RunProgram():
+                    self.computing = True
                 case events.Pause():
                     self._paused = True
                 case events.EndStage() | events.Finish():
-                    self._asking = None
+                    self._asking, self.computing = None, False
                     self._released.clear()
                     self._result = decision.result if isinstance(decision, events.Finish) else None
 
@@ -256,12 +281,16 @@ class Loop:
         match step.event:
             case events.RunStarted() as started:
                 self._run_id, self._context = started.run_id, jsondata.plain(started.context)
-            case events.StageEntered(stage=name):
+            case events.StageEntered(stage=name, route=route):
                 self._stage, stage = name, self._guard.stage
-                self._conversation = Conversation(stage.stage, self._setup.requests[name], stage.given)
+                self._conversation = Conversation(stage.stage, self.setup.requests[name], stage.given)
+                self.pinned = None if route == "model" else Pinned(stage.stage.spec.program or "", step.at)
+            case events.ProgramAdvanced(calls=calls) if self.pinned:
+                self.computing = False
+                self.pinned.batches.append(calls)
             case events.ModelResponded():
                 self._asking = None
-                if step.heard and self._conversation:
+                if step.heard:
                     self._conversation.heard(step.heard.id, step.heard.output)
             case events.Resumed() | events.WriteResolved():
                 self._result = None
@@ -289,6 +318,10 @@ def _gist(decision: Decision) -> object:
             return decision.id, decision.source
         case events.Report(violation=violation):
             return violation.code, violation.rule
+        case events.Unpin():
+            return events.Unpin
+        case events.EndStage(result=passed):
+            return decision.stage, decision.next, passed and (passed.output, passed.answer, passed.route)
         case events.AskModel():
             return decision.feedback is None, decision.force_program
         case events.Finish(result=result):

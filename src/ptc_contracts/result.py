@@ -11,6 +11,7 @@ from .errors import UsageError
 from .jsondata import Json
 
 Status = Literal["completed", "failed", "rejected", "awaiting_approval"]
+Route = Literal["program", "direct", "pinned"]
 
 VIOLATIONS = {
     "tool-not-allowed": "The tool does not belong to the stage.",
@@ -82,13 +83,17 @@ class Failure(Struct, frozen=True):
 class StageResult(Struct, frozen=True):
     output: Any
     answer: str | None
-    route: Literal["program", "direct", "pinned"]
+    route: Route
     citations: list[Json] = field(default_factory=list)
+    fallback: str | None = None
+    """Why the pinned program was not used, if the model had to take over from it."""
 
 
 class Usage(Struct):
     requests: int = 0
     calls: int = 0
+    hosted_calls: dict[str, int] = field(default_factory=dict)
+    """By kind of tool, those of `calls` that the provider ran."""
     retries: int = 0
     input_tokens: int = 0
     cached_tokens: int = 0

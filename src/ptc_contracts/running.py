@@ -67,7 +67,7 @@ class Stream:
             raise UsageError("the run has no result yet; iterate to the end of the stream first")
         return self._result
 
-    async def _steps(self) -> AsyncGenerator[list[Step], None]:
+    async def _steps(self, followed: bool) -> AsyncGenerator[list[Step], None]:
         if self._used:
             raise UsageError("a stream runs once")
         self._used, options = True, self._options
@@ -78,7 +78,7 @@ class Stream:
             if isinstance(recorder, Result):
                 self._result = recorder
                 return
-            for _ in self._timeline.updates(recorder.history):
+            for _ in self._timeline.updates(recorder.history if followed else ()):
                 pass
             async with aclosing(drive(recorder, Host(**lent))) as steps:
                 async for committed in steps:
@@ -89,7 +89,7 @@ class Stream:
 
     async def _batches(self, *, wanted: bool = True) -> AsyncGenerator[list[Update], None]:
         listener = self._options.get("on_update")
-        async with aclosing(self._steps()) as steps:
+        async with aclosing(self._steps(wanted or bool(listener))) as steps:
             async for committed in steps:
                 updates = list(self._timeline.updates(committed)) if wanted or listener else []
                 if listener:
@@ -142,7 +142,7 @@ def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
     setup = contract.setup(options.get("model"), options.get("prices"))
-    start = start_event(input, options.get("context"), options.get("run_id"))
+    start = start_event(input, options.get("context"), options.get("run_id"), contract.path)
     return Stream(start.run_id, options, lambda journal: Recorder.begin(journal, contract, setup, start), is_new=True)
 
 

@@ -58,6 +58,9 @@ def _lines(result: Result) -> Iterator[str]:
         yield f"      missing: {jsondata.show(result.failure.missing)}"
     if result.stages:
         yield f"stages passed: {', '.join(result.stages)}"
+    for name, stage in result.stages.items():
+        if stage.fallback:
+            yield f"the pinned program of `{name}` was not used, and the model took over: {stage.fallback}"
     for write in result.writes:
         yield f"write {write.outcome}: {write.tool} {jsondata.dumps(write.args)}"
     for approval in result.approvals:
@@ -66,6 +69,8 @@ def _lines(result: Result) -> Iterator[str]:
         yield f"output: {jsondata.pretty(result.output).rstrip()}"
     if result.answer is not None:
         yield f"answer: {result.answer}"
+        for note in (note for stage in result.stages.values() for note in stage.citations):
+            yield f"cites: {note.get('url') or note.get('filename') or jsondata.show(note)}"
     yield usage_line(result.usage)
 
 

@@ -112,7 +112,9 @@ def invalid_use(contract: CheckedPlan) -> Iterator[Finding]:
                     yield Finding("write-in-program", f"`{tool_name}` is a write", path, help, on_key=True)
                 if tool.returns is None and tool.spec.kind == "function":
                     message = f"a program may call `{tool_name}`, so it needs `returns`"
-                    help = "without it the model must guess the result's fields"
+                    help = (
+                        "without it the model must guess the result's fields; write it, or try `ptcc import --sample`"
+                    )
                     yield Finding("missing-returns", message, ("tools", tool_name), help, on_key=True)
 
 

@@ -77,6 +77,8 @@ class Guard:
             case events.ModelResponded():
                 self._asked()
                 self.stage.respond(event)
+            case events.ProgramAdvanced():
+                self.stage.advance(event)
             case events.RequestFailed():
                 self.stage.request_failed(event, self._asked())
             case events.ApprovalAnswered():
@@ -91,7 +93,7 @@ class Guard:
             case events.RunStarted():
                 self._start(event)
             case events.StageEntered():
-                self._enter(event.stage)
+                self._enter(event)
             case events.Resumed():
                 self.stage.resume()
             case events.Interrupted():
@@ -121,8 +123,8 @@ class Guard:
         self._run = Run(event.run_id, input, context)
         self.next_stage = contract.plan.entry
 
-    def _enter(self, name: str) -> None:
-        previous, owed = self._stage, list[StageRun]()
+    def _enter(self, event: events.StageEntered) -> None:
+        name, previous, owed = event.stage, self._stage, list[StageRun]()
         if self.next_stage is None and (accepted := self.stage.accepted) and accepted.next == name:
             owed = [*self.stage.owed, self.stage]
             self._run.outputs[self._run.stage] = accepted.output
@@ -134,7 +136,7 @@ class Guard:
         inherited = [*failed.ledger.inherited, *failed.ledger.writes.values()] if failed else []
         self._run.stage, self.next_stage = name, None
         self._stage = StageRun(self._contract.stages[name], self._run, owed, inherited)
-        self._stage.begin(feedback.fallback(failed.stage.name, self._run.writes.values()) if failed else None)
+        self._stage.begin(event, feedback.fallback(failed.stage.name, self._run.writes.values()) if failed else None)
 
     def _go_on(self) -> None:
         stage = self._stage
@@ -153,7 +155,7 @@ class Guard:
         """Nothing more will be said. The run is complete only if no rule is left unmet."""
         if self.next_stage and self._stage and self._stage.passed:
             while self.next_stage and self._contract.stages[self.next_stage].may_be_silent:
-                self._enter(self.next_stage)
+                self._enter(events.StageEntered(self.next_stage))
                 self._run.decisions.clear()
                 self.next_stage = self.stage.pass_in_silence()
             if not self.next_stage:
@@ -201,7 +203,7 @@ class Guard:
             ],
             violations=list(run.violations),
             approvals=self.stage.batch.approvals if status == "awaiting_approval" else [],
-            usage=replace(run.usage),
+            usage=replace(run.usage, hosted_calls=dict(run.usage.hosted_calls)),
         )
 
 

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..checked import CheckedStage
+from ..errors import UsageError
 from ..events import (
+    PIN,
     Accept,
     Answer,
     AskModel,
@@ -14,19 +18,23 @@ from ..events import (
     Item,
     ModelResponded,
     Program,
+    ProgramAdvanced,
     ProgramOutput,
     Refusal,
     Reply,
     RequestFailed,
+    RunProgram,
+    StageEntered,
 )
 from ..jsondata import dumps, show
 from ..plan import STAGE_INPUT
-from ..result import StageResult
+from ..result import Route, StageResult
 from . import feedback, outputs
 from .batch import Batch
 from .budget import Meter
 from .calls import CallJudge, Refused
 from .ledger import Entry, Ledger
+from .pin import Pin
 from .run import Run, StageOver
 
 _API_DELAYS = (0.5, 1.0, 2.0, 4.0)
@@ -56,19 +64,27 @@ class StageRun:
         self._ids: set[str] = set()
         self._open_programs: set[str] = set()
         self._program: str | None = None
+        self._pin: Pin | None = None
 
     def _new_batch(self) -> Batch:
         return Batch(self.stage, self._run, self.ledger, self._judge, self.meter)
 
     # Requests
 
-    def begin(self, note: str | None) -> None:
+    def begin(self, event: StageEntered, note: str | None) -> None:
         self._next = AskModel(note, self.stage.is_program)
+        if event.route != "model":
+            self._pin = Pin(self.stage.spec.budget, self._run, has_model=event.route == "pin")
+            self._program = PIN
+            self._open_programs.add(PIN)
         self.ask_when_ready()
 
     def ask_when_ready(self) -> None:
         if self.batch.done and not self.asking and not self.passed:
             self.meter.check_time()
+            if self._pin and PIN in self._open_programs:
+                self._pin.go_on()
+                return
             self.meter.need_request()
             self._ask(self._next)
             self._next = AskModel()
@@ -82,16 +98,40 @@ class StageRun:
         if event.kind == "transient" and failures < len(_API_DELAYS):
             delay = _API_DELAYS[failures] if event.retry_after is None else event.retry_after
             if delay <= min(_LONGEST_WAIT, self.meter.seconds_left):
-                self._ask(AskModel(None, asked.force_program, delay))
+                self._ask(replace(asked, feedback=None, delay=delay))
                 return
         raise self._run.failure("api-error", event.message, "resume")
 
     def resume(self) -> None:
         self._api_failures = 0
         if self.asking:
-            self._ask(AskModel(None, self.asking.force_program))
+            self._ask(replace(self.asking, feedback=None, delay=0.0))
+        elif self._pin and self._pin.computing:
+            self._run.decisions.append(RunProgram())
         else:
             self.batch.resume()
+
+    # The pinned program
+
+    def advance(self, event: ProgramAdvanced) -> None:
+        pin = self._pin
+        if pin is None or not pin.computing:
+            raise UsageError("no pinned program is running")
+        ending = pin.paused() or event.output
+        if ending is None:
+            self._admit(event.calls)
+            return
+        self._open_programs.remove(PIN)
+        verdict = self._judge_program(ending)
+        if verdict.failure:
+            raise StageOver("failed", "fallback", verdict.failure)
+        if verdict.objections:
+            pin.give_up(verdict.objections)
+            self._next = AskModel(feedback.after_pin(self._next.feedback, self.ledger.writes.values()), True)
+        elif self.stage.spec.answer:
+            self._next = AskModel(feedback.answer_for(verdict.output), answer_only=True)
+        else:
+            self.record(None)
 
     # Responses
 
@@ -209,7 +249,9 @@ class StageRun:
         is_prose = self.stage.is_program or spec.output is None or spec.answer is not None
         output = self.accepted.output if self.accepted else None
         citations = [citation for answer in answers for citation in answer.citations]
-        self._run.passed[self.stage.name] = StageResult(output, text if is_prose else None, spec.mode, citations)
+        route: Route = "pinned" if self._pin and self._program == PIN else spec.mode
+        fallback = self._pin.fallback if self._pin else None
+        self._run.passed[self.stage.name] = StageResult(output, text if is_prose else None, route, citations, fallback)
         self.passed, self.said = True, answers
 
     def _send_back(self, objections: list[Refused], *, new_program: bool) -> None:
@@ -217,7 +259,7 @@ class StageRun:
             raise StageOver("rejected", "fallback")
         self._repairs -= 1
         text = feedback.repair(objections, self.ledger.writes.values(), new_program=new_program)
-        self._next = AskModel(text, new_program)
+        self._next = AskModel(text, new_program, answer_only=self._program == PIN and not new_program)
 
     def pass_in_silence(self) -> str | None:
         """Judge a stage in which nothing was said or done, and give the stage that follows it."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import closing
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -16,6 +17,8 @@ from ..loop import Step
 from ..result import Approval, Decided
 from ..threads import Threads
 from . import handlers, secrets
+from .following import Followers
+from .pins import Pins
 from .pool import Attempt, Authorize, Pool
 from .recorder import Recorder
 
@@ -40,28 +43,35 @@ class Host(Struct, frozen=True):
 
 async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], None]:
     """Take a run as far as it can go. Steps are yielded once they are committed."""
-    with closing(Threads()) as threads:
-        async with handlers.bound(recorder.loop.contract, host.handlers) as bound:
-            driver = _Driver(recorder, host, Pool(bound, host.authorize, threads), threads)
-            try:
-                while True:
-                    steps = driver.commit_and_start()
-                    if steps:
-                        yield steps
-                    if not await driver.advance():
-                        return
-            except (asyncio.CancelledError, GeneratorExit):
-                await driver.wind_down()
-                raise
-            finally:
-                await driver.close()
+    async with AsyncExitStack() as stack:
+        threads = stack.enter_context(closing(Threads()))
+        bound = await stack.enter_async_context(handlers.bound(recorder.loop.contract, host.handlers))
+        followers = stack.enter_context(Followers(recorder.loop, recorder.history))
+        driver = _Driver(recorder, host, Pool(bound, host.authorize, threads), threads, followers)
+        stack.push_async_callback(driver.close)
+        try:
+            while True:
+                steps = driver.commit_and_start()
+                if steps:
+                    yield steps
+                if not await driver.advance():
+                    return
+        except (asyncio.CancelledError, GeneratorExit):
+            await driver.wind_down()
+            raise
 
 
 class _Driver:
-    def __init__(self, recorder: Recorder, host: Host, pool: Pool, threads: Threads) -> None:
+    def __init__(self, recorder: Recorder, host: Host, pool: Pool, threads: Threads, followers: Followers) -> None:
+        self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
-        self._transport = _transport(host, threads)
-        self._loop.censor = lambda text: secrets.redacted(text, self._transport.client.api_key)
+        self._pins = Pins(threads)
+        self._transport: Transport | None = None
+        if host.transport not in get_args(TransportName):
+            raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
+        if all(stage.program is None for stage in self._loop.contract.plan.stages.values()):
+            self._transport = _transport(host, threads)  # Now, so that a missing key is found before any work.
+        self._loop.censor = lambda text: secrets.redacted(text, self._transport and self._transport.client.api_key)
         self._writing = False
         """The call in flight is a write, and so the only one."""
         self._only_read = False
@@ -73,8 +83,10 @@ class _Driver:
         self._writing = bool(calls and calls[0].idempotency_key)
         steps = self._recorder.commit(lazily=self._only_read and not (self._writing or loop.asking or loop.done))
         self._only_read = False
+        self._followers.tell(steps)
+        start = partial(self._pool.start, concurrency=loop.contract.stages[loop.stage].spec.concurrency)
         for call in calls:
-            self._pool.start(call, loop.contract.stages[call.stage].spec.concurrency)
+            self._followers.start(start, call)
         return steps
 
     async def advance(self) -> bool:
@@ -86,6 +98,9 @@ class _Driver:
             return False
         if loop.asking:
             await self._ask_model()
+            return True
+        if loop.computing:
+            loop.send(await self._pins.advance(loop))
             return True
         # A write in flight is waited for, even past the deadline: its outcome matters more than the time.
         await self._pool.wait(None if self._writing else loop.seconds_left)
@@ -117,6 +132,7 @@ class _Driver:
             async with deadline:
                 if loop.delay:
                     await asyncio.sleep(loop.delay)
+                self._transport = self._transport or _transport(self._host, self._threads)
                 body = await self._transport.exchange(loop.body)
         except Exception as error:
             loop.send(events.DeadlinePassed() if deadline.expired() else faults.of_request(error))
@@ -143,12 +159,14 @@ class _Driver:
         self._collect()
         if not loop.done:
             loop.send(events.Interrupted([call.id for call in (*(each.call for each in unstarted), *loop.pending())]))
-        self._recorder.commit()
+        self._followers.tell(self._recorder.commit())
 
     async def close(self) -> None:
         for attempt in list(self._pool.running):
             self._pool.abandon(attempt)
-        await self._transport.close()
+        self._pins.close()
+        if self._transport:
+            await self._transport.close()
 
 
 def _transport(host: Host, threads: Threads) -> Transport:
@@ -156,6 +174,4 @@ def _transport(host: Host, threads: Threads) -> Transport:
 
     kinds: dict[str, Callable[[Any, Threads], Transport]]
     kinds = {"http": http.Http, "stream": http.StreamedHttp, "websocket": websocket.WebSocket}
-    if host.transport not in kinds:
-        raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
     return kinds[host.transport](host.client, threads)

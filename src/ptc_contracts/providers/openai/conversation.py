@@ -25,10 +25,10 @@ class Conversation:
         self._fixed = fixed
         self._items: list[Any] = [_user(_opening(stage, given))]
         self._calls: list[Json] = []
-        self._replies: dict[str, str] = {}
+        self.replies: dict[str, str] = {}
         self._last_response: str | None = None
         self._known_to_server = 0
-        self._choice: Json | None = None
+        self._choice: Json | str | None = None
         # A program sees only the deferred tools that were loaded before it began, so a search must be able to go first.
         self._can_force = not any(use.tool.spec.defer for use in stage.uses.values())
 
@@ -41,15 +41,13 @@ class Conversation:
         self._calls = [item for item in output if wire.kind_of(item) == "function_call"]
         self._last_response, self._known_to_server = response_id, len(self._items)
 
-    def reply(self, call_id: str, text: str) -> None:
-        self._replies[call_id] = text
-
     def ask(self, decision: AskModel) -> None:
-        self._items += [wire.reply_item(call, self._replies[call["call_id"]]) for call in self._calls]
-        self._calls, self._replies = [], {}
+        self._items += [wire.reply_item(call, self.replies[call["call_id"]]) for call in self._calls]
+        self._calls, self.replies = [], {}
         if decision.feedback:
             self._items.append(_user(decision.feedback))
-        self._choice = tools.PROGRAMS if decision.force_program and self._can_force else None
+        forced = tools.PROGRAMS if decision.force_program and self._can_force else None
+        self._choice = "none" if decision.answer_only else forced
 
     def request(self, *, chained: bool) -> Json:
         """With `chained`, only what the server has not seen is sent."""

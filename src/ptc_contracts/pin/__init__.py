@@ -1,0 +1,1 @@
+"""Keeping a program that passed, so that its stage needs no model."""

@@ -1,0 +1,70 @@
+"""Running a stage's pinned program in the sandbox."""
+
+from __future__ import annotations
+
+import asyncio
+
+from .. import events
+from ..checked import CheckedStage
+from ..events import PIN
+from ..loop import Loop, Pinned
+from ..plan import STAGE_INPUT
+from ..sandbox.program import SECONDS, End, Program, Step
+from ..threads import Threads
+
+
+class Pins:
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+        self._pinned: Pinned | None = None
+        self._program: Program | None = None
+
+    async def advance(self, loop: Loop) -> events.ProgramAdvanced | events.DeadlinePassed:
+        pinned = loop.pinned
+        assert pinned is not None
+        is_new = pinned is not self._pinned
+        if is_new or self._program is None:
+            self.close()
+            self._pinned, self._program = pinned, program_of(loop.contract.stages[loop.stage], pinned)
+        program, step = self._program, _catch_up if is_new else _resume
+        try:
+            async with asyncio.timeout(loop.seconds_left):
+                advanced: events.ProgramAdvanced = await self._threads.run(lambda: step(program, pinned))
+        except TimeoutError:
+            return events.DeadlinePassed()
+        return advanced
+
+    def close(self) -> None:
+        if self._program:
+            self._program.close()
+
+
+def program_of(stage: CheckedStage, pinned: Pinned) -> Program:
+    seconds = min(SECONDS, stage.spec.budget.time / 2)  # One that hangs leaves time for the model.
+    return Program(pinned.code, [*stage.uses, STAGE_INPUT], seconds=seconds, now=pinned.began)
+
+
+def _catch_up(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
+    """Start the program. After a resume, take it through the replies on record."""
+    advanced = event_of(program.start())
+    for calls in pinned.batches:
+        if advanced.calls != calls:
+            return events.ProgramAdvanced(output=events.ProgramOutput(PIN, "it made other calls when resumed", False))
+        advanced = answer(program, calls, pinned.replies)
+    return advanced
+
+
+def _resume(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
+    return answer(program, pinned.batches[-1], pinned.replies)
+
+
+def answer(program: Program, calls: list[events.Call], replies: dict[str, str]) -> events.ProgramAdvanced:
+    return event_of(program.resume({int(call.id[len(PIN) :]): replies[call.id] for call in calls}))
+
+
+def event_of(step: Step) -> events.ProgramAdvanced:
+    if isinstance(step, End):
+        return events.ProgramAdvanced(output=events.ProgramOutput(PIN, step.error or step.text, step.error is None))
+    return events.ProgramAdvanced(
+        [events.Call(f"{PIN}{each.id}", each.tool, each.arguments, PIN) for each in step.calls]
+    )
