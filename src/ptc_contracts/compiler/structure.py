@@ -212,10 +212,11 @@ class Document:
         self.places[path] = key, node
         if node.kind == "sequence":
             return [self._schema(item, item, (*path, index), of_text) for index, item in enumerate(node.children)]
-        pairs = {name: (k, v) for name, (k, v) in self._pairs(node, path, pasted.is_keyword).items() if v}
+        written = self._pairs(node, path, pasted.is_keyword)
+        pairs = {name: (k, v) for name, (k, v) in written.items() if v}
         if "type" in pairs:
             of_text = {each.text for each in pairs["type"][1].children or [pairs["type"][1]]} - {"null"} == {"string"}
-        schema: Json = {}
+        schema: Json = dict.fromkeys(written.keys() - pairs.keys())
         for name, (key, value) in pairs.items():
             inner = (*path, name)
             self.places[inner] = key, value
