@@ -1,6 +1,9 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from py_mini_racer import MiniRacer
 
 from ptc_contracts.expr.check import Checker, Environment
 from ptc_contracts.expr.functions import FUNCTIONS
@@ -9,10 +12,12 @@ from ptc_contracts.expr.values import EvaluationError
 from ptc_contracts.schema import types
 from ptc_contracts.schema.shorthand import Shorthand
 
+MORE = {"ok": "boolean", "price": "number", "ids": "list<integer>"}
+
 
 def rule(source, **shapes):
     findings = []
-    shorthand = Shorthand({"Row": {"id": "integer", "n": "integer", "tag?": "string"}}, findings.append)
+    shorthand = Shorthand({"Row": {"id": "integer", "n": "integer", "tag?": "string"} | MORE}, findings.append)
     roots = {name: types.of_schema(shorthand.schema(shape, ())) for name, shape in shapes.items()}
     typed = Checker(Environment(roots), findings.append).check(source, ())
     assert findings == []
@@ -40,8 +45,10 @@ def expressions(draw, kind, depth=3, names=()):
             lambda: f"({sub('int')} {pick('+', '-', '*', '//', '%')} {sub('int')} {pick('+', '*')} {sub('int')})",
             lambda: f"{pick('len', 'sum', 'min', 'max')}({sub('list')})",
             lambda: f"{sub('list')}[{sub('int')}]",
+            lambda: f"sum({v} == {sub('int')} for {v} in {sub('list')})",
+            lambda: f"sum({sub('int', v)} if {v} {pick('==', '!=')} {sub('int')} else 0 for {v} in {sub('list')})",
             lambda: f"({sub('int')} if {sub('bool')} else -abs({sub('int')}))",
-            lambda: f"({sub('int')} {pick('or', 'and')} {sub('int')})",
+            lambda: f"(({sub('int')} + a) {pick('or', 'and')} {sub('int')})",
         ],
         "list": [
             lambda: f"[{sub('int', v)} for {v} in {sub('list')} if {sub('bool', v)}]",
@@ -54,6 +61,9 @@ def expressions(draw, kind, depth=3, names=()):
             lambda: f"({sub('int')} {pick('in', 'not in')} {sub('list')})",
             lambda: f"(not {sub('bool')} {pick('and', 'or')} {sub('bool')})",
             lambda: f"any({v} == {sub('int')} and {sub('bool', v)} for {v} in {sub('list')})",
+            lambda: f"any(w{v} == {sub('int')} for {v} in xs for w{v} in [{v}, {v} * 2] if {sub('bool', 'w' + v)})",
+            lambda: f"any({sub('int')} in [{v}, -{v}] and {sub('bool', v)} for {v} in {sub('list')})",
+            lambda: f"all({sub('bool', v)} if ({v}, 1) == ({sub('int')}, 1) else True for {v} in {sub('list')})",
             lambda: f"all({v} != {sub('int')} or {sub('bool', v)} for {v} in {sub('list')})",
             lambda: f"(({sub('int')}, {sub('list')}) {pick('==', '<')} ({sub('int')}, {sub('list')}))",
         ],
@@ -84,8 +94,8 @@ def test_agrees_with_python(source, a, b, xs, ys):
 TRUTHS = [
     "0.1 + 0.2 == 0.3 and not 0.1 + 0.2 > 0.3 and 0.1 + 0.2 in [0.3]",
     "1000000.01 != 1000000.02 and 12345678901.23 != 12345678901.24 and 9007199254740991 != 9007199254740990",
-    "round(2.5) == 3 and round(-2.5) == -2 and round(1.005, 2) == 1.01 and round(1250, -2) == 1300",
-    "floor(0.1 * 3 * 10) == 3 and ceil(0.1 * 3 * 10) == 3 and abs(-2) == 2 ** 1",
+    "round(2.5) == 3 and round(-2.5) == -2 and round(1.256, 2) == 1.26 and round(1250, -2) == 1300",
+    "floor(-2.5) == -3 and ceil(2.1) == 3 and abs(-2) == 2 ** 1",
     "close(0.1 + 0.2 - 0.3, 0) and close(1.00, 1.01, tolerance=0.01) and not close(1.00, 1.02, 0.01)",
     "same([1, 2, 2], [2, 1, 2]) and not same([1, 2, 2], [1, 1, 2]) and not same([1], [1, 1])",
     "subset([1, 1], [1, 2]) and not subset([3], [1, 2]) and unique([2, 1, 2]) == [2, 1]",
@@ -112,6 +122,43 @@ def test_semantics(source):
     assert value(source) is True
 
 
+CENTS = [1.005, 1.015, 2.675, 1.45, -1.005, -2.5, 4.35, 0.1 * 3, 0.49999999999999994, 1e12 + 0.5]
+CENTS += [n * 0.005 for n in range(-300, 300)] + [n / 100 * 1.075 for n in range(500)]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("round(v, 2)", "Math.round(v * 100) / 100"),
+        ("round(v)", "Math.round(v)"),
+        ("floor(v * 100)", "Math.floor(v * 100)"),
+        ("ceil(v * 100)", "Math.ceil(v * 100)"),
+        ("v // 0.1", "Math.floor(v / 0.1)"),
+    ],
+)
+def test_rounding_agrees_with_javascript(ours, theirs):
+    with MiniRacer() as v8:
+        expected = json.loads(v8.eval(f"JSON.stringify({CENTS}.map(v => {theirs}))"))
+    assert value(f"[{ours} for v in x]", "list<number>", CENTS) == expected
+
+
+def test_a_cent_off_is_not_equal():
+    assert value("round(1.005, 2) == 1.0 and round(1.005, 2) != 1.01")
+
+
+def test_a_map_shows_its_keys_as_they_came():
+    times = ["2027-01-01T23:30:00-05:00", "2027-01-02T04:30:00Z"]
+    for table in ("counts(x)", "group((t, 1) for t in x)", "{t: 1 for t in x}"):
+        assert value(f"keys({table})", "list<datetime>", times) == times[:1]
+        assert value(f"[date(t) for t, n in items({table})]", "list<datetime>", times) == ["2027-01-01"]
+    assert value("counts(x)[x[1]] == 2 and counts(x) == counts(reversed(x))", "list<datetime>", times)
+    assert value("date(datetime(x))", "string", times[0]) == "2027-01-01"
+    assert value("keys(counts([(true, 0.1 + 0.2)]))") == [[True, 0.1 + 0.2]]
+    reported = rule("counts(x) == y", x="list<datetime>", y="map<integer>")
+    assert reported.value({"x": times, "y": {times[0]: 2}})
+    assert not reported.value({"x": times, "y": dict.fromkeys(times, 2)})
+
+
 def test_every_function_is_tried():
     assert [name for name in FUNCTIONS if f"{name}(" not in " ".join(TRUTHS)] == []
 
@@ -119,6 +166,7 @@ def test_every_function_is_tried():
 def test_fractions_on_either_side_of_a_rounding_step_are_equal():
     pair = [1.0000000000049999, 1.0000000000050002]
     assert value("x[0] == x[1] and same([(1, x[0])], [(1, x[1])]) and not x[0] < x[1]", "list<number>", pair)
+    assert value("all(sum(a == b for b in x) == 10 for a in x)", "list<number>", pair * 5)
 
 
 def test_datetimes_are_instants_wherever_they_stand():
@@ -161,6 +209,8 @@ def test_any_name_is_just_a_field(name):
         ("1 in x", None),
         ("[c for c in x]", "text"),
         ("sum(x)", ["a"]),
+        ("sum(v for v in x)", [None]),
+        ("[sum(v if k == n else 0 for k, v in x) for n in [1]]", [[1, None]] * 10),
         ("{k: v for k, v in x}", [[1, 2], [1, 3]]),
     ],
 )
@@ -188,12 +238,23 @@ class Counted(dict):
         "len([1 for r in xs for s in ys if s.tag == null and r.id == s.id]) == len(xs)",
         "len([1 for r in xs for s in ys for t in xs if r.id == s.id and s.id == t.id]) == len(xs)",
         "all(r.n == sum(s.n for s in ys if s.id == r.id) for r in xs)",
+        "all(any(t == r.id for s in ys for t in s.ids) for r in xs)",
+        "all(any(s.ok == r.ok and t == r.id for s in ys for t in s.ids if t >= 0) for r in xs)",
+        "all(any(r.id in s.ids for s in ys) for r in xs)",
+        "all(any(any(t == r.id for t in s.ids) for s in ys) for r in xs)",
+        "all(len([s for s in ys if r.id in s.ids]) == 1 for r in xs)",
+        "all(sum(s.id == r.id for s in ys) == 1 for r in xs)",
+        "all(sum(s.n if s.id == r.id else 0 for s in ys) == r.n for r in xs)",
+        "all(sum(0 if s.id != r.id else s.n for s in ys) == r.n for r in xs)",
+        "all(all(s.n == r.n if s.id == r.id else true for s in ys) for r in xs)",
+        "all(any(s.ok == r.ok and s.price == r.price for s in ys) for r in xs)",
+        "all(any((s.ok, s.price) == (r.ok, r.price) for s in ys) for r in xs)",
         "all(r.n <= max(ys[*].n) for r in xs)",
     ],
 )
 def test_work_grows_in_step_with_the_rows(source):
     def work(size):
-        rows = [Counted(id=n, n=n % 3) for n in range(size)]
+        rows = [Counted(id=n, n=n % 3, ok=True, price=n / 100, ids=[n, n + size]) for n in range(size)]
         Counted.reads = 0
         assert rule(source, xs="list<Row>", ys="list<Row>").value({"xs": rows, "ys": rows[::-1]})
         return Counted.reads

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..checked import CheckedPlan, CheckedStage
+from ..checked import CheckedPlan, CheckedStage, CheckedTool
 from ..diagnostics import Finding, suggest
-from ..expr.typed import POSITION, SIZE, overlap
+from ..expr.claims import claims, holds_when_empty
+from ..expr.typed import POSITION, SIZE, Typed, overlap
 from ..jsondata import KeyPath
 from ..schema.shape import Shape
 from ..schema.types import Origin, Type
 
-_EVIDENCE = ("calls", "errors", "input", "stages", "context")
+_LEDGER = ("calls", "errors")
+_EVIDENCE = (*_LEDGER, "input", "stages", "context")
 
 
-def _tests(stage: CheckedStage) -> list[frozenset[Origin]]:
-    """What each test in the stage's `ensure` reads."""
-    return [test.reads for rule in stage.ensure.values() for test in rule.typed.conjuncts()]
+def _claims(stage: CheckedStage) -> list[Typed]:
+    return [claim for rule in stage.ensure.values() for claim in claims(rule.typed)]
+
+
+def _inside(type: Type) -> list[tuple[str, Type]]:
+    return [*(type.fields or {}).items(), *(("*", child) for child in (type.item, type.rest) if child)]
 
 
 def _leaves(type: Type, origin: Origin) -> Iterator[Origin]:
-    inner = [*(type.fields or {}).items(), *(("*", child) for child in (type.item, type.rest) if child)]
-    if inner:
+    if inner := _inside(type):
         for step, child in inner:
             yield from _leaves(child, (*origin, step))
     elif len(type.choices or "many") > 1 or len(type.kinds) > 1:
@@ -37,21 +41,42 @@ def _reads(reads: Iterable[Origin], leaf: Origin) -> bool:
 
 
 def _grounded(stage: CheckedStage, leaves: list[Origin]) -> set[Origin]:
-    """A field is grounded by a test that also reads evidence, or another field that is grounded."""
+    """A field is grounded by a test that also reads evidence, or that derives it from fields that are grounded."""
+    below = _by_prefix(leaves)
     grounded: set[Origin] = set()
-    tests = [(reads, {leaf for leaf in leaves if _reads(reads, leaf)}) for reads in _tests(stage)]
+    waiting = []
+    for claim in _claims(stage):
+        fields = {leaf for read in claim.reads for leaf in _overlapping(read, below)}
+        if any(read[0] in _EVIDENCE for read in claim.reads):
+            grounded |= fields
+        else:
+            waiting.append((fields, [read[:-1] for read in claim.reads if read[-1] == SIZE]))
     while True:
         before = len(grounded)
-        for reads, fields in tests:
-            sizes = [read[:-1] for read in reads if read[-1] == SIZE]
-            if (
-                any(read[0] in _EVIDENCE for read in reads)
-                or fields & grounded
-                or any(_reads(sizes, g) for g in grounded)
+        for fields, counted in waiting:
+            loose = fields - grounded
+            # The size of a list says nothing of its own items, and one test cannot settle two fields.
+            sizes = (each for each in counted if not _reads(loose, each))
+            if len({leaf[:2] for leaf in loose}) == 1 and (
+                fields & grounded or any(not grounded.isdisjoint(below.get(each, ())) for each in sizes)
             ):
-                grounded |= fields
+                grounded |= loose
         if len(grounded) == before:
             return grounded
+
+
+def _by_prefix(leaves: list[Origin]) -> dict[Origin, list[Origin]]:
+    below: dict[Origin, list[Origin]] = {}
+    for leaf in leaves:
+        for length in range(1, len(leaf) + 1):
+            below.setdefault(leaf[:length], []).append(leaf)
+    return below
+
+
+def _overlapping(read: Origin, below: dict[Origin, list[Origin]]) -> list[Origin]:
+    """The leaves inside what is read, or the one that it lies inside."""
+    prefixes = (read[:length] for length in range(1, len(read)))
+    return below.get(read) or [prefix for prefix in prefixes if below.get(prefix) == [prefix]]
 
 
 def ungrounded_output(stage: CheckedStage) -> Iterator[Finding]:
@@ -79,43 +104,81 @@ def ungrounded_output(stage: CheckedStage) -> Iterator[Finding]:
         yield Finding("ungrounded-output", message, ("stages", stage.name, "output", *origin[1:]), help, on_key=True)
 
 
-def _evidence_tools(stage: CheckedStage) -> Iterator[tuple[str, KeyPath]]:
-    """The reads that an output rests on. In a direct stage, a read that no rule uses is the model's own affair."""
-    used = {read[1] for reads in _tests(stage) for read in reads if read[0] == "calls"}
+def _evidence_tools(stage: CheckedStage, tests: list[Typed]) -> Iterator[tuple[str, KeyPath, list[Typed]]]:
+    """The reads that an output rests on, each with the tests about its calls.
+
+    In a direct stage, a read that no rule uses is the model's own affair.
+    """
+    about: dict[str, list[Typed]] = {}
+    used = {read[1] for test in tests for read in test.reads if read[0] == "calls"}
+    for test in tests:
+        for name in {read[1] for read in test.reads if read[0] in _LEDGER}:
+            about.setdefault(name, []).append(test)
     for name, use in stage.uses.items():
         if not use.tool.is_write and (stage.is_program or name in used):
-            yield name, ("stages", stage.name, "tools", name)
+            yield name, ("stages", stage.name, "tools", name), about.get(name, [])
+
+
+def _covers(test: Typed, tool: str, demanded: set[Origin]) -> bool:
+    """Whether a test fails if calls are skipped. `demanded` holds what the output must report whatever is called."""
+    if holds_when_empty(test, f"calls.{tool}", f"errors.{tool}"):
+        return False
+    own = {read for read in test.reads if read[0] in _LEDGER and read[1] == tool}
+    others = test.reads - own
+    if ("calls", tool, POSITION) in own:
+        return True
+    if not others:
+        return not all(read[-1] == SIZE or "result" in read for read in own) or all(read[-1] == SIZE for read in own)
+    reported = {read for read in others if read[0] == "output"}
+    if reported and not _reads(own, ("calls", tool, "*", "args")):
+        return reported <= demanded and all(read[-1] == SIZE for read in own)
+    return others != reported or any(read[-1] != SIZE and read in demanded for read in reported)
 
 
 def unchecked_coverage(stage: CheckedStage) -> Iterator[Finding]:
-    def covers(reads: frozenset[Origin], tool: str) -> bool:
-        own = {read for read in reads if read[0] in ("calls", "errors") and read[1] == tool}
-        others = {read[0] for read in reads - own}
-        if ("calls", tool, POSITION) in own:
-            return True
-        names_calls = _reads(own, ("calls", tool, "*", "args")) or "output" not in others
-        only_results = all(read[-1] == SIZE or "result" in read for read in own) and any("result" in r for r in own)
-        return bool(own) and names_calls and (bool(others - {"output"}) or (not others and not only_results))
-
-    for tool, path in _evidence_tools(stage):
-        if not any(covers(reads, tool) for reads in _tests(stage)):
+    tests = _claims(stage)
+    demanded = {
+        read
+        for test in tests
+        if "output" in test.free and len(test.free) > 1 and not any(read[0] in _LEDGER for read in test.reads)
+        if not holds_when_empty(test, "output")
+        for read in test.reads
+    }
+    for tool, path, about in _evidence_tools(stage, tests):
+        if not any(_covers(test, tool, demanded) for test in about):
             message = f"no rule says which calls to `{tool}` must be made, so skipped work would pass"
             help = f"add an `ensure` rule such as `same(calls.{tool}[*].args.<name>, unique(input.<list>))`"
             yield Finding("unchecked-coverage", message, path, help, on_key=True)
 
 
-def unconstrained_argument(stage: CheckedStage) -> Iterator[Finding]:
-    for name, path in _evidence_tools(stage):
-        use = stage.uses[name]
-        schema = use.tool.offered.schema
-        in_allow = use.allow.typed.reads if use.allow else frozenset()
-        for argument in schema.get("properties", ()):
-            if argument in schema.get("required", ()) or _reads(in_allow, ("args", argument)):
+def _unread_options(type: Type, origin: Origin, reads: set[Origin]) -> Iterator[Origin]:
+    """The arguments, at any depth, that may be absent or null and that no rule reads."""
+    for step, child in _inside(type):
+        inner = (*origin, step)
+        if step != "*" and "null" in child.kinds and len(child.kinds) > 1:
+            if not _reads(reads, inner):
+                yield inner
                 continue
-            if not any(_reads(reads, ("calls", name, "*", "args", argument)) for reads in _tests(stage)):
-                message = f"no rule reads the optional argument `{argument}`, so `{name}` could be narrowed unseen"
-                help = f"constrain it in `allow`, as in `args.{argument} == null`"
-                yield Finding("unconstrained-argument", message, path, help, on_key=True)
+            if (*inner, SIZE) in reads:  # Compared with null as a whole.
+                continue
+        yield from _unread_options(child, inner, reads)
+
+
+def unconstrained_argument(stage: CheckedStage) -> Iterator[Finding]:
+    for name, path, about in _evidence_tools(stage, _claims(stage)):
+        use = stage.uses[name]
+        reads = {read[3:] for test in about for read in test.reads if read[:4] == ("calls", name, "*", "args")}
+        reads |= use.allow.typed.touches() if use.allow else set()
+        for origin in _unread_options(use.tool.offered.type, ("args",), reads) if _is_function(use.tool) else ():
+            argument = _written(origin)
+            message = f"no rule reads the optional argument `{argument}`, so `{name}` could be narrowed unseen"
+            test = f"all(v == null for v in args.{argument})" if "*" in origin else f"args.{argument} == null"
+            yield Finding("unconstrained-argument", message, path, f"constrain it in `allow`, as in `{test}`", True)
+
+
+def _is_function(tool: CheckedTool) -> bool:
+    """The schemas of the other kinds are the API's own, and are not sent."""
+    return tool.spec.kind == "function"
 
 
 def unreported_errors(stage: CheckedStage) -> Iterator[Finding]:
@@ -135,10 +198,10 @@ def not_strict(contract: CheckedPlan) -> Iterator[Finding]:
             help = "the guard still enforces the schema; without `any`, `map` and open objects, the API does too"
             yield Finding("not-strict", message, path, help, on_key=True)
 
-    for tool in () if contract.stages else contract.tools.values():
+    for tool in () if contract.stages else filter(_is_function, contract.tools.values()):
         yield from check(tool.offered, f"`{tool.name}`", ("tools", tool.name, "args"))
     for name, stage in contract.stages.items():
-        for tool in (use.tool for use in stage.uses.values()):
+        for tool in filter(_is_function, (use.tool for use in stage.uses.values())):
             yield from check(tool.offered, f"`{tool.name}`", ("tools", tool.name, "args"))
             yield from check(
                 tool.returns if stage.is_program else None, f"`{tool.name}`", ("tools", tool.name, "returns")

@@ -13,15 +13,13 @@ from .. import limits
 from ..diagnostics import Finding, Mistake, listing, nearest, suggest
 from ..jsondata import KeyPath
 from ..schema import types
-from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, NUMBERS, STRING, TEXTS, Origin, Type, join, list_of
-from ..schema.validate import matcher, pattern_help
-from . import functions
-from .compare import conflict
+from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, STRING, TEXTS, Origin, Type, join, list_of
+from . import arguments, functions, truth
+from .compare import mismatches
 from .functions import A_LIST, A_NUMBER, FUNCTIONS, SORTABLE, Expected
 from .parse import CONSTANTS, Node, parse, too_deep
-from .typed import POSITION, SIZE, Typed
+from .typed import POSITION, SIZE, Typed, origins, steps, tested
 
-_ALIASES = {"set": "unique", "distinct": "unique", "str": "string", "int": "number", "float": "number", "avg": "mean"}
 _LARGEST_TYPE = 20_000
 
 
@@ -71,7 +69,7 @@ class Checker:
     def test(self, source: str, path: KeyPath) -> Typed:
         """Check an expression that must be true or false."""
         typed = self.check(source, path)
-        if not typed.type.loose and typed.type.kinds != {"boolean"}:
+        if not typed.type.loose and not typed.type.is_test:
             advice = {"boolean": "`… == true`", "list": "`all(…)`, `any(…)` or `len(…) > 0`"}
             help = next((advice[kind] for kind in advice if kind in typed.type.kinds), "a comparison")
             message = f"a rule must be true or false, but this is `{typed.type}`"
@@ -125,15 +123,23 @@ class Checker:
         self._report(Mistake(code, message, node.start, node.end, help).at(self._path))
         return Typed("literal", ERROR, self._source[node.start : node.end])
 
+    def _fits(self, mistakes: Iterable[Mistake]) -> bool:
+        """Report the mistakes, and say whether there were none."""
+        found = [mistake.at(self._path) for mistake in mistakes]
+        for finding in found:
+            self._report(finding)
+        return not found
+
     def _expect(self, node: Node, typed: Typed, expected: Expected, help: str | None = None) -> bool:
-        if not (fits := expected.admits(typed.type)):
-            self._fail(node, "type-mismatch", f"expected `{expected.name}`, but this is `{typed.type}`", help)
-        return fits
+        return self._fits(arguments.unexpected(node, typed, expected, help))
 
     def _comparable(self, node: Node, a: Type, b: Type) -> None:
-        if found := conflict(a, b):
-            place = _literal_in(node, found.literal) if found.literal is not None else None
-            self._fail(place or node, found.code, found.message, found.help)
+        self._fits(mismatches(node, a, b))
+
+    def _test(self, node: Node) -> Typed:
+        typed = self._check(node)
+        self._fits(truth.as_test(node, typed))
+        return typed
 
     def _literal(self, node: Node) -> Typed:
         return self._typed(node, types.of_constant(node.value, literal=True))
@@ -199,7 +205,7 @@ class Checker:
         self._expect(node.children[1], index, A_NUMBER)
         type = whole.element() if whole.item else STRING.from_(*whole.origins)
         if index.kind == "literal" and isinstance(index.value, int):
-            reads |= _steps(whole, POSITION)
+            reads |= steps(whole, POSITION)
             type = functions.part(whole, index.value) if whole.parts else type
         return self._typed(node, type, children, reads)
 
@@ -212,7 +218,7 @@ class Checker:
         if not self._expect(node.children[0], subject, _SEQUENCE):
             whole = ERROR
         type = whole if whole.loose else list_of(whole.element()) if whole.item else STRING.from_(*whole.origins)
-        return self._typed(node, type, children, _origins(bounds))
+        return self._typed(node, type, children, origins(bounds))
 
     def _sequence(self, node: Node) -> Typed:
         children = self._children(node)
@@ -230,43 +236,46 @@ class Checker:
         return self._typed(node, type, children)
 
     def _not(self, node: Node) -> Typed:
-        children = self._children(node)
-        return self._typed(node, BOOLEAN, children, _truth(children))
+        children = [self._test(node.children[0])]
+        return self._typed(node, BOOLEAN, children, tested(children))
 
     def _logic(self, node: Node) -> Typed:
         *first, last = children = self._children(node)
+        if not self._fits(truth.in_logic(node, children)):
+            return self._typed(node, ERROR, children)
         early = [types.without_null(c.type) if node.kind == "or" else c.type for c in first]
         # Python gives back an operand. Where the last one is a test, the whole is meant as a test too.
-        type = BOOLEAN if last.type.kinds == {"boolean"} else types.joined([*early, last.type])
-        return self._typed(node, type, children, _truth(children if type is BOOLEAN else first))
+        type = BOOLEAN if last.type.is_test else types.joined([*early, last.type])
+        return self._typed(node, type, children, tested(children if type is BOOLEAN else first))
 
     def _conditional(self, node: Node) -> Typed:
         then, test, otherwise = children = self._children(node)
-        return self._typed(node, join(then.type, otherwise.type), children, _truth([test]))
+        self._fits(truth.as_test(node.children[1], test))
+        return self._typed(node, join(then.type, otherwise.type), children, tested([test]))
 
     def _binary(self, node: Node) -> Typed:
         left, right = children = self._children(node)
         a, b = left.type, right.type
         if node.value == "+":
             if a.loose and b.loose:
-                return self._typed(node, Type((a.kinds | b.kinds) & {"any", "error"}), children, _origins(children))
+                return self._typed(node, Type((a.kinds | b.kinds) & {"any", "error"}), children, origins(children))
             if a.may_be("list") and b.may_be("list"):
                 return self._typed(node, list_of(join(a.element(), b.element())), children)
             if a.may_be(*TEXTS) and b.may_be(*TEXTS):
-                return self._typed(node, STRING, children, _origins(children))
+                return self._typed(node, STRING, children, origins(children))
         help = "use `days_between` or `add_days`" if (a.kinds | b.kinds) & {"date", "datetime"} else None
         if not all(self._expect(*pair, A_NUMBER, help) for pair in zip(node.children, children, strict=True)):
             return self._typed(node, ERROR, children)
         whole = a.kinds | b.kinds <= {"integer", "null"} and node.value not in ("/", "**")
-        return self._typed(node, INTEGER if whole else NUMBER, children, _origins(children))
+        return self._typed(node, INTEGER if whole else NUMBER, children, origins(children))
 
     def _compare(self, node: Node) -> Typed:
         left, right = children = self._children(node)
-        a, b, reads = left.type, right.type, _origins(children)
+        a, b, reads = left.type, right.type, origins(children)
         if node.value in ("==", "!="):
             self._comparable(node, a, b)
             if {"null"} in (a.kinds, b.kinds):
-                reads = _truth(children)
+                reads = tested(children)
         elif node.value in ("in", "not in"):
             if self._expect(node.children[1], right, _CONTAINER) and not b.loose:
                 self._comparable(node, a, b.element() if b.item else b.key or STRING)
@@ -301,71 +310,29 @@ class Checker:
             slots.append(slot := f"{target.value} {self._slots}")
             variable = self._root(target, slot, item if count == 1 else functions.part(item, position))
             self._variables[target.value] = replace(variable, reads=source.reads)
-        conditions = [self._check(test) for test in tests]
-        reads = _truth(conditions) | _steps(source.type, SIZE)
+        conditions = [self._test(test) for test in tests]
+        reads = tested(conditions) | steps(source.type, SIZE)
         return self._typed(node, BOOLEAN, [source, *conditions], reads, tuple(slots))
 
     def _call(self, node: Node) -> Typed:
-        name = node.value
-        label = replace(node, end=node.start + len(name))
-        if name in ("min", "max") and len(node.children) > 1 and all(c.kind != "keyword" for c in node.children):
-            node = replace(node, children=(replace(node, kind="list", value=None),))
-        written = self._arrange(node, label) if name in FUNCTIONS else None
-        if written is None:
+        written = arguments.arranged(node)
+        if isinstance(written, Mistake):
             for child in node.children:
                 self._check(child.children[0] if child.kind == "keyword" else child)
-            if name in FUNCTIONS:
-                return self._typed(label, ERROR)
-            help = suggest(_ALIASES.get(name, name), FUNCTIONS, "functions")
-            return self._fail(label, "unknown-function", f"no function is named `{name}`", help)
-        function = FUNCTIONS[name]
-        arguments = [self._check(each) for each in written]
-        pairs = zip(written, arguments, function.parameters.values(), strict=False)
-        if [triple for triple in pairs if not self._expect(*triple)]:
-            return self._typed(node, ERROR, arguments)
-        given = [argument.type for argument in arguments]
-        self._check_call(node, written, given)
+            self._fits([written])
+            return Typed("literal", ERROR, self._source[node.start : node.end])
+        function = FUNCTIONS[node.value]
+        children = [self._check(each) for each in written]
+        triples = zip(written, children, function.parameters.values(), strict=False)
+        fits = self._fits(mistake for triple in triples for mistake in arguments.unexpected(*triple))
+        if not fits or not self._fits(arguments.beyond_signature(node, written, children)):
+            return self._typed(node, ERROR, children)
+        given = [child.type for child in children]
         type = function.result if isinstance(function.result, Type) else function.result(*given)
-        reads = _steps(given[0], SIZE) if function.rearranges else _origins(arguments)
-        if name == "len" and not given[0].may_be("list", "object"):
-            reads = _origins(arguments)
-        return replace(self._built(node, type, arguments), reads=reads.union(*(each.reads for each in arguments)))
-
-    def _arrange(self, node: Node, label: Node) -> list[Node] | None:
-        """The arguments of a call in the order of its parameters."""
-        parameters = FUNCTIONS[node.value].parameters
-        names = [name.removesuffix("?") for name in parameters]
-        given: dict[str | None, Node] = {}
-        for position, child in enumerate(node.children):
-            keyword = child.kind == "keyword"
-            name = child.value if keyword else names[position] if position < len(names) else None
-            given[None if name in given else name] = child.children[0] if keyword else child
-        wanted = names[: max(len(given), sum(not name.endswith("?") for name in parameters))]
-        if given.keys() == set(wanted):
-            return [given[name] for name in wanted]
-        help = f"write `{functions.signature(node.value)}`"
-        self._fail(label, "wrong-arguments", f"these arguments do not fit `{node.value}`", help)
-        return None
-
-    def _check_call(self, node: Node, written: list[Node], given: list[Type]) -> None:
-        """What the signature alone cannot say."""
-        match node.value:
-            case "same" | "subset":
-                self._comparable(node, given[0].element(), given[1].element())
-            case "days_between":
-                self._comparable(node, *given)
-            case "get":
-                self._comparable(node, given[0].key or STRING, given[1])
-            case "date" | "datetime" if given[0].literal:
-                moment = node.value == "datetime" or "T" in str(written[0].value)
-                self._comparable(node, types.DATETIME if moment else types.DATE, given[0])
-            case "group" | "dict" if len(given[0].element().parts or "kv") != 2:
-                self._fail(written[0], "type-mismatch", f"`{node.value}` takes `(key, value)` pairs")
-            case "matches" if written[1].kind == "literal":
-                try:
-                    matcher(written[1].value)
-                except ValueError as error:
-                    self._fail(written[1], "invalid-pattern", str(error), pattern_help(written[1].value))
+        reads = steps(given[0], SIZE) if function.rearranges else origins(children)
+        if node.value == "len" and not given[0].may_be("list", "object"):
+            reads = origins(children)
+        return replace(self._built(node, type, children), reads=reads.union(*(each.reads for each in children)))
 
 
 _SEQUENCE = Expected("list or string", ("list", *TEXTS))
@@ -387,24 +354,3 @@ _FORMS: dict[str, Callable[[Checker, Node], Typed]] = {
     "comprehension": Checker._comprehension,
     "call": Checker._call,
 }
-
-
-def _origins(values: Iterable[Typed]) -> frozenset[Origin]:
-    return frozenset().union(*(value.type.all_origins() for value in values))
-
-
-def _steps(type: Type, step: str) -> frozenset[Origin]:
-    return frozenset((*origin, step) for origin in type.origins)
-
-
-def _truth(values: Iterable[Typed]) -> frozenset[Origin]:
-    """What a truth test reads: all of a scalar, but only the size of a list or object."""
-    scalar = NUMBERS | TEXTS | {"boolean", "any"}
-    return frozenset().union(*(v.type.origins if v.type.kinds & scalar else _steps(v.type, SIZE) for v in values))
-
-
-def _literal_in(node: Node, value: object) -> Node | None:
-    if node.kind == "literal" and node.value == value:
-        return node
-    inner = node.children[:1] if node.kind == "field" else node.children
-    return next(filter(None, (_literal_in(child, value) for child in inner)), None)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
-from ..diagnostics import suggest
+from ..diagnostics import Mistake, suggest
 from ..jsondata import show
 from ..schema.types import NUMBERS, TEXTS, Type
+from .parse import Node
 from .values import EvaluationError, day, instant
+
+_TAKE_THE_DAY = "take the day of the datetime with `date(…)`"
 
 
 class Conflict(Struct, frozen=True):
@@ -15,6 +20,33 @@ class Conflict(Struct, frozen=True):
     message: str
     help: str | None = None
     literal: object = None
+
+
+def mismatches(node: Node, a: Type, b: Type) -> Iterator[Mistake]:
+    """The conflict between two types, placed at the literal that causes it or else at `node`."""
+    if found := conflict(a, b):
+        place = (_literal_in(node, found.literal) if found.literal is not None else None) or node
+        yield Mistake(found.code, found.message, place.start, place.end, found.help)
+
+
+def _literal_in(node: Node, value: object) -> Node | None:
+    if node.kind == "literal" and node.value == value:
+        return node
+    inner = node.children[:1] if node.kind == "field" else node.children
+    return next(filter(None, (_literal_in(child, value) for child in inner)), None)
+
+
+def disorder(type: Type) -> Conflict | None:
+    """Why the values of one type cannot be put in order."""
+    families = _families(type) - {"null"}
+    if type.loose:
+        return None
+    if {"date", "datetime"} <= type.kinds:
+        return Conflict("type-mismatch", "cannot order `date` and `datetime`", _TAKE_THE_DAY)
+    if len(families) > 1:
+        help = "give one list, or the values one by one; for an empty list, write `default=…`"
+        return Conflict("type-mismatch", f"cannot order values that are `{type}`", help if type.item else None)
+    return next(filter(None, map(disorder, type.parts or ())), None)
 
 
 def conflict(a: Type, b: Type) -> Conflict | None:
@@ -27,7 +59,7 @@ def conflict(a: Type, b: Type) -> Conflict | None:
         mixed = (a.kinds | b.kinds) & NUMBERS and (a.kinds | b.kinds) & TEXTS
         return _mismatch(a, b, hint if mixed else "that value is never null" if "null" in (str(a), str(b)) else None)
     if {a.kinds & TEXTS, b.kinds & TEXTS} == {frozenset({"date"}), frozenset({"datetime"})}:
-        return _mismatch(a, b, "take the day of the datetime with `date(…)`")
+        return _mismatch(a, b, _TAKE_THE_DAY)
     if found := _literal_conflict(a, b) or _literal_conflict(b, a):
         return found
     if shared - {"null"} == {"list"}:

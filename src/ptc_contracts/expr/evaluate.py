@@ -9,15 +9,18 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
+
+from msgspec.structs import replace
 
 from .. import limits
 from ..jsondata import show
-from ..schema.types import STRING, Type, join
+from ..schema.types import ANY, STRING, Type, join
 from . import joins
 from .functions import FUNCTIONS, Expected, finite, key_set, sequence
 from .typed import Typed
-from .values import EvaluationError, Keyer, itself, keyer, kind_of, nearly
+from .values import EvaluationError, Keyer, itself, keyer, kind_of, near, nearly
 
 Scope = dict[Any, Any]
 """Values by name. An entry may be replaced, but the value in it must never change."""
@@ -31,7 +34,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "//": operator.floordiv,
+    "//": lambda a, b: a // b if type(a) is type(b) is int else math.floor(a / b),
     "%": operator.mod,
     "**": math.pow,
 }
@@ -39,6 +42,7 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _COSTLY = {"comprehension", "call", "slice", "binary", "list", "compare"}
 _SMALL = 8
 _MOST_INDEXES = 4096
+_MOST_KEYS = 6
 
 
 def build(node: Typed, varying: Varying = frozenset({"args"})) -> Code:
@@ -155,7 +159,7 @@ def _not(node: Typed, varying: Varying) -> Code:
 
 def _logic(node: Typed, varying: Varying) -> Code:
     *first, last = (build(child, varying) for child in node.children)
-    decisive, is_test = node.kind == "or", node.type.kinds == {"boolean"}
+    decisive, is_test = node.kind == "or", node.type.is_test
 
     def run(scope: Scope) -> Any:
         for operand in first:
@@ -248,9 +252,9 @@ def _comprehension(node: Typed, varying: Varying) -> Code:
 def generator(node: Typed, varying: Varying, decisive: bool | None = None) -> Callable[[Scope], Iterator[Any]]:
     """The items of a comprehension, one at a time. With `decisive`, only the items with that truth value matter."""
     element, *clauses = node.children
-    needed = [each for clause in clauses for test in clause.children[1:] for each in joins.implied(test, True)]
-    if decisive is not None and element.type.kinds == {"boolean"}:
-        needed += joins.implied(element, decisive)
+    needed = joins.conditions(clauses)
+    if decisive is not None:
+        needed += joins.deciding(element, decisive)
     return _loop(element, clauses, needed, varying)
 
 
@@ -291,38 +295,53 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
     source = _argument(clause.children[0], Expected("a list", classes=(list, tuple)), varying)
     if found is None:
         return source
-    own, bind = frozenset(clause.value), _binder(clause.value)
-    keyers = [keyer(join(key.type, probe.type)) for key, probe in zip(found.keys, found.probes, strict=True)]
-    filters = [build(test, own) for test in found.filters]
-    item_key, probe_key = _key_of(found.keys, keyers, own), _key_of(found.probes, keyers, varying)
+    bind = _binder(clause.value)
+    keys, probes = found.keys[:_MOST_KEYS], found.probes[:_MOST_KEYS]
+    keyers = [keyer(join(key.type, probe.type)) for key, probe in zip(keys, probes, strict=True)]
+    rows, probe = _rows(clause, found, keys), [build(each, varying) for each in probes]
+    fractions = any(each.type.may_be("number") for each in keys)
 
-    def make(scope: Scope, items: Sequence[Any]) -> dict[Any, list[Any]] | None:
-        table: dict[Any, list[Any]] = {}
+    def make(scope: Scope, items: Sequence[Any]) -> dict[Any, dict[int, Any]] | None:
+        table: dict[Any, dict[int, Any]] = {}
         try:
-            for item in items:
+            for position, item in enumerate(items):
                 bind(scope, item)
-                if all(test(scope) for test in filters):
-                    table.setdefault(item_key(scope), []).append(item)
+                for row in rows(scope):
+                    exact = tuple([key(value) for key, value in zip(keyers, row, strict=True)])
+                    for each in product(*map(near, exact, row)) if fractions else (exact,):
+                        table.setdefault(each, {})[position] = item
         except FAULTS:
             return None  # A plain scan will show whether the fault is ever reached.
         return table
 
-    index = _indexer(make, frozenset().union(*(each.free for each in found.filters + found.keys)) - own)
+    inputs = [*found.filters, *keys, *(each.children[0] for each in found.inner)]
+    index = _indexer(make, frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner]))
 
     def run(scope: Scope) -> Any:
         items = source(scope)
         table = index(scope, items) if len(items) > _SMALL else None
         try:
-            return items if table is None else table.get(probe_key(scope), ())
+            if table is None:
+                return items
+            return table.get(tuple([key(part(scope)) for key, part in zip(keyers, probe, strict=True)]), {}).values()
         except FAULTS:
             return items
 
     return run
 
 
-def _key_of(nodes: list[Typed], keyers: list[Keyer], varying: Varying) -> Code:
-    parts = [(build(node, varying), key) for node, key in zip(nodes, keyers, strict=True)]
-    return lambda scope: tuple([key(part(scope)) for part, key in parts])
+def _rows(clause: Typed, found: joins.Join, keys: list[Typed]) -> Callable[[Scope], Iterable[list[Any]]]:
+    """The values that the item now bound to a clause can be found under."""
+    own = frozenset(clause.value)
+    row = Typed("tuple", ANY, clause.text, tuple(keys), free=frozenset().union(*(key.free for key in keys)))
+    deeper = [test for test in found.filters if test.free & joins.bound(found.inner)]
+    tests = [build(test, own) for test in found.filters if test not in deeper]
+    if not found.inner:
+        values = build(row, own)
+        return lambda scope: (values(scope),) if all(test(scope) for test in tests) else ()
+    *outer, last = (replace(each, children=each.children[:1]) for each in found.inner)
+    loop = _loop(row, [*outer, replace(last, children=(*last.children, *deeper))], [], own)
+    return lambda scope: loop(scope) if all(test(scope) for test in tests) else ()
 
 
 def _argument(node: Typed, expected: Expected, varying: Varying) -> Code:
@@ -340,8 +359,8 @@ def _argument(node: Typed, expected: Expected, varying: Varying) -> Code:
 def _call(node: Typed, varying: Varying) -> Code:
     function, first = FUNCTIONS[node.value], node.children[0]
     body = function.body
-    if node.value in ("all", "any") and first.kind == "comprehension":
-        tests = generator(first, varying, decisive=node.value == "any")
+    if node.value in ("all", "any", "sum") and first.kind == "comprehension":
+        tests = generator(first, varying, decisive=node.value != "all")
         return lambda scope: body(tests(scope))
     pairs = zip(node.children, function.parameters.values(), strict=False)
     arguments = [_argument(child, expected, varying) for child, expected in pairs]

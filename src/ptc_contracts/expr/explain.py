@@ -53,10 +53,12 @@ def _because(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
         then, test, otherwise = node.children
         yield from _sides([test], scope)
         yield from _because(then if _value(test, scope) else otherwise, scope, outcome)
-    elif node.kind == "call":
+    elif node.kind == "call" and node.free:
         yield from _call(node, scope, outcome)
-    else:
+    elif node.free:
         yield from _sides(node.children if node.kind == "compare" else [node], scope)
+    else:
+        yield Fact(f"{quoted(node)} is always {show(outcome)}", (node,))
 
 
 def _sides(nodes: list[Typed] | tuple[Typed, ...], scope: Scope) -> Iterator[Fact]:

@@ -7,19 +7,18 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from decimal import Decimal
-from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..jsondata import show
 from ..schema import types
 from ..schema.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, STRING, Type, join, list_of, map_of, tuple_of
 from ..schema.validate import matcher
 from .mentions import Text
-from .values import EvaluationError, Keyer, day, instant, kind_of, nearly, rounded
+from .values import EvaluationError, Keyer, Table, day, instant, kind_of, nearly, rounded
 
 _MOST_NEAR_MISSES = 32
 
@@ -36,7 +35,10 @@ class Expected(Struct, frozen=True):
     def admits(self, type: Type) -> bool:
         if self.kinds and not type.may_be(*self.kinds):
             return False
-        return not (self.item and type.item) or self.item.admits(type.element())
+        if not (self.item and type.item):
+            return True
+        parts = [each for each in type.parts or () if each.kinds != {"null"}]
+        return all(map(self.item.admits, parts or [type.element()]))
 
 
 def _list(item: Expected, name: str | None = None) -> Expected:
@@ -56,6 +58,9 @@ _SIZED = Expected("list, map or string", ("list", "object", *types.TEXTS), (list
 _ADDENDS = _list(Expected("number", ("integer", "number", "boolean")))
 _KEY = Expected("string, number or tuple", (*SORTABLE.kinds, "boolean"))
 _PAIRS = _list(Expected("(key, value)", ("list",)))
+MENTIONABLE = reduce(
+    lambda item, _: replace(item, item=item), range(8), Expected("string, number or a list of them", SORTABLE.kinds)
+)
 _SORTABLES = _list(SORTABLE, "list of numbers, strings, dates or tuples")
 
 
@@ -72,11 +77,6 @@ class Function(Struct, frozen=True):
     """An argument that the body takes in an indexed form, which is built once however often the call is repeated."""
     rearranges: bool = False
     """The result holds the arguments' own values, so the call alone does not count as a check of them."""
-
-
-class Groups(dict[Any, Any]):
-    def __missing__(self, key: Any) -> list[Any]:
-        return []
 
 
 def key_set(key: Keyer, values: Iterable[Any]) -> set[Any]:
@@ -121,9 +121,13 @@ def _sum(values: Iterable[float]) -> float:
 
 
 def _round(value: float, digits: int = 0) -> float:
-    scale = Fraction(10) ** max(-20, min(digits, 20))
-    result = math.floor(Fraction(Decimal(repr(rounded(value)))) * scale + Fraction(1, 2)) / scale
-    return float(result) if digits > 0 else int(result)
+    """Step by step as JavaScript does it, so that 1.005, which is stored as a little less, gives 1 in both."""
+    if type(value) is int and digits >= 0:
+        return value
+    scale = 10.0 ** max(-20, min(digits, 20))
+    low = math.floor(value * scale)
+    result = (low + (value * scale - low >= 0.5)) / scale
+    return result if digits > 0 else round(result)
 
 
 def _extreme(pick: Callable[..., Any], word: str) -> Function:
@@ -158,19 +162,25 @@ def _unique(key: Keyer, values: Sequence[Any]) -> list[Any]:
     return list(first.values())
 
 
-def _group(key: Keyer, pairs: Sequence[Any]) -> Groups:
-    groups = Groups()
+def _group(key: Keyer, pairs: Iterable[Any], reduced: Callable[..., Any] | None = None, absent: Any = None) -> Table:
+    table = Table(absent)
     for name, value in map(sequence, pairs):
-        groups.setdefault(key(name), []).append(value)
-    return groups
+        table.originals.setdefault(found := key(name), name)
+        table.setdefault(found, []).append(value)
+    if reduced:
+        table.update([(found, reduced(name, table[found])) for found, name in table.originals.items()])
+    return table
 
 
-def _dict(key: Keyer, pairs: Sequence[Any]) -> dict[Any, Any]:
-    groups = _group(key, pairs)
-    for name, values in groups.items():
-        if not all(nearly(values[0], other) for other in values[1:]):
-            raise EvaluationError(f"the key {show(name)} has different values: {show(values)}")
-    return {name: values[0] for name, values in groups.items()}
+def _the_one(name: Any, values: list[Any]) -> Any:
+    if not all(nearly(values[0], other) for other in values[1:]):
+        raise EvaluationError(f"the key {show(name)} has different values: {show(values)}")
+    return values[0]
+
+
+def _datetime(text: str) -> str:
+    instant(text)
+    return text
 
 
 def sequence(value: Any) -> Sequence[Any]:
@@ -247,10 +257,10 @@ FUNCTIONS: dict[str, Function] = {
         {"value": A_NUMBER, "digits?": _WHOLE},
         lambda _, digits=None: NUMBER if digits else INTEGER,
         _round,
-        "Rounds half up, like `Math.round`: 2.5 gives 3 and -2.5 gives -2.",
+        "Exactly `Math.round(value * 10 ** digits) / 10 ** digits`, not `toFixed`. `digits` defaults to 0.",
     ),
-    "floor": Function({"value": A_NUMBER}, INTEGER, lambda value: math.floor(rounded(value)), "Rounds down."),
-    "ceil": Function({"value": A_NUMBER}, INTEGER, lambda value: math.ceil(rounded(value)), "Rounds up."),
+    "floor": Function({"value": A_NUMBER}, INTEGER, math.floor, "Rounds down, like `Math.floor`."),
+    "ceil": Function({"value": A_NUMBER}, INTEGER, math.ceil, "Rounds up, like `Math.ceil`."),
     "close": Function(
         {"a": A_NUMBER, "b": A_NUMBER, "tolerance?": A_NUMBER},
         BOOLEAN,
@@ -296,14 +306,14 @@ FUNCTIONS: dict[str, Function] = {
     "counts": Function(
         {"values": _list(_KEY)},
         lambda values: map_of(INTEGER, values.element()),
-        lambda key, values: Counter(map(key, values)),
+        lambda key, values: _group(key, ((v, v) for v in values), lambda _, equal: len(equal), absent=0),
         "A map from each value to how often it occurs. Any other key gives 0.",
         keyed=_element,
     ),
     "group": Function(
         {"pairs": _PAIRS},
         lambda pairs: map_of(list_of(_second(pairs)), _first(pairs)),
-        _group,
+        lambda key, pairs: _group(key, pairs, absent=[]),
         "A map from each key to the list of its values. Any other key gives `[]`.",
         keyed=_first,
         rearranges=True,
@@ -311,12 +321,18 @@ FUNCTIONS: dict[str, Function] = {
     "dict": Function(
         {"pairs": _PAIRS},
         lambda pairs: map_of(_second(pairs), _first(pairs)),
-        _dict,
+        lambda key, pairs: _group(key, pairs, _the_one),
         "A map, also written `{k: v for …}`. A key with two different values is an error.",
         keyed=_first,
         rearranges=True,
     ),
-    "keys": Function({"map": AN_OBJECT}, lambda m: list_of(key_type(m)), list, "The keys.", rearranges=True),
+    "keys": Function(
+        {"map": AN_OBJECT},
+        lambda m: list_of(key_type(m)),
+        lambda m: [name for name, _ in m.items()],
+        "The keys.",
+        rearranges=True,
+    ),
     "values": Function(
         {"map": AN_OBJECT}, lambda m: list_of(m.any_field()), lambda m: [*m.values()], "The values.", rearranges=True
     ),
@@ -356,7 +372,7 @@ FUNCTIONS: dict[str, Function] = {
         "Whether the whole text matches a regular expression.",
     ),
     "mentions": Function(
-        {"text": A_TEXT, "values": Expected("string, number or a list of them", SORTABLE.kinds)},
+        {"text": A_TEXT, "values": MENTIONABLE},
         BOOLEAN,
         lambda text, values: not text.missing(values),
         "Whether the text contains every value, as `answer.mention` tests it.",
@@ -384,7 +400,7 @@ FUNCTIONS: dict[str, Function] = {
     "datetime": Function(
         {"text": Expected("string", ("string", "datetime"), (str,))},
         DATETIME,
-        lambda text: instant(text).isoformat(),
+        _datetime,
         "The instant in a string. It needs an offset.",
     ),
     "days_between": Function(

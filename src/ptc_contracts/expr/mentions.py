@@ -14,12 +14,19 @@ from .values import EvaluationError, kind_of, rounded
 # Scripts in which a word may touch its neighbours: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _LETTER = rf"[^\W_{_UNSPACED}]"
-_TOKEN = rf"{_LETTER}+(?:(?:[-/.@+]|_+){_LETTER}+)*|\S"
 _DIGITS = r"[0-9]+(?:[.,'][0-9]+)*"
+_SPACED = r"[0-9]{1,3}(?: [0-9]{3}(?![0-9]))+(?:[.,][0-9]+)?"
+_GROUPED = r"[0-9]{1,3}(?:[.,'][0-9]{2,3})*[,'][0-9]{3}(?![0-9])|(?<![0-9],)[0-9]+,[0-9]+(?!,?[0-9])"
+_TOKEN = rf"(?:{_SPACED}|{_GROUPED}|{_LETTER}+){_LETTER}*(?:(?:[-/.@+]|_+|(?<=[0-9])\^){_LETTER}+)*|\S"
 _NUMBER = (
-    rf"(?<!{_LETTER})(?<!{_LETTER}[-/._])(?P<minus>-[$€£¥]?)?"
-    rf"(?P<digits>(?>[0-9]{{1,3}}(?: [0-9]{{3}}(?![0-9]))+(?:[.,][0-9]+)?|{_DIGITS}))(?P<exponent>e[-+]?[0-9]{{1,3}})?"
-    rf"(?:[-/](?P<second>(?>{_DIGITS})))?(?![-/_]?[0-9]|[a-z]+[0-9])|{_DIGITS}"
+    rf"(?<!{_LETTER})(?<!{_LETTER}[-/._])(?<!\^)(?<!\^-)(?P<minus>(?<![%°$€£¥₹])-[$€£¥₹]?)?"
+    rf"(?P<digits>(?>{_SPACED}|{_DIGITS}|(?<!\.)\.[0-9]+))(?P<exponent>e[-+]?[0-9]{{1,3}})?"
+    rf"(?:[-/](?P<second>(?>{_DIGITS})))?(?![-/_^]?[0-9]|\^-|[a-z]+[0-9])|{_DIGITS}"
+)
+# Letters that touch a number make it part of a name, as in `A104`, unless they are one of these.
+_CURRENCY = (
+    rf"(?<!{_LETTER})(?<!{_LETTER}[-/._])(?:(?:rs|rp|kr|fr|no|nr)\.|rs|rp|rm|kr|rmb|usd|eur|gbp|jpy|cny|chf|cad|aud|nzd"
+    r"|hkd|sgd|twd|krw|inr|pkr|idr|myr|thb|vnd|sek|nok|dkk|pln|czk|huf|uah|rub|ils|aed|sar|zar|ngn|kes|brl|mxn)(?=[0-9])"
 )
 # A reading is a thousands separator and a decimal mark. `1,234` has two readings, and either counts.
 _READINGS = [
@@ -29,20 +36,27 @@ _READINGS = [
 
 
 def _normal(text: str) -> str:
-    text = text.replace("，", "、")  # Normalising would turn this list comma into a decimal mark.
+    # Normalising would turn a list's full-width comma into a decimal mark, `5²` into 52 and `①5` into 15.
+    text = re.sub(r"(?<!\d)(?<!\d，)\d{1,3}(?:，\d{3})+(?!，?\d)", lambda number: number[0].replace("，", ","), text)
+    text = re.sub("[①-⑳]", r"(\g<0>)", text.replace("，", "、"))
+    text = re.sub(r"[⁰¹²³⁴-⁻¼-¾⅐-⅞]+|(?<=\d)[₀-₉]+", r"^\g<0>", text)
     text = unicodedata.normalize("NFKC", text).casefold()
     text = re.sub(r"\\(?=[^\w\s]|_)", "", text)  # Markdown escapes.
-    return text.translate({0x2212: "-", 0x2010: "-", 0x2019: "'"})
+    text = re.sub(rf"(?<!{_LETTER})[‒–](?=[$€£¥₹.]?[0-9])", "-", text)  # Between two numbers, a dash is a range.
+    return text.translate({0x2212: "-", 0x2010: "-", 0x2019: "'", 0x2044: "/"})
 
 
 def _values(digits: str, exponent: str = "") -> list[float]:
     found = []
+    digits = f"0{digits}" if digits.startswith(".") else digits
     for pattern, point in _READINGS:
         if len(digits) < 100 and re.fullmatch(pattern, digits):
             bare = re.sub(f"[^0-9{point}]", "", digits).replace(point, ".")
             found.append(int(bare) if bare.isdigit() and not exponent else float(bare + exponent))
-    if " " in digits or (not found and "," in digits):  # Perhaps several numbers: `1,2,3` or `2 100`.
-        found += [value for part in digits.split(" " if " " in digits else ",") for value in _values(part)]
+    if len(found) == 2 and "," in digits and digits.endswith("0"):
+        del found[1]  # A fraction would not be padded to three places: `1,000` is not 1.
+    if not found and "," in digits:  # Perhaps several numbers: `1,2,3`.
+        found = [value for part in digits.split(",") for value in _values(part)]
     return found
 
 
@@ -59,6 +73,8 @@ class Text:
     def _has(self, value: str | float) -> bool:
         if not isinstance(value, str):
             return rounded(value) in self._numbers
+        if re.fullmatch("[0-9]{1,99}", value) and int(value) not in self._numbers:
+            return False
         wanted = re.findall(_TOKEN, _normal(value))
         if not wanted:
             return True
@@ -78,7 +94,7 @@ class Text:
     @cached_property
     def _numbers(self) -> set[float]:
         numbers: set[float] = set()
-        for match in re.finditer(_NUMBER, self._text):
+        for match in re.finditer(_NUMBER, re.sub(_CURRENCY, "$", self._text)):
             if match["digits"]:
                 first = _values(match["digits"], match["exponent"] or "")
                 numbers.update(rounded(-value if match["minus"] else value) for value in first)

@@ -14,6 +14,8 @@ from .. import grammars, limits
 from ..diagnostics import Mistake
 
 CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
+GENERATOR = "generator"
+"""The value of a comprehension that is written without square brackets."""
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
 _HINTS = {
     "&": "write `and`",
@@ -79,13 +81,13 @@ class _Tree(Transformer[Token, Node]):
 
     def enclosed(self, written: list[Any]) -> Node:
         inner = written[1]
-        return _node(inner.kind, written, inner.value, inner.children)
+        return _node(inner.kind, written, None if written[0] == "[" else inner.value, inner.children)
 
     def tuple(self, written: list[Any]) -> Node:
         return _node("tuple", written)
 
     def comprehension(self, written: list[Any]) -> Node:
-        return _node("comprehension", written)
+        return _node("comprehension", written, GENERATOR)
 
     def targets(self, written: list[Any]) -> Node:
         return _node("targets", written, None, [_node("name", [t], str(t)) for t in written if t.type == "NAME"])

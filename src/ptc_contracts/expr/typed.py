@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
-from ..schema.types import Origin, Type
+from ..schema.types import NUMBERS, TEXTS, Origin, Type
 
 SIZE, POSITION = "#", "[]"
 """Last steps of an origin: only the length of a list was read, or a fixed position that must exist."""
@@ -30,11 +30,29 @@ class Typed(Struct, frozen=True, eq=False):
 
     def conjuncts(self) -> Iterator[Typed]:
         """The tests that must all hold for this one to hold."""
-        if self.kind in ("and", "let"):
-            for child in self.children:
-                yield from child.conjuncts()
-        else:
-            yield self
+        seen, waiting = set(), [self]
+        while waiting:
+            if (test := waiting.pop()) not in seen:
+                seen.add(test)
+                if test.kind in ("and", "let"):
+                    waiting += reversed(test.children)
+                else:
+                    yield test
+
+
+def origins(values: Iterable[Typed]) -> frozenset[Origin]:
+    """What is read by an operation on every part of these values."""
+    return frozenset().union(*(value.type.all_origins() for value in values))
+
+
+def steps(type: Type, step: str) -> frozenset[Origin]:
+    return frozenset((*origin, step) for origin in type.origins)
+
+
+def tested(values: Iterable[Typed]) -> frozenset[Origin]:
+    """What a truth test reads: all of a scalar, but only the size of a list or object."""
+    scalar = NUMBERS | TEXTS | {"boolean", "any"}
+    return frozenset().union(*(v.type.origins if v.type.kinds & scalar else steps(v.type, SIZE) for v in values))
 
 
 def overlap(a: Origin, b: Origin) -> bool:

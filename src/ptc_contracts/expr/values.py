@@ -7,7 +7,7 @@ is made, because a datetime is a string at run time.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -31,6 +31,22 @@ class _Fields(frozenset[tuple[Any, Any]]):
     __le__ = __gt__ = __ge__ = __lt__
 
 
+class Table(dict[Any, Any]):
+    """A map that a rule has built. It is looked up by key, and shows each key as the value that first had it."""
+
+    def __init__(self, absent: Any = None) -> None:
+        self.originals: dict[Any, Any] = {}
+        self._absent = absent
+
+    def __missing__(self, key: Any) -> Any:
+        if self._absent is None:
+            raise KeyError(key)
+        return self._absent
+
+    def items(self) -> Any:
+        return zip(self.originals.values(), self.values(), strict=True)
+
+
 def itself(value: Any) -> Any:
     return value
 
@@ -40,6 +56,14 @@ def rounded(number: Any) -> Any:
     if type(number) is not float:
         return number
     return float(f"{number:.12g}") if abs(number) < 1e9 else round(number, 3)
+
+
+def near(key: Any, value: Any) -> Collection[Any]:
+    """The keys of all that is `nearly` equal to a value with this key."""
+    if type(value) is not float:
+        return (key,)
+    hair = min(1e-3, 2e-13 * abs(value))
+    return {key, rounded(value - hair), rounded(value + hair)}
 
 
 def instant(text: str) -> datetime:
@@ -68,7 +92,7 @@ def _untyped(value: Any) -> Any:
     if kind is bool:
         return _TRUE if value else _FALSE
     if isinstance(value, dict):
-        return _Fields((name, _untyped(item)) for name, item in value.items() if item is not None)
+        return _Fields((_untyped(name), _untyped(item)) for name, item in value.items() if item is not None)
     return tuple(map(_untyped, value)) if kind is list or kind is tuple else rounded(value)
 
 
@@ -120,8 +144,17 @@ def _object_key(type: Type) -> Keyer:
     open_type = type.any_field() if type.rest or type.loose else None
     rest = keyer(open_type) if open_type else _untyped
     named = {} if open_type else {name: keyer(field) for name, field in (type.fields or {}).items()}
+    name_key = keyer(type.key) if type.key else itself
+
     # An absent field reads as null, so the two are equal.
-    return lambda value: _Fields([(k, named.get(k, rest)(v)) for k, v in value.items() if v is not None])
+    def key(value: dict[Any, Any]) -> _Fields:
+        return _Fields([(k, named.get(k, rest)(v)) for k, v in value.items() if v is not None])
+
+    def map_key(value: dict[Any, Any]) -> _Fields:
+        pairs = [(name_key(k), rest(v)) for k, v in value.items() if v is not None]
+        return _Fields([*pairs, (None, len(pairs))])  # One instant may stand twice, in two spellings.
+
+    return key if name_key is itself else map_key
 
 
 def nearly(a: Any, b: Any) -> bool:

@@ -47,6 +47,10 @@ class Type(Struct, frozen=True, eq=False):
         """Whether only the run can tell what the value is."""
         return not self.kinds or "any" in self.kinds or "error" in self.kinds
 
+    @property
+    def is_test(self) -> bool:
+        return self.kinds == {"boolean"}
+
     def may_be(self, *kinds: str) -> bool:
         return self.loose or not self.kinds.isdisjoint(kinds)
 
