@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -10,12 +10,15 @@ from msgspec import Struct
 
 from . import events
 from .jsondata import Json, show
-from .loop import Step
+from .loop import Heard, Step
 
 Kind = Literal[
-    "started", "stage", "response", "program", "call", "retry", "result", "error", "remembered", "violation",
-    "accepted", "repair", "approval", "decision", "answer", "interrupted", "resumed", "finished",
+    "started", "stage", "request", "response", "program", "call", "retry", "result", "error", "remembered", "output",
+    "violation", "accepted", "repair", "unpinned", "approval", "decision", "answer", "ended", "interrupted", "resumed",
+    "finished",
 ]  # fmt: skip
+QUIET: tuple[Kind, ...] = ("request", "output", "ended")
+"""They mark a start or an end, and tell a reader little that their neighbours do not."""
 
 
 class Update(Struct, frozen=True):
@@ -33,35 +36,41 @@ class Timeline:
         self._stage = ""
         self._at = 0.0
         self._tools: dict[str, str] = {}
+        self._pin_started = self._objected = False
 
     def updates(self, steps: Iterable[Step]) -> Iterator[Update]:
         for step in steps:
             self._at = step.at
-            yield from self._of_event(step.event)
+            yield from self._of_event(step.event, step.heard)
             for decision in step.decisions:
                 yield from self._of_decision(decision)
 
     def _update(self, kind: Kind, message: str, **data: Any) -> Update:
         return Update(kind, self._at, self._stage, message, msgspec.to_builtins(data))
 
-    def _of_event(self, event: events.Event) -> Iterator[Update]:
+    def _tool(self, call: str) -> str:
+        return self._tools.get(call, call)
+
+    def _of_event(self, event: events.Event, heard: Heard | None) -> Iterator[Update]:
         match event:
             case events.RunStarted():
                 yield self._update("started", event.run_id, run_id=event.run_id)
             case events.StageEntered():
-                self._stage = event.stage
+                self._stage, self._pin_started = event.stage, False
                 yield self._update("stage", event.stage)
             case events.ModelResponded():
-                yield from self._of_response(event)
+                yield from self._of_response(event, heard)
+            case events.ProgramAdvanced():
+                yield from self._of_items([*event.calls, *filter(None, [event.output])])
             case events.RequestFailed():
-                yield self._update("error", f"request: {event.message}")
+                yield self._update("error", f"request: {event.message}", code="api-error")
             case events.CallReturned():
-                tool = self._tools[event.id]
+                tool = self._tool(event.id)
                 yield self._update(
                     "result", f"{tool} → {show(event.value, 100)}", id=event.id, tool=tool, result=event.value
                 )
             case events.CallFailed():
-                tool, why = self._tools[event.id], event.detail or event.message
+                tool, why = self._tool(event.id), event.detail or event.message
                 yield self._update("error", f"{tool}: {why}", id=event.id, tool=tool, code=event.code)
             case _:
                 yield from self._of_intervention(event)
@@ -79,36 +88,62 @@ class Timeline:
             case events.Resumed():
                 yield self._update("resumed", "")
 
-    def _of_response(self, event: events.ModelResponded) -> Iterator[Update]:
+    def _of_response(self, event: events.ModelResponded, heard: Heard | None) -> Iterator[Update]:
         used = event.usage
         cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
         message = f"{used.model}: {used.input:,} tokens in ({used.cached:,} cached), {used.output:,} out, {cost}"
-        yield self._update("response", message, usage=used)
-        self._tools = {item.id: item.tool for item in event.items if isinstance(item, events.Call)}
-        for item in event.items:
+        yield self._update("response", message, id=heard and heard.id, usage=msgspec.structs.asdict(used))
+        yield from self._of_items(event.items)
+
+    def _of_items(self, items: Sequence[events.Item]) -> Iterator[Update]:
+        self._tools = {item.id: item.tool for item in items if isinstance(item, events.Call)}
+        for item in items:
             if isinstance(item, events.Program):
                 yield self._update("program", item.code, id=item.id)
+            elif isinstance(item, events.ProgramOutput):
+                message = "the program ended" if item.complete else "the program did not run to its end"
+                yield self._update("output", message, id=item.program, complete=item.complete)
 
     def _of_decision(self, decision: events.Decision) -> Iterator[Update]:
         match decision:
-            case events.Execute(id=id, tool=tool, args=args, attempt=attempt):
+            case events.Execute(id=id, tool=tool, args=args, attempt=attempt, delay=delay):
                 message = f"{tool} {show(args, 100)}" + (f", attempt {attempt}" if attempt > 1 else "")
-                yield self._update(
-                    "retry" if attempt > 1 else "call", message, id=id, tool=tool, args=args, attempt=attempt
-                )
+                kind: Kind = "retry" if attempt > 1 else "call"
+                yield self._update(kind, message, id=id, tool=tool, args=args, attempt=attempt, delay=delay)
             case events.Reply(id=id, source="ledger"):
-                yield self._update("remembered", self._tools[id], id=id, tool=self._tools[id])
-            case events.Report(violation=violation):
-                yield self._update("violation", f"{violation.code}: {violation.message}", violation=violation)
-            case events.Accept(rules=rules):
-                yield self._update("accepted", f"rules held: {', '.join(rules) or 'there are none'}", rules=rules)
-            case events.AskModel(feedback=str()):
-                yield self._update("repair", "the model was told what went wrong")
+                yield self._update("remembered", self._tool(id), id=id, tool=self._tool(id))
+            case events.Reply():
+                pass
+            case events.AskModel(delay=delay):
+                if decision.feedback and self._objected:
+                    yield self._update("repair", "the model was told what went wrong")
+                self._objected = False
+                yield self._update("request", f"after {delay:g}s" if delay else "sent", delay=delay)
+            case events.RunProgram() if not self._pin_started:
+                self._pin_started = True
+                yield self._update("program", "the pinned program", id=events.PIN)
             case events.AskApproval(approval=approval):
                 yield self._update(
                     "approval", f"{approval.id}: {approval.tool} {show(approval.args)}", approval=approval
                 )
-            case events.EndStage(result=passed) if passed:
-                yield self._update("answer", passed.answer or show(passed.output), result=passed)
+            case _:
+                yield from self._of_verdict(decision)
+
+    def _of_verdict(self, decision: events.Decision) -> Iterator[Update]:
+        match decision:
+            case events.Report(violation=violation):
+                self._objected = True
+                yield self._update("violation", f"{violation.code}: {violation.message}", violation=violation)
+            case events.Accept(rules=rules):
+                self._objected = False
+                yield self._update("accepted", f"rules held: {', '.join(rules) or 'there are none'}", rules=rules)
+            case events.Unpin(reason=reason):
+                self._objected = False
+                yield self._update("unpinned", f"the model takes over: {reason}", code=reason.partition(":")[0])
+            case events.EndStage(result=passed, next=following):
+                if passed:
+                    yield self._update("answer", passed.answer or show(passed.output), result=passed)
+                message = ("passed" if passed else "did not pass") + (f"; next is {following}" if following else "")
+                yield self._update("ended", message, passed=passed is not None, next=following)
             case events.Finish(result=result):
-                yield self._update("finished", result.status)
+                yield self._update("finished", result.status, status=result.status)
