@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection
+from functools import lru_cache
+from itertools import islice
 
 from msgspec import Struct
 
@@ -60,6 +63,7 @@ WARNINGS = {
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
+_MOST_NAMES = 2_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -85,6 +89,11 @@ class Finding(Struct, frozen=True):
     within: tuple[int, int] | None = None
 
 
+@lru_cache(maxsize=8)
+def _line_ends(source: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", source)]
+
+
 class Span(Struct, frozen=True):
     file: str
     source: str
@@ -97,7 +106,7 @@ class Span(Struct, frozen=True):
 
     @property
     def line(self) -> int:
-        return self.source.count("\n", 0, self.start) + 1
+        return bisect_left(_line_ends(self.source), self.start) + 1
 
     @property
     def column(self) -> int:
@@ -166,8 +175,19 @@ def printable(text: str) -> str:
 def nearest(name: str, names: Collection[str], likeness: float = 0.7) -> str | None:
     from difflib import get_close_matches
 
-    folded = {other.casefold(): other for other in names}
-    return next((folded[match] for match in get_close_matches(name.casefold(), folded, n=1, cutoff=likeness)), None)
+    if len(names) > _MOST_NAMES:
+        return None
+    wanted, folded = name[:200].casefold(), {other[:200].casefold(): other for other in names}
+    candidates: Collection[str] = folded
+    if len(folded) > 64:  # A slip leaves the start or the end of a name as it was.
+        candidates = {each[::step] for step in (1, -1) for each in _around(wanted[::step], [n[::step] for n in folded])}
+    return next((folded[match] for match in get_close_matches(wanted, candidates, n=1, cutoff=likeness)), None)
+
+
+def _around(name: str, names: list[str]) -> list[str]:
+    names.sort()
+    middle = bisect_left(names, name)
+    return names[max(middle - 8, 0) : middle + 8]
 
 
 def suggest(name: str, names: Collection[str], what: str = "choices") -> str | None:
@@ -178,5 +198,5 @@ def suggest(name: str, names: Collection[str], what: str = "choices") -> str | N
 
 
 def listing(names: Collection[str], most: int = 12) -> str:
-    shown = ", ".join(f"`{name}`" for name in list(names)[:most])
+    shown = ", ".join(f"`{name}`" for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,17 @@ _HERE = Path(__file__).parent
 FOLDER = _HERE / "grammar" if (_HERE / "grammar").is_dir() else _HERE.parent.parent / "grammar"
 
 
-def parser(name: str, transformer: Transformer[Any, Any], **options: Any) -> Lark:
-    # Lark's cache is a pickle, so it belongs in the user's own folder and not in the shared temporary one.
-    cache: str | bool
+def cache_folder() -> Path | None:
+    """Caches hold code, so they belong in the user's own folder and not in the shared temporary one."""
     try:
-        cache = str(platformdirs.user_cache_path("ptc-contracts", ensure_exists=True) / f"{name}.lark-cache")
+        folder = platformdirs.user_cache_path("ptc-contracts", ensure_exists=True)
     except OSError:
-        cache = False
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def parser(name: str, transformer: Transformer[Any, Any], **options: Any) -> Lark:
+    cache = str(folder / f"{name}.lark-cache") if (folder := cache_folder()) else False
     grammar = (FOLDER / f"{name}.lark").read_text(encoding="utf-8")
     return Lark(grammar, parser="lalr", transformer=transformer, cache=cache, **options)
 

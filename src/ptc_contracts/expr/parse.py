@@ -172,7 +172,8 @@ class _Tree(Transformer[Token, Node]):
 
 @cache
 def _parser() -> Lark:
-    return grammars.parser("expressions", _Tree(), keep_all_tokens=True)
+    # The contextual lexer would compile a pattern for each state of the parser, at every start.
+    return grammars.parser("expressions", _Tree(), keep_all_tokens=True, lexer="basic")
 
 
 @lru_cache(maxsize=4096)

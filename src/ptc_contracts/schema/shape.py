@@ -40,6 +40,8 @@ class Shape:
 
     @cached_property
     def wrapped(self) -> bool:
+        if self.schema.get("type") == "object":
+            return False
         union = "type" not in self.schema and "properties" not in self.schema and refs.alternatives(self.schema)
         return bool(union) or self.type.kinds != {"object"}
 
