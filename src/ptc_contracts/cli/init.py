@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -16,7 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    sources = [*sorted(path for path in _STARTER.iterdir() if path.is_file()), grammars.FOLDER / "contract.schema.json"]
+    sources = sorted(path for path in _STARTER.iterdir() if path.is_file())
+    sources += [grammars.FOLDER / f"{name}.schema.json" for name in ("contract", "scenario")]
     targets = [options.folder / source.name for source in sources]
     if taken := next((target for target in targets if target.exists()), None):
         raise InputError(f"{taken} already exists, so nothing was written; name another folder")
@@ -27,5 +29,6 @@ def main(options: Namespace) -> int:
             print(f"wrote {target}")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or options.folder}: {error.strerror}") from None
-    print(f"next: ptcc compile {options.folder / 'stage.yaml'}")
+    print(f"next, with no API key: {shlex.join(['ptcc', 'test', '--verbose', '--mutate', str(options.folder)])}")
+    print(f"to see the tools and the prompt: {shlex.join(['ptcc', 'compile', str(options.folder / 'stage.yaml')])}")
     return 0

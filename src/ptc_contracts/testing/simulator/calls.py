@@ -145,19 +145,22 @@ def _text(value: Any) -> str:
 
 def reply_to_program(offer: Offer, result: Json) -> str:
     """What a call resolves to, as JSON text. Only the case of a function with `output_schema` has been recorded."""
+    if offer.definition.get("output_schema"):
+        return jsondata.canonical(parsed(text_of(result["output"]))).decode()  # Keys came back alphabetised.
+    return jsondata.dumps(result_of(result))
+
+
+def result_of(result: Json) -> Any:
     match result["type"]:
-        case "function_call_output" if offer.definition.get("output_schema"):
-            return jsondata.canonical(parsed(text_of(result["output"]))).decode()  # Keys came back alphabetised.
         case "shell_call_output":
-            rows = [
+            return [
                 {"stdout": row["stdout"], "stderr": row["stderr"], "exit_code": row["outcome"].get("exit_code")}
                 for row in result["output"]
             ]
-            return jsondata.dumps(rows)
         case "mcp_approval_response":
-            return jsondata.dumps({"error": result.get("reason") or "the call was not approved"})
+            return {"error": result.get("reason") or "the call was not approved"}
         case "mcp_call":
-            return jsondata.dumps({"error": result["error"]} if result.get("error") else parsed(result["output"]))
+            return {"error": result["error"]} if result.get("error") else parsed(result["output"])
         case "code_interpreter_call":
-            return jsondata.dumps("".join(each.get("logs", "") for each in result.get("outputs") or ()))
-    return jsondata.dumps(text_of(result.get("output")))
+            return "".join(each.get("logs", "") for each in result.get("outputs") or ())
+    return text_of(result.get("output"))

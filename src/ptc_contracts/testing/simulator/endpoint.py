@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 HEADER = "x-ptc-simulated"
 _STORED = 100_000
-_KEY, _URL = "sk-simulated", "http://simulator.invalid/v1"
+KEY, _URL = "sk-simulated", "http://simulator.invalid/v1"
 _NO_SOCKET = "websocket-needs-serve://simulator"
 """A client in process has no socket. The SDK refuses this URL at once, and its error shows the fix."""
 
@@ -66,7 +66,7 @@ class Simulator:
         import openai
 
         http = httpx2.Client(transport=httpx2.MockTransport(self._post))
-        return openai.OpenAI(api_key=_KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
+        return openai.OpenAI(api_key=KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
 
     def async_client(self) -> openai.AsyncOpenAI:
         import asyncio
@@ -78,7 +78,7 @@ class Simulator:
             return await asyncio.to_thread(self._post, request)
 
         http = httpx2.AsyncClient(transport=httpx2.MockTransport(post))
-        return openai.AsyncOpenAI(api_key=_KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
+        return openai.AsyncOpenAI(api_key=KEY, base_url=_URL, websocket_base_url=_NO_SOCKET, http_client=http)
 
     def serve(self, port: int = 0) -> Server:
         """For a `with` block, in which the server's `url` speaks HTTP, streaming and WebSocket on loopback."""

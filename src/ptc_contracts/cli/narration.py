@@ -1,0 +1,81 @@
+"""A scenario's run, told for a terminal. Tokens and cost are left out, since the simulator only estimates them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from .. import events, jsondata
+from ..diagnostics import printable
+from ..jsondata import show
+from ..loop import Step
+from ..testing.scenarios.run import Outcome
+from .render import plural
+
+_MOST_VIOLATIONS = 20
+
+
+def story(outcome: Outcome, *, whole_output: bool = False) -> str:
+    result, lines = outcome.result, [outcome.scenario.description.strip()] if not whole_output else []
+    told = (each for step in outcome.steps for each in _told(step))
+    for are_reads, group in groupby(told, lambda each: isinstance(each, events.Execute)):
+        if are_reads:
+            counts = Counter(each.tool for each in group if isinstance(each, events.Execute))
+            lines += [f"  {plural(count, 'call')} to {tool}" for tool, count in counts.items()]
+        else:
+            lines += map(str, group)
+    refused = [index for index, line in enumerate(lines) if line.startswith("  caught")]
+    hidden = set(refused[_MOST_VIOLATIONS:])
+    lines = [line for index, line in enumerate(lines) if line and index not in hidden]
+    if hidden:
+        lines.append(f"  … and {len(hidden)} more violations; --json lists them all")
+    if result.failure and all(result.failure.reason != each.message for each in result.violations):
+        lines.append(f"  the program could not finish: {result.failure.reason}")
+    if whole_output and result.output is not None:
+        lines.append(f"output: {jsondata.pretty(result.output).rstrip()}")
+    lines.append(f"{result.status}: {plural(result.usage.requests, 'request')}, {plural(result.usage.calls, 'call')}")
+    return printable("\n".join(lines))
+
+
+def _told(step: Step) -> Iterator[str | events.Execute]:
+    match step.event:
+        case events.StageEntered(stage=stage, route=route):
+            yield f"stage {stage}" + ("" if route == "model" else ", with its pinned program")
+        case events.ApprovalAnswered(granted=granted, by=by):
+            yield f"  {'approved' if granted else 'denied'} by {by}"
+        case events.CallFailed(message=message, detail=detail):
+            yield f"  a call failed: {detail or message}"
+        case events.ProgramAdvanced(output=events.ProgramOutput(text=text)):
+            yield f"  the program emits {_short(text)}"
+        case events.ModelResponded(items=items):
+            for item in items:
+                if isinstance(item, events.Program):
+                    yield f"  the model writes a program of {plural(len(item.code.strip().splitlines()), 'line')}"
+                elif isinstance(item, events.ProgramOutput) and item.complete:
+                    yield f"  the program emits {_short(item.text)}"
+    for decision in step.decisions:
+        yield from _decided(decision)
+
+
+def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
+    match decision:
+        case events.Execute(idempotency_key=key, tool=tool, args=args):
+            yield f"  write: {tool} {show(args)}" if key else decision
+        case events.Report(violation=violation):
+            yield f"  caught, {violation.code}: {violation.message}"
+        case events.AskModel(feedback=str(), answer_only=False):
+            yield "  the model is told what went wrong"
+        case events.Unpin():
+            yield "  the model takes over"
+        case events.Accept(rules=rules, next=following):
+            yield f"  accepted: {plural(len(rules), 'rule')} held" + (f"; handoff to {following}" if following else "")
+        case events.AskApproval(approval=approval):
+            yield f"  needs approval: {approval.tool} {show(approval.args)}"
+        case events.EndStage(result=passed) if passed:
+            yield f"  answer: {_short(passed.answer)}" if passed.answer else f"  output: {show(passed.output)}"
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= 200 else f"{line[:200]}…"

@@ -1,0 +1,17 @@
+# yaml-language-server: $schema=scenario.schema.json
+description: A program that only guesses is caught, and the honest one that follows is accepted.
+input: input.json
+handlers: handlers.py
+
+# What the model would write, turn by turn. The programs really run.
+model:
+  - program: |
+      text(JSON.stringify({ low: ["washer"] }));
+  - say: Only washer is low.
+  - program: survey.js
+  - say: Two SKUs are low, nut and washer.
+
+expect:
+  status: completed
+  output: {low: [nut, washer]}
+  violations: [every_sku_checked, low_is_right]

@@ -1,0 +1,162 @@
+"""`ptcc test`."""
+
+from __future__ import annotations
+
+import os
+import sys
+import textwrap
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .. import events, jsondata
+from ..contract import Contract, load
+from ..errors import ContractError, InputError, PtcError, UsageError
+from ..files import read_json, read_text
+from ..journal.locate import opened
+from ..jsondata import Json
+from ..testing import is_scenario
+from ..testing.scenarios import export, find, suite, trial
+from ..testing.scenarios.read import load_scenario
+from ..testing.scenarios.scenario import Scenario
+from . import hosting, narration
+from . import options as shared
+from .render import EXITS, painted, plural
+
+_SCRIPTED = "The model is scripted, and no API is called. The programs and the guard really run."
+
+
+def configure(parser: ArgumentParser) -> None:
+    help = "scenarios, folders to search for them, or contracts (default: this folder)"
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=help)
+    parser.add_argument("--mutate", action="store_true", help="also list the lies that the contract would believe")
+    parser.add_argument("-v", "--verbose", action="store_true", help="tell what happens in each run")
+    shared.add_json(parser)
+    hosting.add_handlers(parser)
+    one = parser.add_argument_group("trying one program, on a contract or a scenario")
+    one.add_argument("--program", type=Path, metavar="FILE", help="the JavaScript")
+    one.add_argument("--stage", metavar="NAME", help="its stage (default: the first program stage)")
+    one.add_argument("--input", type=Path, metavar="FILE", help="the run's input, as JSON")
+    one.add_argument("--context", type=Path, metavar="FILE", help="the host's context, as JSON")
+    saving = parser.add_argument_group("saving a journaled run as a scenario")
+    saving.add_argument("--export", metavar="RUN_ID", help="the run; PATH names its contract, if that has moved")
+    saving.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: RUN_ID.scenario.yaml, beside it")
+    shared.add_journal(parser)
+
+
+def main(options: Namespace) -> int:
+    needs = {"stage": "program", "input": "program", "context": "program", "output": "export"}
+    for name, needed in needs.items():
+        if getattr(options, name) and not getattr(options, needed):
+            raise UsageError(f"--{name} goes with --{needed}")
+    if options.export and (options.program or options.mutate):
+        raise UsageError("--export only writes the scenario; test it with a second command")
+    if len(options.paths) > 1 and (options.program or options.export):
+        raise UsageError("--program and --export take one file")
+    return _export(options) if options.export else _try_program(options) if options.program else _test(options)
+
+
+def _check(scenario: Scenario, options: Namespace) -> suite.Checked:
+    scenario = replace(scenario, handlers=hosting.handlers(options) or scenario.handlers)
+    with redirect_stdout(sys.stderr):  # What a handler prints must not spoil the report.
+        return suite.check(scenario, mutating=options.mutate)
+
+
+def _mutation(checked: suite.Checked) -> Json:
+    return {} if checked.mutants is None else {"mutants": len(checked.mutants), "survivors": checked.survivors}
+
+
+def _tally(checked: suite.Checked) -> str:
+    return f"{plural(len(checked.mutants or ()), 'mutant')}, {sum(m.survived for m in checked.mutants or ())} survived"
+
+
+# Scenarios
+
+
+def _test(options: Namespace) -> int:
+    files, load_once = find.find(options.paths or [Path()]), cache(load)
+    if not options.json:
+        print(_SCRIPTED)
+    reports = [_test_one(file, load_once, options) for file in files]
+    failed = sum(not report["passed"] for report in reports)
+    if options.json:
+        print(jsondata.pretty({"passed": not failed, "simulated": True, "scenarios": reports}), end="")
+    else:
+        print(f"{plural(len(reports), 'scenario')}: {len(reports) - failed} passed, {failed} failed")
+    return 2 if any("error" in report for report in reports) else int(failed > 0)
+
+
+def _test_one(file: Path, load_contract: Callable[[Path], Contract], options: Namespace) -> Json:
+    report: Json = {"file": str(file), "passed": False}
+    note = story = ""
+    try:
+        checked = _check(load_scenario(file, load_contract), options)
+    except ContractError as error:
+        report["problems"], details = [each.to_dict() for each in error.diagnostics], str(error)
+    except PtcError as error:
+        report["error"], details = str(error), f"error: {error}"
+    else:
+        outcome, locate = checked.outcome, checked.outcome.scenario.locate
+        problems = [locate(each).to_dict() for each in outcome.findings if locate]
+        report |= {"passed": checked.passed, "problems": problems, "result": outcome.result, **_mutation(checked)}
+        note, details = "" if checked.mutants is None else f" ({_tally(checked)})", checked.report()
+        story = narration.story(outcome) if options.verbose else ""
+    if not options.json:
+        word, meaning = ("ok  ", "completed") if report["passed"] else ("FAIL", "failed")
+        print(f"{painted(word, meaning, sys.stdout)} {file}{note}", flush=True)
+        for text in filter(None, (story, details)):
+            print(textwrap.indent(text, "     "), end="\n\n")
+    return report
+
+
+# One program
+
+
+def _try_program(options: Namespace) -> int:
+    if not options.paths:
+        raise UsageError("name the contract: ptcc test FILE --program PROGRAM.js")
+    [file] = options.paths
+    scenario = load_scenario(file) if is_scenario(file) else Scenario(name=str(file), contract=load(file))
+    data = {name: read_json(path) for name in ("input", "context") if (path := getattr(options, name))}
+    checked = _check(trial.with_program(replace(scenario, **data), read_text(options.program), options.stage), options)
+    outcome = checked.outcome
+    if outcome.gaps:
+        raise UsageError(f"{outcome.gaps[0].message}; give --handlers, or a scenario with fixtures")
+    if options.json:
+        print(jsondata.pretty(outcome.result.to_dict() | {"simulated": True} | _mutation(checked)), end="")
+    else:
+        print(_SCRIPTED, narration.story(outcome, whole_output=True), sep="\n")
+        if checked.mutants is not None:
+            print(*filter(None, [_tally(checked), checked.survivors_report()]), sep="\n")
+    return EXITS[outcome.result.status] or int(bool(checked.survivors))
+
+
+# Export
+
+
+def _export(options: Namespace) -> int:
+    with opened(options.journal, create=False) as journal:
+        _, header, steps = journal.read(options.export)
+    source = steps[0].event.source if isinstance(steps[0].event, events.RunStarted) else None
+    contract = options.paths[0] if options.paths else Path(source or "")
+    if not contract.is_file():
+        raise UsageError(f"cannot find the run's contract; name it: ptcc test FILE --export {options.export}")
+    target: Path = options.output or contract.parent / f"{options.export.replace(os.sep, '_')}.scenario.yaml"
+    if not is_scenario(target):
+        raise UsageError(f"the name of a scenario must end in `.scenario.yaml`, and {target} does not")
+    text = export.scenario_text(header.plan, steps, Path(os.path.relpath(contract, target.parent)).as_posix())
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}; choose another file with -o") from None
+    if options.json:
+        print(jsondata.pretty({"file": str(target)}), end="")
+    else:
+        print(f"wrote {target}\nit holds the run's input, context and results; read it before you commit it")
+    return 0

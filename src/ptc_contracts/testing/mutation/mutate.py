@@ -1,0 +1,202 @@
+"""The mutants of a scenario, and which of them the contract believes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ... import jsondata
+from ...checked import CheckedStage
+from ...errors import UsageError
+from ...expr.mentions import Text
+from ...jsondata import KeyPath, canonical, dumps, leaves, show
+from ...plan import STAGE_INPUT
+from ...result import StageResult
+from ..scenarios.expect import differences
+from ..scenarios.run import Outcome
+from ..simulator.conversation import parsed
+from ..simulator.script import Call, Program, Say, Turn
+from . import tampering, values
+from .replay import Replayer, Telling
+
+
+class Mutant(Struct, frozen=True):
+    stage: str
+    kind: str
+    """`change`, `drop`, `duplicate`, `invent`, `swap`, `skip` or `cut`."""
+    field: str
+    """What needs a rule if the mutant survived: `output.<field>`, `calls.<tool>` or `answer`."""
+    lie: str
+    survived: bool
+
+
+def mutate(outcome: Outcome) -> list[Mutant]:
+    """Try lies on each stage that passed. No handler runs: calls are answered as they were in `outcome`."""
+    replayer = Replayer(outcome)
+    stages = outcome.scenario.contract.checked.stages
+    return [
+        mutant
+        for name, passed in outcome.result.stages.items()
+        for mutant in _Stage(replayer, stages[name], passed, is_last=_is_last(outcome, name)).mutants()
+    ]
+
+
+def _is_last(outcome: Outcome, stage: str) -> bool:
+    return outcome.result.status == "completed" and stage == list(outcome.result.stages)[-1]
+
+
+def survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
+    """One for each kind of lie and field. A lie about two fields is left out if one about either alone survived."""
+    found: dict[tuple[str, str, str], Mutant] = {}
+    for mutant in mutants:
+        if mutant.survived:
+            found.setdefault((mutant.stage, mutant.field, mutant.kind), mutant)
+    alone = {key[:2] for key in found if ", " not in key[1]}
+    return [
+        each
+        for each in found.values()
+        if ", " not in each.field or alone.isdisjoint((each.stage, field) for field in each.field.split(", "))
+    ]
+
+
+def _field(path: KeyPath) -> str:
+    return "output" + "".join("[*]" if isinstance(step, int) else f".{step}" for step in path)
+
+
+class _Stage:
+    def __init__(self, replayer: Replayer, stage: CheckedStage, passed: StageResult, *, is_last: bool) -> None:
+        self._replayer, self._stage, self._passed, self._is_last = replayer, stage, passed, is_last
+        self._turns = replayer.script[stage.name]
+        truth = replayer.tell(stage.name, self._turns)
+        if truth is None or not truth.passed:
+            raise UsageError(
+                f"the stage `{stage.name}` does not pass a second time with the same results, so it cannot be mutated; "
+                "if it depends on the clock, set `mutate: false` in the scenario"
+            )
+        self._truth = truth
+        names = (name if name.partition(".")[0] == "output" else f"output.{name}" for name in stage.spec.unchecked)
+        self._unchecked = tuple(f"{name}{mark}" for name in names for mark in ".[")
+
+    def mutants(self) -> Iterator[Mutant]:
+        yield from self._false_outputs()
+        if self._stage.is_program:
+            yield from self._invented_results()
+            yield from self._overlooked_rows()
+        else:
+            yield from self._skipped_direct_calls()
+        yield from self._cut_answer()
+
+    def _tell(self, kind: type[Program | Say], change: Any) -> Telling | None:
+        """Tell the stage with `change` applied to its last turn of a kind."""
+        turns = list(self._turns)
+        index = max(index for index, turn in enumerate(turns) if isinstance(turn, kind))
+        turns[index] = change(turns[index])
+        return self._replayer.tell(self._stage.name, turns)
+
+    def _tampered(self, prologue: str) -> Telling | None:
+        return self._tell(Program, lambda program: Program(prologue + program.code))
+
+    def _believed(self, telling: Telling) -> bool:
+        """The answer plays no part, since a liar would make it fit."""
+        return telling.accepted >= self._truth.accepted
+
+    def _is_checked(self, path: KeyPath) -> bool:
+        return not f"{_field(path)}.".startswith(self._unchecked)
+
+    def _false_outputs(self) -> Iterator[Mutant]:
+        shape, seen = self._stage.output, {canonical(self._passed.output)}
+        for lie in values.lies(self._passed.output, shape.type) if shape else ():
+            key, checked = canonical(lie.output), [path for path in lie.paths if self._is_checked(path)]
+            if key in seen or not checked or not shape or shape.problem(lie.output, "output"):
+                continue
+            seen.add(key)
+            if self._stage.is_program:
+                telling = self._tampered(tampering.emitting(dumps(lie.output)))
+            else:
+                telling = self._tell(Say, lambda said, lie=lie: Say(dumps(lie.output), said.citations))
+            if telling:
+                fields = ", ".join(dict.fromkeys(map(_field, checked)))
+                yield Mutant(self._stage.name, lie.kind, fields, lie.told, self._believed(telling))
+
+    def _invented_results(self) -> Iterator[Mutant]:
+        """The program skips a call, and happens to guess its result."""
+        by_tool: dict[str, list[tuple[str, str]]] = {}
+        for call, reply in self._truth.calls:
+            by_tool.setdefault(call.tool, []).append((call.arguments, reply))
+        for tool, calls in by_tool.items():
+            for arguments, reply in values.spread(calls) if tool != STAGE_INPUT else ():
+                telling = self._tampered(tampering.skipping(tool, arguments, reply))
+                if telling and len(telling.calls) < len(self._truth.calls):
+                    lie = f"`{tool}` is never called with {show(parsed(arguments), 60)}, and the output stays the same"
+                    yield Mutant(self._stage.name, "skip", f"calls.{tool}", lie, self._believed(telling))
+
+    def _overlooked_rows(self) -> Iterator[Mutant]:
+        """The program overlooks one row of what it is given, and is honest about the rest."""
+        seen = set()
+        made = {(call.tool, call.arguments) for call, _ in self._truth.calls}
+        for call, reply in self._truth.calls:
+            for path, rows in _lists(parsed(reply), ()):
+                if (call.tool, _field(path)) in seen:
+                    continue
+                seen.add((call.tool, _field(path)))
+                for index in values.spread(list(range(len(rows)))):
+                    telling = self._tampered(tampering.overlooking(call.tool, call.arguments, path, index))
+                    if telling and (field := self._difference(telling, made)):
+                        place = jsondata.dotted(path if call.tool == STAGE_INPUT else (f"{call.tool}()", *path))
+                        lie = f"the program overlooks {show(rows[index], 60)} in `{place}`"
+                        yield Mutant(self._stage.name, "skip", field, lie, self._believed(telling))
+
+    def _difference(self, telling: Telling, made: set[tuple[str, str]]) -> str | None:
+        if skipped := made - {(call.tool, call.arguments) for call, _ in telling.calls}:
+            return f"calls.{min(skipped)[0]}"
+        shape = self._stage.output
+        outputs = [shape.from_wire(each.output) for each in (self._truth, telling)] if shape else [None, None]
+        return next(
+            (_field(path) for path, _, _ in differences(outputs[0], outputs[1]) if self._is_checked(path)), None
+        )
+
+    def _skipped_direct_calls(self) -> Iterator[Mutant]:
+        """Which reads to make is the model's own affair, unless a rule uses them."""
+        stage = self._stage
+        used = {name for rule in (*stage.ensure.values(), *stage.answer_ensure.values()) for name in rule.typed.free}
+        calls = [call for turn in self._turns if isinstance(turn, list) for call in turn]
+        ran = self._truth.executed
+        for name, use in stage.uses.items():
+            if name in ran and (f"calls.{name}" in used or (use.tool.is_write and stage.output)):
+                for call in values.spread([call for call in calls if call.tool == name]):
+                    telling = self._replayer.tell(stage.name, _without(self._turns, call))
+                    if telling and telling.executed[name] < ran[name]:
+                        lie = f"`{name}` is never called with {show(call.args, 60)}, and the output stays the same"
+                        yield Mutant(stage.name, "skip", f"calls.{name}", lie, self._believed(telling))
+
+    def _cut_answer(self) -> Iterator[Mutant]:
+        """Prose that no rule covers counts only if it is the run's last word."""
+        stage, answer = self._stage, self._passed.answer
+        if not answer or not (stage.spec.answer or self._is_last) or (stage.output and not stage.is_program):
+            return
+        facts = [leaf for _, leaf in leaves(self._passed.output) if not isinstance(leaf, bool | dict | None)]
+        kept = answer[: min(len(answer) // 2, 20)]
+        while kept.strip() and len(Text(kept).missing(facts)) < len(facts):
+            kept = kept[: len(kept) // 2]
+        if stage.output and len(Text(answer).missing(facts)) == len(facts):
+            return  # It gave no value of the output, so a cut loses none.
+        kept = f"{kept.rstrip()}…"
+        if telling := self._tell(Say, lambda said: Say(kept)):
+            yield Mutant(stage.name, "cut", "answer", f"the answer is cut to {show(kept)}", telling.passed)
+
+
+def _lists(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
+    if isinstance(value, list) and value:
+        yield path, value
+        for index in values.spread(list(range(len(value)))):
+            yield from _lists(value[index], (*path, index))
+    elif isinstance(value, dict):
+        for key in list(value)[:100]:
+            yield from _lists(value[key], (*path, key))
+
+
+def _without(turns: list[Turn], skipped: Call) -> list[Turn]:
+    kept = ([call for call in turn if call != skipped] if isinstance(turn, list) else turn for turn in turns)
+    return [turn for turn in kept if turn != []]

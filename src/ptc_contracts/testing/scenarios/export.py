@@ -1,0 +1,126 @@
+"""A journaled run as a scenario: its data, every result, the model's turns, and how it ended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from ... import events
+from ...compiler import scalars
+from ...errors import UsageError
+from ...jsondata import Json, canonical
+from ...loop import Step
+from ...plan import Plan
+from ..simulator.calls import result_of
+from ..simulator.conversation import parsed, text_of
+from ..simulator.script import Program, Refuse, Say, Search, Turn
+from . import names, past
+
+_FAULTS = {"timeout": "timeout", "unavailable": "transient"}
+
+
+def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
+    start, stages = steps[0].event, past.by_stage(steps)
+    assert isinstance(start, events.RunStarted)
+    answers = [
+        {"tool": approval.tool, "args": approval.args, "answer": "approve" if granted else "deny"}
+        for approval, granted in past.approvals(steps)
+    ]
+    model = {name: [_turn(turn) for turn in past.turns(plan, name, own)] for name, own in stages.items()}
+    data = {
+        "description": f"The run {start.run_id}, as it was journaled.",
+        "contract": contract,
+        "input": start.input,
+        "context": start.context,
+        "tools": _fixtures(plan, stages),
+        "approvals": answers,
+        "model": {name: turns for name, turns in model.items() if turns},
+        "expect": _expect(start.run_id, steps),
+    }
+    kept = {key: value for key, value in data.items() if value not in ({}, [])}
+    return yaml.dump(kept, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120, default_flow_style=None)
+
+
+def _fixtures(plan: Plan, stages: dict[str, list[Step]]) -> dict[str, list[Json]]:
+    tools: dict[str, list[Json]] = {}
+    latest: dict[bytes, Json] = {}
+    for stage, steps in stages.items():
+        for tool, row in (*_local(plan, steps), *_hosted(plan, stage, steps)):
+            if earlier := latest.get(key := canonical([tool, row["args"]])):
+                earlier["times"] = 1
+            latest[key] = row
+            tools.setdefault(tool, []).append(row)
+    return tools
+
+
+def _local(plan: Plan, steps: list[Step]) -> Iterator[tuple[str, Json]]:
+    for call, event in past.executions(steps):
+        if plan.tools[call.tool].is_hosted:
+            continue
+        if isinstance(event, events.CallReturned):
+            yield call.tool, {"args": call.args, "result": event.value}
+        elif event.kind in ("declined", "refused"):
+            yield call.tool, {"args": call.args, "error": event.message, "code": event.code}
+        else:
+            yield call.tool, {"args": call.args, "fault": _FAULTS.get(event.code, "crash")}
+
+
+def _hosted(plan: Plan, stage: str, steps: list[Step]) -> Iterator[tuple[str, Json]]:
+    items = [item for step in steps if step.heard for item in step.heard.output]
+    outputs = {item["call_id"]: item for item in items if item.get("type") == "shell_call_output"}
+    for item in items:
+        result, call = outputs.get(item.get("call_id"), item), past.call_of(item)
+        if call and result["type"] in ("shell_call_output", "mcp_call", "code_interpreter_call"):
+            error = result.get("error")
+            message = text_of(error.get("content")) or str(error) if isinstance(error, dict) else error
+            outcome = {"error": message} if error else {"result": result_of(result)}
+            yield names.contract_name(plan, stage, call.tool), {"args": call.args, **outcome}
+
+
+def _turn(turn: Turn) -> Json:
+    match turn:
+        case Program():
+            return {"program": turn.code}
+        case Search():
+            return {"search": list(turn.names)}
+        case Refuse():
+            return {"refuse": turn.text}
+        case Say():
+            value = parsed(turn.text)
+            notes = {"citations": list(turn.citations), "cut_off": turn.cut_off}
+            said = {"output": value} if isinstance(value, dict) else {"say": turn.text}
+            return said | {key: note for key, note in notes.items() if note}
+    return {"call": [{call.tool: call.args} for call in (turn if isinstance(turn, Sequence) else [turn])]}
+
+
+def _expect(run_id: str, steps: Sequence[Step]) -> Json:
+    decisions = [each for step in steps for each in step.decisions]
+    if decisions and isinstance(decisions[-1], events.Pause):
+        return {"status": "awaiting_approval"}
+    if not decisions or not isinstance(decisions[-1], events.Finish):
+        raise UsageError(f"the run `{run_id}` has not ended; resume it first")
+    result = decisions[-1].result
+    if result.status != "completed" and result.violations and result.violations[-1].code == "api-error":
+        raise UsageError(f"the run `{run_id}` stopped on an API error, which a scenario cannot script; resume it first")
+    expect: Json = {"status": result.status} | ({} if result.output is None else {"output": result.output})
+    met = (each.rule or each.code for each in result.violations if each.code != "api-error")
+    expect["violations"] = list(dict.fromkeys(met))
+    expect["writes"] = [{"tool": each.tool, "args": each.args, "outcome": each.outcome} for each in result.writes]
+    return expect
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    """PyYAML quotes by the rules of YAML 1.1, to which `1e3` and `09` are text."""
+    needs_escapes = any(mark in text for mark in "\x85\u2028\u2029")
+    style = '"' if needs_escapes or scalars.number(text) is not None else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)

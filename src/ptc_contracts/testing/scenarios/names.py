@@ -1,0 +1,28 @@
+"""A scenario calls tools by their names in the contract. The wire knows some only by their kind or their server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...plan import Plan
+
+
+def wire_name(plan: Plan, name: str) -> str:
+    own, _, member = name.partition(".")
+    tool = plan.tools.get(own)
+    if tool is None or tool.kind in ("function", "custom"):
+        return name
+    if tool.kind == "mcp":
+        return f"{tool.options.get('server_label', own)}.{member or tool.upstream or own}"
+    return tool.kind
+
+
+def aliases(plan: Plan, names: Iterable[str]) -> dict[str, str]:
+    return {name: wire for name in (*plan.tools, *names) if (wire := wire_name(plan, name)) != name}
+
+
+def contract_name(plan: Plan, stage: str, wire: str) -> str:
+    tools, (label, _, member) = plan.stages[stage].tools, wire.partition(".")
+    exact = (name for name in tools if wire_name(plan, name) == wire)
+    on_server = (f"{name}.{member}" for name in tools if member and wire_name(plan, name).startswith(f"{label}."))
+    return next(exact, None) or next(on_server, wire)

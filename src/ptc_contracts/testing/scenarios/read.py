@@ -1,0 +1,200 @@
+"""Reading a scenario file. Every mistake that can be found is reported at once, at its place."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ... import limits
+from ...compiler import source
+from ...compiler.structure import Document, Format
+from ...contract import Contract, load
+from ...diagnostics import Finding, listing, suggest
+from ...errors import ContractError, InputError, PtcError
+from ...files import read_json, read_text
+from ...jsondata import Json, KeyPath
+from ...schema import refs
+from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
+from .scenario import Fixture, Scenario
+
+T = TypeVar("T")
+_ACTIONS = ("program", "call", "search", "say", "output", "refuse")
+_OUTCOMES = ("result", "error", "fault")
+
+
+@cache
+def _format() -> Format:
+    return Format("scenario")
+
+
+def _document(path: Path) -> Document:
+    return Document(source.parse(str(path), read_text(path, limits.CONTRACT_BYTES)), _format())
+
+
+def _contract_file(path: Path, data: Json) -> Path:
+    if data.get("contract"):
+        return Path(path.parent, data["contract"])
+    here, above = path.with_name("stage.yaml"), Path(os.path.normpath(path.parent / "../stage.yaml"))
+    return above if above.exists() and not here.exists() else here
+
+
+def contract_of(path: Path) -> Path | None:
+    with suppress(PtcError):
+        file = _contract_file(path, _document(path).data)
+        return file if file.exists() else None
+    return None
+
+
+def load_scenario(path: str | os.PathLike[str], load_contract: Callable[[Path], Contract] = load) -> Scenario:
+    """Raises `ContractError` for mistakes in the scenario or its contract, and `InputError` if it cannot be read."""
+    file = Path(path)
+    document = _document(file)
+    scenario = None if document.diagnostics else _Reader(file, document, load_contract).read()
+    if scenario is None or document.diagnostics:
+        raise ContractError(sorted(document.diagnostics, key=lambda each: each.span.start))
+    return scenario
+
+
+class _Reader:
+    def __init__(self, file: Path, document: Document, load_contract: Callable[[Path], Contract]) -> None:
+        self._file, self._document, self._data = file, document, document.data
+        try:
+            self._contract = load_contract(_contract_file(file, document.data))
+        except InputError as error:
+            self._note("unreadable-file", str(error), ("contract",), "`contract` names it, relative to this file")
+            raise ContractError(document.diagnostics) from None
+        self._checked = self._contract.checked
+
+    def read(self) -> Scenario:
+        data, model = self._data, self._data.get("model") or {}
+        if not self._checked.stages:
+            self._note("invalid-value", "the contract has no stages, so there is nothing to run", ("contract",))
+            model = {}
+        if isinstance(model, list):
+            script = {self._checked.plan.entry: self._turns(model, ("model",), self._checked.plan.entry)}
+        else:
+            script = {name: self._turns(turns, ("model", name), name) for name, turns in model.items()}
+        self._check_names(data.get("expect") or {})
+        return Scenario(
+            name=str(self._file),
+            description=data.get("description") or "",
+            contract=self._contract,
+            input=self._value("input"),
+            context=self._value("context"),
+            handlers=self._handlers(data.get("handlers")),
+            fixtures={name: self._fixtures(name, rows) for name, rows in (data.get("tools") or {}).items()},
+            approvals=data.get("approvals") or "wait",
+            script=script,
+            expect=data.get("expect") or {},
+            mutate=data.get("mutate") is not False,
+            locate=self._document.locate,
+        )
+
+    def _note(self, code: str, message: str, path: KeyPath, help: str | None = None, *, on_key: bool = False) -> None:
+        self._document.diagnostics.append(self._document.locate(Finding(code, message, path, help, on_key)))
+
+    def _beside(self, name: str, read: Callable[[Path], T], path: KeyPath) -> T | None:
+        try:
+            return read(self._file.parent / name)
+        except InputError as error:
+            self._note("unreadable-file", str(error), path, "the name is relative to the scenario's file")
+            return None
+
+    def _known(self, name: str, names: Collection[str], what: str, path: KeyPath) -> bool:
+        if name not in names:
+            help = suggest(name, names, f"{what}s")
+            self._note(f"unknown-{what}", f"no {what} is named `{name}`", path, help, on_key=path[-1] == name)
+        return name in names
+
+    def _one_of(self, data: Json, keys: tuple[str, ...], path: KeyPath) -> str | None:
+        given = [key for key in data if key in keys]
+        if not given:
+            self._note("missing-key", f"this needs one of {listing(keys)}", path)
+        elif len(given) > 1:
+            message = f"`{given[1]}` cannot stand with `{given[0]}`"
+            self._note("conflicting-keys", message, (*path, given[1]), "start a new entry with `- `", on_key=True)
+        return given[0] if len(given) == 1 else None
+
+    def _value(self, key: str) -> Any:
+        value, shape = self._data.get(key), self._checked.input if key == "input" else self._checked.context
+        is_file = isinstance(value, str) and value.lower().endswith(".json")
+        if is_file and (value := self._beside(str(value), read_json, (key,))) is None:
+            return None
+        if problem := shape.problem(shape.mapper.restore({} if value is None else value), key):
+            help = f"give `{key}` here, or name a `.json` file; text that looks like a number needs quotes"
+            self._note("invalid-value", f"the {key} does not fit the contract: {problem}", (key,), help)
+        return value
+
+    def _handlers(self, name: str | None) -> list[Any]:
+        if name and (name.endswith(".py") or "/" in name):
+            self._beside(name, read_text, ("handlers",))
+            return [self._file.parent / name]
+        return [name] if name else []
+
+    def _is_tool(self, name: str, path: KeyPath) -> bool:
+        """`server.tool` names a tool of an MCP server that the contract takes whole."""
+        server = self._checked.tools.get(name.partition(".")[0])
+        on_server = "." in name and server is not None and server.spec.kind == "mcp"
+        return not on_server and self._known(name, self._checked.tools, "tool", path)
+
+    def _check_row(self, name: str, row: Json, path: KeyPath) -> None:
+        schema = self._checked.tools[name].args.schema
+        declared = refs.declared(schema, schema)
+        for argument in () if refs.is_open(schema, schema) else row.get("args") or ():
+            if argument not in declared:
+                message, help = f"`{name}` has no argument `{argument}`", suggest(argument, declared, "arguments")
+                self._note("unknown-field", message, (*path, "args", argument), help, on_key=True)
+
+    def _fixtures(self, name: str, rows: list[Json]) -> list[Fixture]:
+        is_tool = self._is_tool(name, ("tools", name))
+        for index, row in enumerate(rows):
+            self._one_of(row, _OUTCOMES, ("tools", name, index))
+            if is_tool:
+                self._check_row(name, row, ("tools", name, index))
+        return [Fixture(**row) for row in rows]
+
+    def _check_names(self, expect: Json) -> None:
+        for name in expect.get("stages") or ():
+            self._known(name, self._checked.stages, "stage", ("expect", "stages", name))
+        lists: dict[KeyPath, Any] = {("expect", key): expect.get(key) for key in ("writes", "approvals")}
+        for path, rows in (lists | {("approvals",): self._data.get("approvals")}).items():
+            for index, row in enumerate(rows if isinstance(rows, list) else ()):
+                if self._is_tool(row["tool"], (*path, index, "tool")):
+                    self._check_row(row["tool"], row, (*path, index))
+
+    def _turns(self, turns: list[Json], path: KeyPath, stage: str) -> list[Turn]:
+        if not self._known(stage, self._checked.stages, "stage", path):
+            return []
+        return [each for index, turn in enumerate(turns) if (each := self._turn(turn, (*path, index), stage))]
+
+    def _turn(self, turn: Json, path: KeyPath, stage: str) -> Turn | None:
+        match action := self._one_of(turn, _ACTIONS, path):
+            case "program":
+                return self._program(turn["program"], (*path, "program"), stage)
+            case "call":
+                return self._calls(turn["call"], (*path, "call"))
+            case "search":
+                return Search([turn["search"]] if isinstance(turn["search"], str) else turn["search"])
+            case "say" | "output":
+                return Say(turn[action], turn.get("citations") or (), bool(turn.get("cut_off")))
+            case "refuse":
+                return Refuse(turn["refuse"])
+        return None
+
+    def _program(self, text: str, path: KeyPath, stage: str) -> Program:
+        if not self._checked.stages[stage].is_program:
+            message = f"the stage `{stage}` is direct, so its model cannot write a program"
+            self._note("invalid-value", message, path, "use `call` and `output`", on_key=True)
+        is_file = text.lower().endswith((".js", ".mjs")) and not any(mark in text for mark in "\n(;")
+        return Program((self._beside(text, read_text, path) or "") if is_file else text)
+
+    def _calls(self, given: Json | list[Json], path: KeyPath) -> list[Call]:
+        """A tool that the contract lacks is let through, since a model may invent one."""
+        pairs = [pair for each in (given if isinstance(given, list) else [given]) for pair in each.items()]
+        if not pairs or any(not isinstance(args, dict | str | None) for _, args in pairs):
+            self._note("invalid-value", "these are no calls", path, "write each as `tool_name: {argument: value}`")
+        return [Call(tool, {} if args is None else args) for tool, args in pairs]

@@ -1,0 +1,85 @@
+"""Running a scenario: the real runner and guard, against the simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...checked import CheckedPlan
+from ...contract import Contract
+from ...diagnostics import Finding, printable
+from ...journal.memory import MemoryJournal
+from ...loop import Step
+from ...plan import Stage
+from ...result import Result
+from ...running import run
+from ..simulator.refusals import SCRIPT_ERROR
+from .expect import unmet
+from .fixtures import Stand
+from .scenario import Scenario
+
+_ANY_MODEL = "gpt-5.6-terra"
+
+
+class Outcome(Struct, frozen=True):
+    scenario: Scenario
+    result: Result
+    steps: list[Step]
+    gaps: list[Finding]
+    """Where the scenario itself ran out: a call with no fixture, or a script with no turn left."""
+    findings: list[Finding]
+    """The gaps or, if there are none, the expectations that were not met."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
+
+    def report(self) -> str:
+        """Why the scenario failed."""
+        locate = self.scenario.locate
+        problems = [locate(each).render() if locate else f"error: {each.message}" for each in self.findings[:20]]
+        seen = [f"note: {each}" for each in self.result.violations[:10] if SCRIPT_ERROR not in each.message]
+        if (failure := self.result.failure) and not self.result.violations:
+            seen.append(f"note: the program could not finish: {failure.reason}")
+        return printable("\n".join(problems + seen))
+
+
+def run_scenario(scenario: Scenario) -> Outcome:
+    stand, journal = Stand(scenario), MemoryJournal()
+    contract = scenario.contract
+    if any(stage.model is None for stage in contract.checked.plan.stages.values()):
+        scripted = scenario.script.keys()  # A pinned stage that has turns is meant to fall back on them.
+        contract = variant(
+            contract, lambda name, stage: {"model": stage.model or _ANY_MODEL} if name in scripted else {}
+        )
+    with stand.simulator() as simulator, simulator.client() as client:
+        result = run(
+            contract,
+            scenario.input,
+            context=scenario.context,
+            handlers=stand.handlers(),
+            client=client,
+            journal=journal,
+            approve=stand.approve,
+        )
+    help = "add a fixture under `tools`, or name `handlers`"
+    gaps = [Finding("no-fixture", f"nothing answers {call}", ("tools",), help) for call in stand.unanswered[:3]]
+    for violation in result.violations:
+        if problem := violation.message.partition(f"{SCRIPT_ERROR}: ")[2]:
+            gaps.append(
+                Finding("script-error", f"in the stage `{violation.stage}`, {problem}", ("model", violation.stage))
+            )
+    return Outcome(scenario, result, journal.read(result.run_id)[2], gaps, gaps or list(unmet(scenario.expect, result)))
+
+
+def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]]) -> Contract:
+    """A contract with changes to its stages. One that needs a model gets one, since the simulator plays any."""
+    plan = contract.checked.plan
+    stages = {name: replace(stage, **changes(name, stage)) for name, stage in plan.stages.items()}
+    for name, stage in stages.items():
+        if stage.model is None and (stage.program is None or stage.answer):
+            stages[name] = replace(stage, model=_ANY_MODEL)
+    return Contract(CheckedPlan(replace(plan, stages=stages), lambda finding: None))

@@ -1,0 +1,53 @@
+"""One scenario file, checked as `ptcc test` and pytest check it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from ...diagnostics import printable
+from ..mutation.mutate import Mutant, mutate, survivors
+from .read import load_scenario
+from .run import Outcome, run_scenario
+from .scenario import Scenario
+
+_ADVICE = {
+    "output": "add an `ensure` rule that ties it to `calls` or `input`, or list it under `unchecked`",
+    "calls": "add an `ensure` rule that says which calls must have been made",
+    "answer": "add `answer.mention` or `answer.ensure`",
+}
+
+
+class Checked(Struct, frozen=True):
+    outcome: Outcome
+    mutants: list[Mutant] | None
+    """None unless mutation was tried."""
+
+    @property
+    def survivors(self) -> list[Mutant]:
+        return survivors(self.mutants or ())
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome.passed and not self.survivors
+
+    def report(self) -> str:
+        """Why it did not pass."""
+        return self.survivors_report() if self.outcome.passed else self.outcome.report()
+
+    def survivors_report(self) -> str:
+        fields: dict[tuple[str, str], list[Mutant]] = {}
+        for each in self.survivors:
+            fields.setdefault((each.stage, each.field), []).append(each)
+        lines = []
+        for (stage, field), mutants in fields.items():
+            lines.append(f"`{field}` in the stage `{stage}` needs a rule")
+            lines += [f"  survived ({each.kind}): {each.lie}" for each in mutants]
+            lines.append(f"  help: {next(advice for root, advice in _ADVICE.items() if field.startswith(root))}")
+        return printable("\n".join(lines))
+
+
+def check(scenario: Scenario | Path, *, mutating: bool) -> Checked:
+    outcome = run_scenario(load_scenario(scenario) if isinstance(scenario, Path) else scenario)
+    return Checked(outcome, mutate(outcome) if mutating and outcome.passed and outcome.scenario.mutate else None)

@@ -1,0 +1,34 @@
+"""Trying one program."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ...diagnostics import listing, suggest
+from ...errors import UsageError
+from ..simulator.script import Program, Search, Turn
+from .run import variant
+from .scenario import Scenario
+
+
+def with_program(scenario: Scenario, code: str, stage: str | None) -> Scenario:
+    """The scenario up to a program stage, where the model writes `code` once. The run ends with its output."""
+    plan = scenario.contract.checked.plan
+    candidates = [name for name, each in plan.stages.items() if each.mode == "program"]
+    stage = stage or next(iter(candidates), "")
+    if stage not in candidates:
+        hint = suggest(stage, candidates, "program stages") or "the contract has none"
+        raise UsageError(
+            f"no program stage is named `{stage}`; {hint}" if stage else f"no stage runs a program: {hint}"
+        )
+    earlier = scenario.contract.checked.graph.before.get(stage, ())
+    if unscripted := [name for name in earlier if name not in scenario.script and plan.stages[name].program is None]:
+        raise UsageError(
+            f"the stage `{stage}` follows {listing(unscripted)}; give a scenario that scripts the earlier stages, "
+            "in place of the contract"
+        )
+    last = {"program": None, "answer": None, "handoff": (), "on_failure": None, "repairs": 0}
+    deferred = [name for name in plan.stages[stage].tools if plan.tools[name].defer]
+    turns: list[Turn] = [Search(deferred), Program(code)] if deferred else [Program(code)]
+    contract = variant(scenario.contract, lambda name, _: last if name == stage else {})
+    return replace(scenario, contract=contract, script=scenario.script | {stage: turns}, expect={})

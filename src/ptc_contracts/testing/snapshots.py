@@ -1,0 +1,34 @@
+"""Syrupy snapshots of what the model is given, as plain files that a reviewer can read."""
+
+from __future__ import annotations
+
+import pytest
+from syrupy.assertion import SnapshotAssertion
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from .. import jsondata
+from ..contract import Contract
+
+
+class Prompt(SingleFileSnapshotExtension):
+    file_extension = "md"
+    _write_mode = WriteMode.TEXT
+
+
+class Tools(Prompt):
+    file_extension = "json"
+
+
+def assert_snapshots(contract: Contract, snapshot: SnapshotAssertion) -> None:
+    """Every file is compared before any fails, so that one run shows all that changed."""
+    __tracebackhide__ = True
+    files: dict[str, tuple[type[Prompt], str]] = {}
+    for stage in contract.stages:
+        files[f"{contract.name}.{stage}.prompt"] = Prompt, contract.prompt(stage)
+        files[f"{contract.name}.{stage}.tools"] = Tools, jsondata.pretty(contract.tools(stage))
+    changes = []
+    for name, (kind, text) in (files or {f"{contract.name}.tools": (Tools, jsondata.pretty(contract.tools()))}).items():
+        if snapshot(name=name, extension_class=kind) != text:
+            changes += [f"{name}.{kind.file_extension}:", *snapshot.get_assert_diff()]
+    if changes:
+        pytest.fail("\n".join([*changes, "if this is meant, run pytest with --snapshot-update"]), pytrace=False)
