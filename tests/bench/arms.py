@@ -46,6 +46,66 @@ def ours_on_sqlite(job):
     return ours(job, journal=ptc.open_journal(job.folder / "runs.db"))
 
 
+def sync_handlers(job):
+    return ours(job, handlers={"get_build_status": work.status_of})
+
+
+def streaming(job):
+    return ours(job, transport="stream")
+
+
+def websocket(job):
+    return ours(job, transport="websocket")
+
+
+def traced(job):
+    """Spans and metrics are recorded by the OpenTelemetry SDK, and not exported."""
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+    from opentelemetry.sdk.trace import TracerProvider
+
+    from ptc_contracts.integrations import otel
+
+    plain, traces, metrics = ours(job), TracerProvider(), MeterProvider([InMemoryMetricReader()])
+
+    async def run():
+        otel.instrument(tracer_provider=traces, meter_provider=metrics)
+        try:
+            return await plain()
+        finally:
+            otel.uninstrument()
+
+    return run
+
+
+def own_loop(job):
+    async def run():
+        guard = job.contract.guard(job.input, model=job.model)
+        while not guard.done:
+            for call in guard.observe(await post(job, guard.request())):
+                guard.record(call, await work.get_build_status(**call.args))
+        return guard.result.answer
+
+    return run
+
+
+def guarded_agent(job):
+    import agents
+
+    from ptc_contracts.integrations.agents import guarded
+
+    agents.set_tracing_disabled(True)
+    model = agents.OpenAIResponsesModel(job.model, job.client)
+    agent = guarded(
+        agents.Agent("bench", model=model, tools=[agents.function_tool(work.get_build_status)]), job.contract
+    )
+
+    async def run():
+        return (await agents.Runner.run(agent, json.dumps(job.input))).final_output
+
+    return run
+
+
 def agents_sdk(job):
     import agents
 
@@ -104,3 +164,22 @@ def bare(job):
         return (await post(job, body))["output"]
 
     return lambda: plain_loop(request, send)
+
+
+def _creating(client):
+    async def send(body):
+        return [item.to_dict() for item in (await client.responses.create(**body)).output]
+
+    return send
+
+
+def unwrapped(job):
+    request = job.request()
+    return lambda: plain_loop(request, _creating(job.client))
+
+
+def wrapped(job):
+    import ptc_contracts as ptc
+
+    request = job.request()
+    return lambda: plain_loop(request, _creating(ptc.wrap(job.client, job.contract, job.input)))

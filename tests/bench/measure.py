@@ -10,6 +10,7 @@ class Bench:
 
     def __init__(self, url, folder, runner, quick):
         self.url, self.folder, self.runner, self.quick = url, folder, runner, quick
+        self.least, self.most = (2, 2) if quick else (4, 26)
 
     def sizes(self, *sizes):
         return [min(sizes[0], 10)] if self.quick else sizes
@@ -20,10 +21,9 @@ class Bench:
         Each runs once to warm up, then at least 3 times, and up to 25 times while it has used under 1.5 seconds.
         """
         samples = [[] for _ in works]
-        least, most = (2, 2) if self.quick else (4, 26)
-        for turn in range(most):
+        for turn in range(self.most):
             for work, taken in zip(works, samples, strict=True):
-                if turn < least or sum(taken[1:]) < 1.5:
+                if turn < self.least or sum(taken[1:]) < 1.5:
                     gc.collect()
                     start = clock()
                     found = work()

@@ -8,11 +8,20 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import commands
 import endpoint
+import local
 import runs
 from measure import Bench
 
-SECTIONS = {each.__name__: each for each in (runs.main, runs.memory, runs.ours)}
+SECTIONS = {
+    each.__name__: each
+    for each in (
+        *(runs.main, runs.memory, runs.ours, runs.interfaces),
+        *(local.verify, local.resume, local.rules, local.pinned),
+        *(commands.startup, commands.scale, commands.commands),
+    )
+}
 PACKAGES = ("ptc-contracts", "openai", "openai-agents")
 
 

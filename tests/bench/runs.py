@@ -11,6 +11,18 @@ import work
 from measure import ms, row, table, times
 
 MAIN = (arms.ours, arms.ours_on_sqlite, arms.agents_sdk, arms.bare)
+INTERFACES = {
+    "Bare `client.post` loop, no guard": arms.bare,
+    "`arun`": arms.ours,
+    "`arun`, sync handlers": arms.sync_handlers,
+    "`arun`, streamed": arms.streaming,
+    "`arun`, WebSocket": arms.websocket,
+    "`arun`, OpenTelemetry on": arms.traced,
+    "`contract.guard()` around `client.post`": arms.own_loop,
+    "Agents SDK, guarded": arms.guarded_agent,
+    "`responses.create` loop, no guard": arms.unwrapped,
+    "`responses.create` loop under `wrap`": arms.wrapped,
+}
 
 
 def label(shape, count):
@@ -41,6 +53,15 @@ def ours(bench):
     table("Client CPU per run.", "Work", "Ours", "Ours, SQLite", "Bare loop")
     for name, job in jobs(bench, (10, 100, 1000, 5000), (50, 100)):
         row(name, *map(ms, timed(bench, job, (arms.ours, arms.ours_on_sqlite, arms.bare))))
+
+
+def interfaces(bench):
+    """Every way to run a contract"""
+    columns = dict(jobs(bench, (100, 1000), (10, 100)))
+    table("Client CPU per run.", "Interface", *columns)
+    seconds = [timed(bench, job, INTERFACES.values()) for job in columns.values()]
+    for name, *found in zip(INTERFACES, *seconds, strict=True):
+        row(name, *map(ms, found))
 
 
 def memory(bench):

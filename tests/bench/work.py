@@ -6,21 +6,33 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent.parent
 EXAMPLE = ROOT / "examples" / "build_status" / "stage.yaml"
 MODEL = "gpt-5.6-terra"
+PROGRAM = """
+const {input} = await tools.stage_input({});
+const builds = await Promise.all(input.repos.map(repo => tools.get_build_status({repo})));
+const evidence = builds.filter(b => b.status === "failed").map(({repo, failed_tests}) => ({repo, failed_tests}));
+const total = builds.length, failed = evidence.length;
+text(JSON.stringify({total, passed: total - failed, failed, evidence}));
+"""
+"""Model-written."""
 
 
 def source():
     """The example's first stage, with all its rules."""
-    return EXAMPLE.read_text(encoding="utf-8").partition("    handoff:")[0].replace("1..5000", "1..50000")
+    text = EXAMPLE.read_text(encoding="utf-8").partition("    handoff:")[0]
+    return text.replace("requests: 120", "requests: 1200")
 
 
-@cache
-def contract(folder, more=""):
+def loaded(folder, text):
     import ptc_contracts as ptc
 
     file = Path(folder) / "stage.yaml"
-    text = source().replace("calls: 5000", "calls: 50000").replace("requests: 120", "requests: 1200")
-    file.write_text(text + more, encoding="utf-8")
+    file.write_text(text, encoding="utf-8")
     return ptc.load(file)
+
+
+@cache
+def contract(folder):
+    return loaded(folder, source())
 
 
 def repos(count):
@@ -32,7 +44,7 @@ def status_of(repo):
     return {"repo": repo, "status": "failed" if failed_tests else "passed", "failed_tests": failed_tests}
 
 
-async def get_build_status(repo):
+async def get_build_status(repo: str):
     return status_of(repo)
 
 
