@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from . import jsondata
 from .diagnostics import Finding, suggest
+from .events import Call
 from .expr.check import Absent, Checker, Environment, Family
 from .expr.compare import conflict
-from .expr.functions import Expected
+from .expr.functions import MENTIONABLE, Expected
 from .expr.rule import Rule
 from .expr.typed import overlap
 from .graph import Graph
@@ -41,14 +42,14 @@ _NO_ROOTS: Roots = {
     name: Absent("unknown-name", f"`{name}` has no value here", why) for name, why in _ELSEWHERE.items()
 }
 _ERROR = object_of({"code": types.STRING, "message": types.STRING})
-_MENTIONABLE = Expected("string, number or a list of them", ("list", *types.NUMBERS, *types.TEXTS))
-_MENTIONABLE = replace(_MENTIONABLE, item=replace(_MENTIONABLE, item=_MENTIONABLE))
 
 
 class CheckedTool:
     def __init__(self, name: str, spec: Tool, host: Roots, report: Report) -> None:
         self.name, self.spec = name, spec
-        self.is_write = spec.effect == "write"
+        self.is_write, self.is_hosted = spec.effect == "write", spec.is_hosted
+        self.is_remembered = not (spec.repeatable or self.is_hosted)
+        self.server = str(spec.options.get("server_label", name)) if spec.kind == "mcp" else None
         self.args = Shape(spec.parameters, from_model=True)
         """What the handler takes."""
         self.offered = Shape(_without(spec.parameters, spec.bind), from_model=True) if spec.bind else self.args
@@ -63,7 +64,33 @@ class CheckedTool:
 
     @property
     def result_type(self) -> Type:
-        return self.returns.type if self.returns else types.ANY
+        return self.returns.type if self.returns else types.STRING if self.server else types.ANY
+
+    @cached_property
+    def text_argument(self) -> str | None:
+        """The name under which a custom tool's text reaches its handler."""
+        fields = self.offered.type.fields or {}
+        return next((name for name, type in fields.items() if len(fields) == 1 and type.kinds <= types.TEXTS), None)
+
+    def arguments_from(self, call: Call) -> Any:
+        """Raises `ValueError`."""
+        if call.kind == "custom":
+            return {self.text_argument: call.arguments}
+        args = jsondata.loads(call.arguments)
+        if self.server and not self.spec.upstream:
+            return {"name": call.tool, "arguments": args}
+        return self.offered.from_wire(args)
+
+    def result_from(self, text: str) -> Any:
+        """A result that is known only by the text which the model got."""
+        try:
+            value = text if self.server and not self.returns else jsondata.loads(text)
+        except ValueError:
+            return text
+        if self.returns is None:
+            return value
+        value = self.trimmed(self.returns.from_wire(value if self.returns.wrapped else self.trimmed(value)))
+        return text if not self.returns.validator.accepts(value) and self.returns.validator.accepts(text) else value
 
     def trimmed(self, result: Any) -> Any:
         """A result without the fields that `returns` leaves out."""
@@ -123,7 +150,7 @@ class CheckedStage:
         ]
         answer = self.spec.answer
         self.mention = [
-            self._value(with_answer, text, "answer", "mention", index, expected=_MENTIONABLE)
+            self._value(with_answer, text, "answer", "mention", index, expected=MENTIONABLE)
             for index, text in enumerate(answer.mention if answer else ())
         ]
         self.answer_ensure = {
@@ -131,6 +158,23 @@ class CheckedStage:
             for rule, text in (answer.ensure if answer else {}).items()
         }
         self._check_unused_lets(outcome)
+
+    def use_of(self, call: Call) -> CheckedUse | None:
+        if call.kind in ("function", "custom"):
+            use = self.uses.get(call.tool)
+            return use if use and use.tool.spec.kind == call.kind else None
+        found = self._unnamed
+        return found.get((call.kind, call.namespace, call.tool)) or found.get((call.kind, call.namespace, None))
+
+    @cached_property
+    def _unnamed(self) -> dict[tuple[str, str | None, str | None], CheckedUse]:
+        """The tools that the API does not know by their name in the contract."""
+        return {
+            (use.tool.spec.kind, use.tool.server, name): use
+            for use in self.uses.values()
+            for name in use.tool.spec.options.get("allowed_tools")
+            or [use.tool.spec.upstream if use.tool.server else None]
+        }
 
     @property
     def may_be_silent(self) -> bool:
@@ -239,6 +283,7 @@ class CheckedPlan:
         self.context = Shape(plan.context, from_model=False)
         self.host: Roots = {"input": self.input.type, "context": self.context.type}
         self.outputs = {n: Shape(s.output, from_model=True) for n, s in plan.stages.items() if s.output is not None}
+        self.has_deferred = any(tool.defer for tool in plan.tools.values())
         self.has_programs = any(stage.mode == "program" for stage in plan.stages.values())
         self.tools = {name: CheckedTool(name, tool, self.host, report) for name, tool in plan.tools.items()}
         self.stages = {name: CheckedStage(self, name, report) for name in plan.stages}

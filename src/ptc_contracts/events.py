@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from .jsondata import Json
+from .jsondata import Json, dumps, loads
 from .result import Approval, Result, StageResult, Violation
 
 PIN = "pin"
 """The id of a pinned program."""
+DENIED = "denied"
+
+
+def tool_error(code: str, message: str) -> str:
+    """The text of the reply to a call that was refused or has failed."""
+    return dumps({"tool_error": {"code": code, "message": message}})
+
+
+def error_in(reply: str) -> Json | None:
+    with suppress(ValueError):
+        match loads(reply) if "tool_error" in reply else None:
+            case {"tool_error": dict(error)}:
+                return error or {"code": "tool-error"}
+    return None
 
 
 class _Value(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -31,12 +46,26 @@ class Call(_Value, frozen=True):
     arguments: str
     program: str | None = None
     namespace: str | None = None
+    """For an MCP tool, its server."""
+    kind: str = "function"
 
 
 class HostedCall(_Value, frozen=True):
     """A call that the provider ran itself, or an item that this release does not know."""
 
-    tool: str
+    call: Call
+    result: Any = None
+    error: str | None = None
+    declined: bool = False
+    """The tool itself reported the error, so nothing happened."""
+    request: str | None = None
+    """The id under which the call was put to the guard first."""
+
+
+class ToolSearch(_Value, frozen=True):
+    id: str | None
+    """None if the provider has answered it."""
+    query: str
 
 
 class ProgramOutput(_Value, frozen=True):
@@ -54,7 +83,7 @@ class Refusal(_Value, frozen=True):
     text: str
 
 
-Item = Program | Call | HostedCall | ProgramOutput | Answer | Refusal
+Item = Program | Call | HostedCall | ToolSearch | ProgramOutput | Answer | Refusal
 
 
 class Tokens(Struct, frozen=True, omit_defaults=True):
@@ -68,6 +97,7 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     cost: float | None = 0.0
     price_date: str | None = None
     reported: bool = True
+    simulated: bool = False
 
 
 # Events: what happened
@@ -106,6 +136,8 @@ class RequestFailed(_Value, frozen=True):
     kind: Literal["transient", "permanent"]
     message: str
     retry_after: float | None = None
+    unprocessed: bool = False
+    """The request was turned away, so no hosted tool ran."""
 
 
 class CallReturned(_Value, frozen=True):
@@ -212,6 +244,21 @@ class Execute(_Value, frozen=True):
     """Only a write has one."""
 
 
+class Grant(_Value, frozen=True):
+    """Let the provider run a call. Its outcome comes with the next response."""
+
+    id: str
+    tool: str
+    args: Json
+
+
+class Offer(_Value, frozen=True):
+    """Answer a tool search with these tools."""
+
+    id: str
+    tools: list[str]
+
+
 class Reply(_Value, frozen=True):
     id: str
     text: str
@@ -250,4 +297,18 @@ class Finish(_Value, frozen=True):
     result: Result
 
 
-Decision = AskModel | RunProgram | Unpin | Execute | Reply | AskApproval | Report | Accept | EndStage | Pause | Finish
+Decision = (
+    AskModel
+    | RunProgram
+    | Unpin
+    | Execute
+    | Grant
+    | Offer
+    | Reply
+    | AskApproval
+    | Report
+    | Accept
+    | EndStage
+    | Pause
+    | Finish
+)

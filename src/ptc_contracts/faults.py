@@ -51,7 +51,7 @@ def of_handler(call: str, error: BaseException) -> CallFailed:
 
 def of_request(error: BaseException) -> RequestFailed:
     if isinstance(error, UsageError):
-        return RequestFailed("permanent", str(error))
+        return RequestFailed("permanent", str(error), unprocessed=True)
     response: Any = getattr(error, "response", None)
     status, body = getattr(response, "status_code", None), getattr(error, "body", None)
     if status or body:

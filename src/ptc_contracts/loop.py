@@ -176,7 +176,10 @@ class Loop:
     def observe(self, response: Any) -> Iterator[Call]:
         """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
         body = wire.as_json(response)
-        event = wire.read_response(body, self.setup.prices, self.setup.requests[self._stage]["model"])
+        fixed = self.setup.requests[self._stage]
+        event = wire.read_response(body, self.setup.prices, fixed["model"])
+        if isinstance(event, events.ModelResponded) and not event.malformed:
+            event = replace(event, malformed=wire.dropped_tools(fixed["tools"], body))
         readable = isinstance(event, events.ModelResponded) and not event.malformed
         self.send(event, Heard(body.get("id"), body["output"]) if readable else None)
         return self.pending()
@@ -262,9 +265,12 @@ class Loop:
             match decision:
                 case events.Execute():
                     self._released[decision.id] = decision
-                case events.Reply():
+                case events.Reply() if self.pinned:
                     self._released.pop(decision.id, None)
-                    (self.pinned or self._conversation).replies[decision.id] = decision.text
+                    self.pinned.replies[decision.id] = decision.text
+                case events.Reply() | events.Grant() | events.Offer():
+                    self._released.pop(decision.id, None)
+                    self._conversation.answers[decision.id] = decision
                 case events.AskModel():
                     self._asking, self.pinned = decision, None
                     self._conversation.ask(decision)
@@ -318,8 +324,8 @@ def _gist(decision: Decision) -> object:
             return decision.id, decision.source
         case events.Report(violation=violation):
             return violation.code, violation.rule
-        case events.Unpin():
-            return events.Unpin
+        case events.Unpin() | events.Offer():
+            return type(decision)
         case events.EndStage(result=passed):
             return decision.stage, decision.next, passed and (passed.output, passed.answer, passed.route)
         case events.AskModel():

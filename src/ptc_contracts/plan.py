@@ -53,6 +53,11 @@ class Tool(_Part, frozen=True, kw_only=True):
             return isinstance(environment, dict) and environment.get("type") != "local"
         return self.kind in ("mcp", "code_interpreter", "web_search", "file_search")
 
+    @property
+    def runs_unasked(self) -> bool:
+        """Whether the guard learns of a call only after it has run."""
+        return self.is_hosted and self.kind != "mcp"
+
 
 class Use(_Part, frozen=True, kw_only=True):
     """The rules for one tool in one stage."""
@@ -92,6 +97,7 @@ class Stage(_Part, frozen=True, kw_only=True):
     model: str | None = None
     request: Json = field(default_factory=dict)
     tools: dict[str, Use] = field(default_factory=dict)
+    tool_search: Literal["hosted", "client"] = "hosted"
     concurrency: Positive = 8
     retries: Count = 1
     repairs: Count = 1

@@ -106,6 +106,8 @@ class Usage(Struct):
     cost: float | None = 0.0
     """US dollars, or None if a price is unknown."""
     price_date: str | None = None
+    simulated: bool = False
+    """A response came from the simulator, so tokens and cost are estimates."""
 
 
 class Result(Struct, kw_only=True, dict=True):

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from . import events, jsondata
 from .checked import CheckedPlan, CheckedStage
 from .diagnostics import listing
-from .errors import UsageError
-from .events import Call, Event, Item, ModelResponded
-from .guard.ledger import DENIED
+from .errors import InputError, UsageError
+from .events import DENIED, Call, Event, Item, ModelResponded, error_in
 from .guard.machine import Guard
 from .jsondata import Json, show
 from .plan import STAGE_INPUT
@@ -43,7 +42,7 @@ class Watcher:
         self._is_fresh = False
         """No request has followed the last response."""
         self._calls: dict[str, Call] = {}
-        self._released: dict[str, events.Execute] = {}
+        self._released: dict[str, events.Execute | events.Grant] = {}
         self._replies: dict[str, events.Reply] = {}
         self._step(start)
 
@@ -52,7 +51,7 @@ class Watcher:
             return
         for decision in self._guard.step(event, self.now):
             match decision:
-                case events.Execute():
+                case events.Execute() | events.Grant():
                     self._released[decision.id] = decision
                 case events.Reply():
                     self._replies[decision.id] = decision
@@ -66,9 +65,15 @@ class Watcher:
                 case events.Finish():
                     self.result = decision.result
 
-    @property
-    def awaits_outputs(self) -> bool:
-        return bool(self._calls) and not self.result
+    def unrecorded_request(self, response: Json | None) -> Json | None:
+        """What must have been sent before a response. Raises `InputError` if that cannot be told."""
+        request = self._replay.implied_request(response)
+        if request is None and self._calls and not self.result:
+            raise InputError(
+                "the transcript holds calls but not the requests that answered them, so the tools' results are "
+                "unknown; record each request beside its response"
+            )
+        return request
 
     @property
     def stage(self) -> str:
@@ -109,7 +114,8 @@ class Watcher:
             return
         self._enter_next_stage()
         if not event.malformed:
-            self._replay.heard(body["output"])
+            waiting = {item.id for item in event.items if isinstance(item, Call | events.ToolSearch) and item.id}
+            self._replay.heard(body["output"], waiting)
         while not self.result and (rest := self._hand_off(event)):
             event = rest
         self._calls = {item.id: item for item in event.items if isinstance(item, Call)}
@@ -139,7 +145,7 @@ class Watcher:
         if not self.result and (self._guard.next_stage or self._guard.stage.stage is not stage):
             self._enter_next_stage()
             return rest
-        call = next(item for item in rest.items if isinstance(item, Call))
+        call = next(filter(None, map(_call_in, rest.items)))
         if self.result and self.result.status == "completed":
             self._after_the_end(self.result, rest)
         self.broke("tool-not-allowed", f"{show(call.tool)} belongs to another stage, and no handoff led there")
@@ -161,9 +167,9 @@ class Watcher:
         for index, item in enumerate(items):
             if isinstance(item, events.ProgramOutput | events.Answer):
                 over = True
-            elif over and isinstance(item, Call) and not _fits(stage, item) and any(_fits(s, item) for s in others):
+            elif over and (call := _call_in(item)) and not _fits(stage, call) and any(_fits(s, call) for s in others):
                 owners = (
-                    i for i, each in enumerate(items) if isinstance(each, events.Program) and each.id == item.program
+                    i for i, each in enumerate(items) if isinstance(each, events.Program) and each.id == call.program
                 )
                 return min(index, next(owners, index))
         return None
@@ -172,7 +178,7 @@ class Watcher:
         """The guard would answer a repeated write from the ledger, but whoever drives would run it again."""
         if self.result or self._guard.next_stage:
             return
-        for call in self._guard.stage.batch.repeated_writes:
+        for call in self._guard.stage.batch.admitted.repeated_writes:
             self.broke(
                 "duplicate-call", f"the write {show(self._calls[call].tool)} is repeated with the same arguments"
             )
@@ -198,47 +204,41 @@ class Watcher:
                 self.broke("call-not-allowed", f"`{next(iter(self.approvals.values())).tool}` ran without approval")
             elif self.approvals:
                 call_id = next(iter(self.approvals))
-                self.answer(call_id, (_tool_error(outputs[call_id]) or {}).get("code") != DENIED, "the transcript")
+                self.answer(call_id, (error_in(outputs[call_id]) or {}).get("code") != DENIED, "the transcript")
             else:
                 execute = self._released.pop(next(iter(self._released)))
                 executed.add(execute.id)
-                self._step(self._outcome(execute, outputs[execute.id]))
+                self._enter_outcome(calls[execute.id], outputs[execute.id])
         for call_id, call in calls.items():
             if call_id not in executed and not self.result:
                 self._compare(call, outputs[call_id])
         self._calls = {}
 
-    def _outcome(self, execute: events.Execute, text: str) -> Event:
-        if error := _tool_error(text):
-            return events.CallFailed(execute.id, "declined", str(error.get("code")), str(error.get("message")))
-        return events.CallReturned(execute.id, self._result(execute.tool, text))
+    def _enter_outcome(self, call: Call, text: str) -> None:
+        if error := error_in(text):
+            self._step(events.CallFailed(call.id, "declined", str(error.get("code")), str(error.get("message"))))
+        elif call.kind != "mcp":  # That one's outcome comes with the next response.
+            self._step(events.CallReturned(call.id, self._result(call, text)))
 
-    def _result(self, name: str, text: str) -> Any:
-        tool = self._contract.tools[name]
-        try:
-            value = jsondata.loads(text)
-        except ValueError:
-            return text
-        if tool.returns is None:
-            return value
-        value = tool.trimmed(tool.returns.from_wire(tool.trimmed(value) if not tool.returns.wrapped else value))
-        return text if not tool.returns.validator.accepts(value) and tool.returns.validator.accepts(text) else value
+    def _result(self, call: Call, text: str) -> Any:
+        use = self._guard.stage.stage.use_of(call)
+        return use.tool.result_from(text) if use else text
 
     def _compare(self, call: Call, text: str) -> None:
         """A call that the guard did not release has an output all the same."""
         reply = self._replies.get(call.id)
         if reply is not None and reply.text == text:
             return
-        if reply is not None and reply.source == "ledger" and call.id in self._guard.stage.batch.reads:
-            if not _tool_error(text):
-                self._step(events.CallReturned(call.id, self._result(call.tool, text)))
-            elif not _tool_error(reply.text):
+        if reply is not None and reply.source == "ledger" and call.id in self._guard.stage.batch.admitted.reads:
+            if not error_in(text):
+                self._step(events.CallReturned(call.id, self._result(call, text)))
+            elif not error_in(reply.text):
                 self.broke("unhandled-error", f"a repeated call to {show(call.tool)} failed")
-        elif call.tool == STAGE_INPUT and reply is not None and not _tool_error(reply.text):
+        elif call.tool == STAGE_INPUT and reply is not None and not error_in(reply.text):
             if self._guard.stage.stage.given.from_wire(_parsed(text)) != self._guard.stage.given:
                 self.broke("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
-        elif not _tool_error(text):
-            code = (_tool_error(reply.text) or {}).get("code") if reply else None
+        elif not error_in(text):
+            code = (error_in(reply.text) or {}).get("code") if reply else None
             message = f"the call {show(call.id)} to {show(call.tool)} was refused, but it was answered with a result"
             self.broke("call-not-allowed" if code in (None, DENIED) else str(code), message)
 
@@ -251,8 +251,13 @@ class Watcher:
         return self.result
 
 
+def _call_in(item: Item) -> Call | None:
+    return item.call if isinstance(item, events.HostedCall) else item if isinstance(item, Call) else None
+
+
 def _fits(stage: CheckedStage, call: Call) -> bool:
-    return call.tool in stage.uses and stage.is_program == (call.program is not None)
+    names_caller = call.kind not in ("mcp", "code_interpreter")
+    return bool(stage.use_of(call)) and (not names_caller or stage.is_program == (call.program is not None))
 
 
 def _parsed(text: str) -> Any:
@@ -260,10 +265,3 @@ def _parsed(text: str) -> Any:
         return jsondata.loads(text)
     except ValueError:
         return None
-
-
-def _tool_error(text: str) -> Json | None:
-    match _parsed(text) if "tool_error" in text else None:
-        case {"tool_error": dict(error)}:
-            return error or {"code": "tool-error"}
-    return None

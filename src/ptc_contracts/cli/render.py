@@ -79,4 +79,4 @@ def usage_line(usage: Usage) -> str:
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out")
         parts.append("cost unknown" if usage.cost is None else f"${usage.cost:.4f} at the prices of {usage.price_date}")
-    return ", ".join(parts + [f"{usage.latency:.1f}s"] * bool(usage.latency))
+    return ", ".join(parts + [f"{usage.latency:.1f}s"] * bool(usage.latency)) + " (simulated)" * usage.simulated

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..files import read_text
 from ..jsondata import Json, KeyPath
 from ..plan import UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
+from ..providers.openai.kinds import KINDS, LISTED_RESULTS
 from ..schema import refs
 from ..schema.shorthand import BUILT_IN, Shorthand
 from ..schema.types import BROKEN
@@ -90,14 +91,16 @@ class _Builder:
         return {key: float(value)} if value else {}
 
     def _tool(self, data: Json, path: KeyPath) -> Tool:
+        data = self._with_kind(data, path)
         unread = {BROKEN: True} if path in self._document.damaged else None
         parameters = self._schema(data, path, "args", "parameters") or unread or refs.record({})
+        returns = self._schema(data, path, "returns", "output_schema") or unread
         return Tool(
             effect=data.get("effect") or "read",
             parameters=refs.record({})
             if "parameters" in data and not data["parameters"] and not unread
             else parameters,
-            returns=self._schema(data, path, "returns", "output_schema") or unread,
+            returns={"type": "array", "items": returns} if data.get("kind") in LISTED_RESULTS else returns,
             trims="returns" in data,
             bind=_expressions(data.get("bind")),
             description=(data.get("description") or "").strip(),
@@ -106,6 +109,29 @@ class _Builder:
             ),
             **self._seconds(data, path, "timeout"),
         )
+
+    def _with_kind(self, data: Json, path: KeyPath) -> Json:
+        """A tool as if all that its kind implies had been written out."""
+        kind, data = data.get("kind") or "function", dict(data)
+        for keys, fixed in (
+            (("args", "parameters"), KINDS[kind].args),
+            (("returns", "output_schema"), KINDS[kind].returns),
+        ):
+            for key in data.keys() & keys if fixed else ():
+                message = f"the API fixes the `{keys[0]}` of a `{kind}` tool"
+                self._report(Finding("conflicting-keys", message, (*path, key), "remove it", on_key=True))
+                del data[key]
+            data |= {keys[0]: fixed} if fixed else {}
+        if kind == "mcp":
+            allowed = (data.get("options") or {}).get("allowed_tools")
+            if data.keys() & {"args", "parameters", "upstream"}:
+                only = allowed[0] if isinstance(allowed, list) and len(allowed) == 1 else path[-1]
+                return data | {"upstream": data.get("upstream") or str(only)}
+            names = {"enum": allowed} if isinstance(allowed, list) and allowed else {}
+            data["parameters"] = refs.record({"name": {"type": "string", **names}, "arguments": {"type": "object"}})
+        elif kind == "custom" and not data.keys() & {"args", "parameters"}:
+            data["args"] = {"input": "string"}
+        return data
 
     def _stage(self, data: Json, path: KeyPath, tools: dict[str, Tool]) -> Stage:
         unread = {BROKEN: True} if path in self._document.damaged else None
@@ -123,7 +149,7 @@ class _Builder:
             answer=_answer(data["answer"] or {}) if "answer" in data else None,
             handoff=tuple(_handoff(entry or {}) for entry in data.get("handoff") or ()),
             program=self._program(data.get("program"), (*path, "program")),
-            **_given(data, "concurrency", "retries", "repairs", "on_failure"),
+            **_given(data, "tool_search", "concurrency", "retries", "repairs", "on_failure"),
         )
 
     def _uses(self, data: Json, path: KeyPath) -> Json:

@@ -13,6 +13,7 @@ from ..jsondata import leaves
 from ..plan import STAGE_INPUT, UNREADABLE
 from ..providers.openai import tools as api
 from ..schema import refs
+from . import kinds
 
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"
 
@@ -45,12 +46,6 @@ def invalid_name(contract: CheckedPlan) -> Iterator[Finding]:
 def invalid_tool(contract: CheckedPlan) -> Iterator[Finding]:
     for name, tool in contract.tools.items():
         spec, path = tool.spec, ("tools", name)
-        if spec.kind not in api.KINDS:
-            message = f"this release cannot guard a tool of the kind `{spec.kind}`"
-            yield Finding("unsupported-kind", message, (*path, "kind"), "call it from a function tool's handler")
-        elif spec.options:
-            help = "remove it, or set `kind`"
-            yield Finding("conflicting-keys", "a function takes no `options`", (*path, "options"), help, True)
         if tool.is_write and spec.repeatable:
             help = "an identical write never runs twice; give it an argument that tells the calls apart"
             yield Finding("conflicting-keys", "a write cannot be `repeatable`", (*path, "repeatable"), help, True)
@@ -173,6 +168,7 @@ CHECKS = (
     invalid_name,
     invalid_tool,
     entangled_binding,
+    *kinds.CHECKS,
     unknown_namespace,
     invalid_use,
     invalid_stage,

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import jinja2
 
-from ..checked import CheckedStage, CheckedUse
+from ..checked import CheckedStage, CheckedTool, CheckedUse
 from ..expr.functions import FUNCTIONS, signature
 from ..expr.typed import Typed
+from ..providers.openai.kinds import KINDS
+from ..schema.types import Type
 from .notation import typescript
 
 _SELF_EXPLANATORY = {"len", "sum", "min", "max", "abs", "all", "any", "sorted", "lower", "upper", "strip", "zip"}
@@ -72,12 +74,37 @@ def render(stage: CheckedStage) -> str:
     )
 
 
+def _outline(type: Type) -> str:
+    if type.fields:
+        return "{" + ", ".join(type.fields) + "}"
+    return f"[{_outline(type.item)}]" if type.item else str(type)
+
+
+def _identity(tool: CheckedTool) -> Iterator[str]:
+    """Where the API does not know a tool by its name here, which one it is and how rules see it."""
+    spec = tool.spec
+    if tool.server:
+        which = f"The tool {_code(spec.upstream)}" if spec.upstream else "Any tool"
+        yield f"{which} of the MCP server `{tool.server}`."
+    elif not KINDS[spec.kind].named:
+        yield f"The {spec.kind.replace('_', ' ')} tool."
+    if spec.description and (spec.upstream if tool.server else not KINDS[spec.kind].named):
+        yield " ".join(spec.description.split())
+    if spec.kind != "function":
+        result = f" and `result` as {_code(_outline(tool.returns.type))}" if tool.returns else ""
+        yield f"Rules see `args` as {_code(_outline(tool.offered.type))}{result}."
+
+
 def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
     """What the model must know about one tool beyond its definition."""
     spec, tool = use.spec, use.tool
-    if stage.is_program and (tool.spec.namespace or not tool.name.isidentifier()):
+    kind = tool.spec.kind
+    yield from _identity(tool)
+    if stage.is_program and (kind != "function" or tool.spec.namespace or not tool.name.isidentifier()):
         yield "Call it by the name that the runtime lists for it."
-    if stage.is_program and tool.returns and tool.returns.wrapped:
+    if stage.is_program and kind != "function":
+        yield "It may throw, and its result may be text: parse that."
+    elif stage.is_program and tool.returns and tool.returns.wrapped:
         yield "It resolves to `{result}`; rules mean that inner value."
     if tool.is_write:
         yield "A write: make each call once."

@@ -32,7 +32,7 @@ def render(contract: CheckedPlan) -> str:
     for name, tool in plan.tools.items():
         args = writer.type(tool.parameters, tool.parameters, f"{name} args")
         result = writer.type(tool.returns, tool.returns or {}, f"{name} result")
-        if _is_name(name):
+        if _is_name(name) and not tool.is_hosted:
             parameters = writer.parameters(tool.parameters, args, f"{name} args")
             methods.append(f"    def {name}({parameters}) -> {result} | Awaitable[{result}]: ...")
     outputs = {

@@ -29,7 +29,7 @@ class Meter:
         return self._over("time", f"the stage took longer than {self._budget.time:g}s")
 
     def spend_response(self, used: Tokens) -> None:
-        total, budget = self._run.usage, self._budget
+        total = self._run.usage
         total.requests += 1
         total.input_tokens += used.input
         total.cached_tokens += used.cached
@@ -38,9 +38,13 @@ class Meter:
         total.model = used.model or total.model
         total.cost = None if total.cost is None or used.cost is None else round(total.cost + used.cost, 10)
         total.price_date = used.price_date or total.price_date
+        total.simulated |= used.simulated
         self._requests += 1
         self._tokens += used.input + used.output
         self._cost += used.cost or 0
+
+    def check_response(self, used: Tokens) -> None:
+        budget = self._budget
         if not used.reported and (budget.tokens or budget.cost):
             raise self._over("tokens" if budget.tokens else "cost", "a response did not report its usage")
         if budget.tokens and self._tokens > budget.tokens:

@@ -27,7 +27,7 @@ class Refused(Exception):
 
 class CallJudge:
     def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger) -> None:
-        self._stage, self._run, self._scope = stage, run, ledger.scope_of_call
+        self._stage, self._scope = stage, ledger.scope_of_call
         self._counts: Counter[str] = Counter()
         self._once: dict[tuple[str, Any], Key] = {}
         for entry in run.writes.values():  # A fallback must not redo, with other arguments, what was already written.
@@ -39,25 +39,31 @@ class CallJudge:
     def read(self, call: Call) -> Entry:
         """The call as its handler would take it, if the stage offers the tool to this caller."""
         stage = self._stage
-        use = stage.uses.get(call.tool)
-        if use is None:
-            raise Refused("tool-not-allowed", f"this stage has no tool {show(call.tool)}")
+        use = stage.use_of(call)
+        if use is None or use.tool.spec.runs_unasked:
+            kind = "" if call.kind in ("function", call.tool) else f"`{call.kind}` "
+            raise Refused("tool-not-allowed", f"this stage has no {kind}tool {show(call.tool)}")
         tool = use.tool
         if (call.program is not None) != stage.is_program:
             how = "only from a program" if stage.is_program else "only directly, not from a program"
             raise Refused("wrong-caller", f"`{tool.name}` may be called {how}")
         # The API puts a deferred top-level tool in a namespace of its own name. What it does in a program is unknown.
-        named = call.namespace == tool.spec.namespace or (tool.spec.defer and call.namespace == tool.name)
+        named = call.namespace == (tool.server or tool.spec.namespace) or (
+            tool.spec.defer and call.namespace == tool.name
+        )
         if not named and (call.namespace or not call.program):
             message = f"`{tool.name}` has the namespace {show(tool.spec.namespace)}, not {show(call.namespace)}"
             raise Refused("tool-not-allowed", message)
-        args = self._arguments(use, call.arguments)
-        return Entry(use, (tool.name, jsondata.canonical(args)), args)
+        return self.entry(use, call)
 
-    def _arguments(self, use: CheckedUse, text: str) -> Json:
-        tool = use.tool
+    def entry(self, use: CheckedUse, call: Call) -> Entry:
+        args = self._arguments(use, call)
+        return Entry(use, (use.tool.name, jsondata.canonical(args)), args)
+
+    def _arguments(self, use: CheckedUse, call: Call) -> Json:
+        tool, text = use.tool, call.arguments
         try:
-            args: Json = tool.offered.from_wire(jsondata.loads(text))
+            args: Json = tool.arguments_from(call)
         except ValueError as error:
             raise Refused("invalid-arguments", f"the arguments of `{tool.name}` are not JSON: {error}") from None
         if type(args) is not dict:
@@ -137,7 +143,7 @@ class CallJudge:
             raise invalid_result(tool.name, problem)
         if isinstance(value, dict) and value.keys() == {"tool_error"}:
             raise invalid_result(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
-        if self._stage.is_program and tool.returns:
+        if self._stage.is_program and tool.returns and tool.spec.kind == "function":
             reply = jsondata.dumps(tool.returns.to_wire(value))
             if problem := jsondata.unsafe_integer(value, reply):
                 raise invalid_result(tool.name, problem)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from ..checked import CheckedUse
+from ..events import tool_error
 from ..expr.evaluate import Scope
-from ..jsondata import Json, dumps
+from ..jsondata import Json
+
+if TYPE_CHECKING:
+    from .run import Run
 
 Key = tuple[str, bytes]
 """A tool and its arguments in canonical form."""
-DENIED = "denied"
-
-
-def tool_error(code: str, message: str) -> str:
-    return dumps({"tool_error": {"code": code, "message": message}})
 
 
 class Entry(Struct, eq=False):
@@ -118,6 +117,15 @@ class Ledger:
             if entry.outcome == "done" and entry.key[0] in self._tools:
                 earlier.setdefault(f"calls.{entry.key[0]}", []).append(entry.row)
         return scope | {name: rows + scope[name] for name, rows in earlier.items()}
+
+    def begin_write(self, entry: Entry, run: Run) -> None:
+        entry.write_id = run.name_for(entry.key, "write")[:32]
+        run.writes[entry.key] = entry
+        self.reads.clear()
+
+    def enter_write(self, entry: Entry) -> None:
+        self.writes[entry.key] = entry
+        self.evidence.add(entry)
 
     def begin_program(self) -> None:
         self.evidence = Evidence(self._base, self._tools)

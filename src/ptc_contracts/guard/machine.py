@@ -84,7 +84,7 @@ class Guard:
             case events.ApprovalAnswered():
                 self.stage.batch.answer(event)
             case events.WriteResolved():
-                self.stage.batch.resolve(event)
+                self.stage.resolve(event)
             case _:
                 self._handle_lifecycle(event)
 

@@ -17,6 +17,7 @@ from ..events import (
     HostedCall,
     Item,
     ModelResponded,
+    Offer,
     Program,
     ProgramAdvanced,
     ProgramOutput,
@@ -25,14 +26,17 @@ from ..events import (
     RequestFailed,
     RunProgram,
     StageEntered,
+    ToolSearch,
+    WriteResolved,
 )
 from ..jsondata import dumps, show
 from ..plan import STAGE_INPUT
 from ..result import Route, StageResult
-from . import feedback, outputs
+from . import feedback, outputs, search
 from .batch import Batch
 from .budget import Meter
 from .calls import CallJudge, Refused
+from .hosted import Hosted
 from .ledger import Entry, Ledger
 from .pin import Pin
 from .run import Run, StageOver
@@ -52,6 +56,9 @@ class StageRun:
         self.meter = Meter(stage.spec.budget, run)
         self._judge = CallJudge(stage, run, self.ledger)
         self.batch = self._new_batch()
+        self._hosted = Hosted(stage, run, self.ledger, self._judge, self.meter)
+        self._unjudged: ModelResponded | None = None
+        """A response that waits for the outcome of a hosted write."""
         self.accepted: outputs.Verdict | None = None
         self.passed = False
         self.said: Sequence[Answer] = ()
@@ -90,10 +97,11 @@ class StageRun:
             self._next = AskModel()
 
     def _ask(self, request: AskModel) -> None:
-        self.asking = request
+        self.asking, self._hosted.request_may_have_run = request, True
         self._run.decisions.append(request)
 
     def request_failed(self, event: RequestFailed, asked: AskModel) -> None:
+        self._hosted.check_resend(self.batch, event)
         failures, self._api_failures = self._api_failures, self._api_failures + 1
         if event.kind == "transient" and failures < len(_API_DELAYS):
             delay = _API_DELAYS[failures] if event.retry_after is None else event.retry_after
@@ -104,12 +112,23 @@ class StageRun:
 
     def resume(self) -> None:
         self._api_failures = 0
-        if self.asking:
+        if self._unjudged:
+            self._judge_response(self._unjudged)
+        elif self.asking:
+            self._hosted.check_resend(self.batch, None)
             self._ask(replace(self.asking, feedback=None, delay=0.0))
         elif self._pin and self._pin.computing:
             self._run.decisions.append(RunProgram())
         else:
             self.batch.resume()
+
+    def resolve(self, event: WriteResolved) -> None:
+        if self._unjudged and event.outcome == "retry":
+            raise UsageError("the provider has already tried this write; resolve it as `done` or `failed`")
+        self.batch.resolve(event)
+        if self._unjudged or self.asking:
+            self._hosted.request_may_have_run = False
+            self.resume()
 
     # The pinned program
 
@@ -119,7 +138,7 @@ class StageRun:
             raise UsageError("no pinned program is running")
         ending = pin.paused() or event.output
         if ending is None:
-            self._admit(event.calls)
+            self._admit([*event.calls])
             return
         self._open_programs.remove(PIN)
         verdict = self._judge_program(ending)
@@ -137,21 +156,32 @@ class StageRun:
 
     def respond(self, event: ModelResponded) -> None:
         self.asking, self._api_failures = None, 0
+        self.meter.spend_response(event.usage)
+        self._hosted.record(event.items, self.batch)
+        self._judge_response(event)
+
+    def _judge_response(self, event: ModelResponded) -> None:
+        self._unjudged = event
+        if write := self.batch.granted_write:
+            raise self.batch.unknown(write, "the response does not say how it ended")
+        self._unjudged = None
         self._check_whole(event)
-        calls: list[Call] = []
+        calls: list[Call | ToolSearch] = []
         answers: list[Answer] = []
         verdict: outputs.Verdict | None = None
         for item in event.items:
             self._check_protocol(item)
-            if isinstance(item, Call):
+            if isinstance(item, Call) or (isinstance(item, ToolSearch) and item.id):
                 calls.append(item)
             elif isinstance(item, Answer):
                 answers.append(item)
+            elif isinstance(item, HostedCall):
+                self._hosted.count(item, self._live)
             elif isinstance(item, Program) and self.stage.is_program:
                 self.ledger.begin_program()
                 self._program, self.accepted, verdict, answers = item.id, None, None, []
             elif isinstance(item, ProgramOutput) and item.program == self._program:
-                self.ledger.evidence.refused += sum(call.program == item.program for call in calls)
+                self.ledger.evidence.refused += sum(isinstance(c, Call) and c.program == item.program for c in calls)
                 verdict, answers = self._judge_program(item), []
         if verdict and verdict.failure:
             raise StageOver("failed", "fallback", verdict.failure)
@@ -164,13 +194,13 @@ class StageRun:
 
     def _check_whole(self, event: ModelResponded) -> None:
         run = self._run
-        self.meter.spend_response(event.usage)
+        self.meter.check_response(event.usage)
         self.meter.check_time()
         if event.malformed:
             raise run.breach("protocol-error", event.malformed)
         for item in event.items:
-            if isinstance(item, HostedCall):
-                raise run.breach("tool-not-allowed", f"the response holds {show(item.tool)}, which this stage lacks")
+            if isinstance(item, ToolSearch) and not self.stage.contract.has_deferred:
+                raise run.breach("tool-not-allowed", "the response holds a tool search, and no tool is deferred")
             if isinstance(item, Refusal):
                 raise run.failure("model-refusal", f"the model refused: {show(item.text)}", "fallback")
         if event.cut_off:
@@ -192,19 +222,28 @@ class StageRun:
             if isinstance(item, ProgramOutput):
                 self._open_programs.remove(item.program)
 
-    def _admit(self, calls: list[Call]) -> None:
+    @property
+    def _live(self) -> str | None:
+        return self._program if self._program in self._open_programs else None
+
+    def _admit(self, calls: list[Call | ToolSearch]) -> None:
         self.meter.need_request()  # Calls whose results could not be sent must not run.
-        self.batch = batch = self._new_batch()
-        live = self._program if self._program in self._open_programs else None
+        self.batch = self._new_batch()
+        admitted, live, is_program = self.batch.admitted, self._live, self.stage.is_program
         for call in calls:
-            if self.stage.is_program and call.program not in (live, None):
+            if isinstance(call, ToolSearch):
+                tools = search.offer(self.stage, self.ledger.evidence.scope(), call.query)
+                self._run.decisions.append(Offer(call.id or "", tools))
+            elif is_program and call.program not in (live, None):
                 refused = Refused("protocol-error", f"the program that called {show(call.tool)} is already over")
-                batch.refuse([call.id], refused, taints=False)
-            elif call.tool == STAGE_INPUT and self.stage.is_program and call.program:
+                admitted.refuse([call.id], refused, taints=False)
+            elif call.kind == "mcp" and call.program is None:  # Its request does not name the caller.
+                admitted.admit(replace(call, program=live))
+            elif call.tool == STAGE_INPUT and call.kind == "function" and is_program and call.program:
                 self._run.decisions.append(Reply(call.id, dumps(self.stage.given.to_wire(self.given)), "guard"))
             else:
-                batch.admit(call)
-        batch.start()
+                admitted.admit(call)
+        self.batch.start()
 
     # Outputs and answers
 

@@ -39,12 +39,7 @@ def verify(
     except InputError as error:
         raise InputError(f"{transcript}: {error}") if from_file else error from None
     for turn in turns:
-        if turn.request is None and watcher.awaits_outputs:
-            raise InputError(
-                "the transcript holds calls but not the requests that answered them, so the tools' results are "
-                "unknown; record each request beside its response"
-            )
-        watcher.sent(turn.request)
+        watcher.sent(watcher.unrecorded_request(turn.response) if turn.request is None else turn.request)
         if turn.response is not None:
             watcher.observe(turn.response, (turn.request or {}).get("model"))
     return watcher.finish()

@@ -14,6 +14,7 @@ from msgspec import Struct
 from .. import events, faults
 from ..errors import UsageError
 from ..loop import Step
+from ..providers.openai import kinds
 from ..result import Approval, Decided
 from ..threads import Threads
 from . import handlers, secrets
@@ -69,9 +70,12 @@ class _Driver:
         self._transport: Transport | None = None
         if host.transport not in get_args(TransportName):
             raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
+        known = kinds.secrets(self._loop.contract.plan)
         if all(stage.program is None for stage in self._loop.contract.plan.stages.values()):
             self._transport = _transport(host, threads)  # Now, so that a missing key is found before any work.
-        self._loop.censor = lambda text: secrets.redacted(text, self._transport and self._transport.client.api_key)
+        self._loop.censor = lambda text: secrets.redacted(
+            text, *known, self._transport and self._transport.client.api_key
+        )
         self._writing = False
         """The call in flight is a write, and so the only one."""
         self._only_read = False

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...checked import CheckedStage
-from ...events import AskModel
+from ...events import AskModel, Grant, Offer, Reply
 from ...jsondata import Json, dumps
-from . import tools, wire
+from . import kinds, replies, tools
 
 _LARGEST_INLINE_DATA = 2_000
 
@@ -17,20 +17,29 @@ def fixed_fields(stage: CheckedStage, definitions: list[Json]) -> Json:
     fields = {"store": False, **stage.spec.request, "instructions": stage.spec.prompt, "tools": definitions}
     if output := tools.output_format(stage):
         fields["text"] = {**stage.spec.request.get("text", {}), "format": output}
+    specs = [use.tool.spec for use in stage.uses.values()]
+    if shown := [name for spec in specs if (name := kinds.KINDS[spec.kind].include)]:
+        fields["include"] = list(dict.fromkeys([*(fields.get("include") or ()), *shown]))
+    # Its effect on a program is unknown.
+    if not stage.is_program and stage.spec.budget.calls and any(spec.runs_unasked for spec in specs):
+        fields.setdefault("max_tool_calls", stage.spec.budget.calls)
     return fields
 
 
 class Conversation:
     def __init__(self, stage: CheckedStage, fixed: Json, given: Json) -> None:
-        self._fixed = fixed
+        self._stage, self._fixed = stage, fixed
         self._items: list[Any] = [_user(_opening(stage, given))]
+        self._heard = 1
+        """How many items there were when the model last spoke. Those after them are rebuilt for each request."""
         self._calls: list[Json] = []
-        self.replies: dict[str, str] = {}
+        self._notes: list[Json] = []
+        self.answers: dict[str, Reply | Grant | Offer] = {}
         self._last_response: str | None = None
-        self._known_to_server = 0
         self._choice: Json | str | None = None
         # A program sees only the deferred tools that were loaded before it began, so a search must be able to go first.
         self._can_force = not any(use.tool.spec.defer for use in stage.uses.values())
+        self._has_secrets = any(use.tool.spec.options for use in stage.uses.values())
 
     @property
     def stored(self) -> bool:
@@ -38,22 +47,30 @@ class Conversation:
 
     def heard(self, response_id: str | None, output: list[Any]) -> None:
         self._items += output
-        self._calls = [item for item in output if wire.kind_of(item) == "function_call"]
-        self._last_response, self._known_to_server = response_id, len(self._items)
+        self._calls = [item for item in output if item.get("type") in replies.ANSWERED_BY]
+        self._last_response, self._heard = response_id, len(self._items)
+        self.answers, self._notes = {}, []
 
     def ask(self, decision: AskModel) -> None:
-        self._items += [wire.reply_item(call, self.replies[call["call_id"]]) for call in self._calls]
-        self._calls, self.replies = [], {}
         if decision.feedback:
-            self._items.append(_user(decision.feedback))
+            self._notes.append(_user(decision.feedback))
+        answered = ((call, self.answers.get(replies.call_id(call))) for call in self._calls)
+        self._items[self._heard :] = [self._reply(call, answer) for call, answer in answered if answer] + self._notes
         forced = tools.PROGRAMS if decision.force_program and self._can_force else None
         self._choice = "none" if decision.answer_only else forced
+
+    def _reply(self, call: Json, answer: Reply | Grant | Offer) -> Json:
+        if isinstance(answer, Offer):
+            return replies.offer_for(call, tools.offered(self._stage, answer.tools))
+        return replies.item_for(call, answer.text if isinstance(answer, Reply) else None)
 
     def request(self, *, chained: bool) -> Json:
         """With `chained`, only what the server has not seen is sent."""
         body = dict(self._fixed)
+        if self._has_secrets:
+            body["tools"] = kinds.with_secrets(body["tools"])
         if chained and self._last_response:
-            body |= {"previous_response_id": self._last_response, "input": self._items[self._known_to_server :]}
+            body |= {"previous_response_id": self._last_response, "input": self._items[self._heard :]}
         else:
             body["input"] = list(self._items)
         if self._choice:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
 
-from ... import jsondata
 from ...errors import InputError
 from ...jsondata import Json, show
-from . import wire
+from . import calls, replies, wire
 
-_KEPT = ("name", "namespace", "arguments", "code", "result")
+_KEPT = ("name", "namespace", "arguments", "input", "code", "result")
 _OPAQUE = ("fingerprint", "encrypted_content")
 """These differ between a stream's events, so only their presence can be checked."""
 
@@ -52,7 +51,8 @@ def _of_exchange(record: Json) -> Turn:
 def _of_items(items: Sequence[Json]) -> Iterator[Turn]:
     """Each run of the model's items is one response, and what lies between two runs is a chained request."""
     request: Json | None = None
-    for by_client, run in groupby(items, _by_client):
+    hosted = {replies.call_id(each) for each in items if each.get("type") == "shell_call" and calls.in_container(each)}
+    for by_client, run in groupby(items, lambda item: _by_client(item, hosted)):
         if by_client:
             request = {"previous_response_id": "…", "input": list(run)}
         else:
@@ -62,11 +62,16 @@ def _of_items(items: Sequence[Json]) -> Iterator[Turn]:
         yield Turn(request, None)
 
 
-def _by_client(item: Json) -> bool:
+def _by_client(item: Json, hosted: set[str]) -> bool:
     kind = wire.kind_of(item)
-    return (
-        item.get("role") != "assistant" if kind == "message" else kind in ("function_call_output", "additional_tools")
-    )
+    if kind == "message":
+        return item.get("role") != "assistant"
+    return kind == "additional_tools" or (_is_reply(item) and replies.call_id(item) not in hosted)
+
+
+def _is_reply(item: Json) -> bool:
+    kind = wire.kind_of(item)
+    return kind in replies.KINDS and (kind != "tool_search_output" or item.get("execution") == "client")
 
 
 def input_items(request: Json) -> list[Json]:
@@ -79,12 +84,6 @@ def _program_of(item: Json) -> Any:
     return None if not caller or (isinstance(caller, dict) and caller.get("type") == "direct") else caller
 
 
-def _text(output: Any) -> str:
-    if isinstance(output, list) and all(isinstance(part, dict) for part in output):
-        return "".join(str(part.get("text", "")) for part in output)
-    return output if isinstance(output, str) else jsondata.dumps(output)
-
-
 class Replay:
     """Holds each request of one conversation against the responses before it."""
 
@@ -92,16 +91,30 @@ class Replay:
         self._said: dict[tuple[str, Any], Json] = {}
         self._answered: dict[str, str] = {}
         self._open: dict[str, Json] = {}
+        self._calls: dict[str, Json] = {}
+        self._hosted: set[str] = set()
         self._heard_any = False
 
-    def heard(self, output: list[Json]) -> None:
+    def heard(self, output: list[Json], waiting: Collection[str]) -> None:
+        """`waiting` are the ids of the calls that the client must answer."""
         self._heard_any = True
         for item in output:
             kind = wire.kind_of(item)
-            if kind in ("reasoning", "program", "program_output", "function_call"):
+            if kind in replies.ANSWERED_BY and (call_id := replies.call_id(item)) in waiting:
+                self._said[_identity(item)] = self._open[call_id] = self._calls[call_id] = item
+            elif kind in ("reasoning", "program", "program_output", "mcp_call"):
                 self._said[_identity(item)] = item
-            if kind == "function_call":
-                self._open[item["call_id"]] = item
+            elif kind == "shell_call":
+                self._hosted.add(replies.call_id(item))
+
+    def implied_request(self, response: Json | None) -> Json | None:
+        """A request that was not recorded, if the response shows all that it answered."""
+        output = response.get("output") if isinstance(response, dict) else None
+        if not isinstance(output, list) or any(each["type"] != "mcp_approval_request" for each in self._open.values()):
+            return None
+        ran = {str(item.get("approval_request_id")) for item in output if isinstance(item, dict)}
+        answers = [replies.item_for(call, None if id in ran else "") for id, call in self._open.items()]
+        return {"previous_response_id": "…", "input": answers}
 
     def outputs(self, request: Json | None) -> dict[str, str]:
         """The outputs that a request gives for the open calls. Raises `ValueError` if it breaks the protocol."""
@@ -110,25 +123,26 @@ class Replay:
             self._check_history(items)
         fresh: dict[str, str] = {}
         for item in items:
-            if wire.kind_of(item) == "function_call_output":
+            if _is_reply(item) and replies.call_id(item) not in self._hosted:
                 self._take(item, fresh)
         if unanswered := [call for call_id, call in self._open.items() if call_id not in fresh]:
             call = unanswered[0]
-            raise ValueError(
-                f"the call {show(call['call_id'])} to {show(call['name'])} has no output in what follows it"
-            )
+            what = f"{show(replies.call_id(call))} to {show(call.get('name') or call['type'])}"
+            raise ValueError(f"the call {what} has no output in what follows it")
         self._answered |= fresh
         self._open.clear()
         return fresh
 
     def _take(self, item: Json, fresh: dict[str, str]) -> None:
-        call_id, text = str(item.get("call_id")), _text(item.get("output"))
-        call = self._said.get(("function_call", call_id))
+        call_id, text = replies.call_id(item), replies.text_of(item)
+        call = self._calls.get(call_id)
         if call is None:
             if self._heard_any and call_id not in self._answered:
                 raise ValueError(f"an output answers the call {show(call_id)}, which the model never made")
             self._answered[call_id] = text  # From before the watch began. No rule sees it.
             return
+        if item["type"] != replies.ANSWERED_BY[call["type"]]:
+            raise ValueError(f"the call {show(call_id)} is answered by a `{item['type']}` item")
         if _program_of(item) != _program_of(call):
             callers = f"{show(item.get('caller'))}, but the call had {show(call.get('caller'))}"
             raise ValueError(f"the output of the call {show(call_id)} has the `caller` {callers}")
@@ -147,12 +161,16 @@ class Replay:
                 raise ValueError(f"the request leaves out the `{kind}` item {show(name)}")
             if again is not None and again is not said and (lost := _lost_field(said, again)):
                 raise ValueError(f"the request lost or changed the `{lost}` of the `{kind}` item {show(name)}")
-            if kind == "function_call" and name in self._answered and ("function_call_output", name) not in replayed:
+            if (
+                kind in replies.ANSWERED_BY
+                and name in self._answered
+                and (replies.ANSWERED_BY[kind], name) not in replayed
+            ):
                 raise ValueError(f"the request leaves out the output of the call {show(name)}")
 
 
 def _identity(item: Json) -> tuple[str, Any]:
-    return wire.kind_of(item), str(item.get("call_id") or item.get("id"))
+    return wire.kind_of(item), replies.call_id(item)
 
 
 def _lost_field(said: Json, again: Json) -> str | None:

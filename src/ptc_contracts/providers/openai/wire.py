@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ... import events
+from ...diagnostics import listing
 from ...events import Item, ModelResponded, RequestFailed, Tokens
 from ...jsondata import Json, show
 from .. import prices
+from . import calls
 
 FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_PASSIVE = {"reasoning", "compaction", "tool_search_call", "tool_search_output"}
+_PASSIVE = {"reasoning", "compaction", "tool_search_output", "mcp_list_tools"}
 _OUT_OF_CREDIT = {
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -29,19 +32,6 @@ _PASSING_CODES = {
     "slow_down",
     "websocket_connection_limit_reached",
 }
-
-
-class _Caller(Struct):
-    type: str
-    caller_id: str | None = None
-
-
-class _Call(Struct):
-    call_id: str
-    name: str
-    arguments: str
-    caller: _Caller | None = None
-    namespace: str | None = None
 
 
 class _Program(Struct):
@@ -90,12 +80,7 @@ class _Response(Struct):
     service_tier: str | None = None
     incomplete_details: Json | None = None
     usage: _Usage | None = None
-
-
-def _call(raw: Json) -> Item:
-    call = msgspec.convert(raw, _Call)
-    program = None if call.caller is None or call.caller.type == "direct" else call.caller.caller_id or ""
-    return events.Call(call.call_id, call.name, call.arguments, program, call.namespace)
+    metadata: Any = None
 
 
 def _program(raw: Json) -> Item:
@@ -119,7 +104,7 @@ def _message(raw: Json) -> Item | None:
 
 
 _READERS: dict[str, Callable[[Json], Item | None]] = {
-    "function_call": _call,
+    **calls.READERS,
     "program": _program,
     "program_output": _program_output,
     "message": _message,
@@ -131,23 +116,43 @@ def kind_of(raw: Any) -> str:
     return str(raw.get("type") or ("message" if "role" in raw else "")) if isinstance(raw, dict) else ""
 
 
-def read_items(output: Iterable[Any]) -> list[Item]:
+def read_items(output: Sequence[Any]) -> list[Item]:
     """Raises `ValueError` for an item that lacks what its type demands."""
     items: list[Item] = []
-    for raw in output:
-        kind = kind_of(raw)
-        if reader := _READERS.get(kind):
-            try:
-                item = reader(raw)
-            except msgspec.ValidationError as error:
-                raise ValueError(f"a `{kind}` item is malformed: {error}") from None
-            if item is not None:
-                items.append(item)
-        elif not kind:
-            raise ValueError(f"{show(raw, 80)} is not an item")
-        elif kind not in _PASSIVE:
-            items.append(events.HostedCall(kind))
+    kinds = list(map(kind_of, output))
+    # A hosted shell's call and its output are two items. An output that no call claims stays unknown.
+    printed = {
+        str(raw.get("call_id")): raw for raw, kind in zip(output, kinds, strict=True) if kind == "shell_call_output"
+    }
+    claimed: set[int] = set()
+    for raw, kind in zip(output, kinds, strict=True):
+        try:
+            if kind == "shell_call" and (
+                (its := printed.pop(str(raw.get("call_id")), None)) or calls.in_container(raw)
+            ):
+                claimed.add(id(its))
+                items.append(calls.hosted_shell(raw, its))
+            elif reader := _READERS.get(kind):
+                if (item := reader(raw)) is not None:
+                    items.append(item)
+            elif not kind:
+                raise ValueError(f"{show(raw, 80)} is not an item")
+            elif kind not in _PASSIVE and id(raw) not in claimed:
+                items.append(events.HostedCall(events.Call("", kind, "{}", kind=kind)))
+        except msgspec.ValidationError as error:
+            raise ValueError(f"a `{kind}` item is malformed: {error}") from None
     return items
+
+
+def dropped_tools(sent: list[Json], body: Json) -> str | None:
+    """Say so if a response echoes the request's tools without some kind of them."""
+    echoed = body.get("tools")
+    if not echoed or not isinstance(echoed, list):
+        return None
+    kept = {"function", *(str(each.get("type")).partition("_2")[0] for each in echoed if isinstance(each, dict))}
+    if lost := sorted({each["type"] for each in sent} - kept):
+        return f"the endpoint dropped the request's tools of type {listing(lost)}; use one that supports them"
+    return None
 
 
 def read_response(body: Any, table: prices.Prices, requested_model: str | None) -> ModelResponded | RequestFailed:
@@ -163,7 +168,8 @@ def read_response(body: Any, table: prices.Prices, requested_model: str | None) 
         cut_off = str((response.incomplete_details or {}).get("reason") or response.status)
     elif any(raw.get("status") == "incomplete" and kind_of(raw) != "program_output" for raw in response.output):
         cut_off = "an item is incomplete"
-    return ModelResponded(items, _tokens(response, table, requested_model), cut_off)
+    simulated = isinstance(response.metadata, dict) and response.metadata.get("simulated") == "true"
+    return ModelResponded(items, replace(_tokens(response, table, requested_model), simulated=simulated), cut_off)
 
 
 def _tokens(response: _Response, table: prices.Prices, requested_model: str | None) -> Tokens:
@@ -194,9 +200,9 @@ def read_error(body: Any, status: int | None = None, retry_after: float | None =
     passing = status in (408, 409, 429) or (status or 0) >= 500 or not codes.isdisjoint(_PASSING_CODES)
     label = " ".join(str(part) for part in (status and f"HTTP {status}", error.get("code")) if part)
     message = f"{label or 'the API failed'}: {str(error.get('message') or 'no message')[:500]}"
-    return RequestFailed(
-        "transient" if passing and codes.isdisjoint(_OUT_OF_CREDIT) else "permanent", message, retry_after
-    )
+    transient = passing and codes.isdisjoint(_OUT_OF_CREDIT)
+    turned_away = 400 <= (status or 0) < 500 and status not in (408, 424)  # 424 is a hosted tool's own failure.
+    return RequestFailed("transient" if transient else "permanent", message, retry_after, turned_away)
 
 
 class StreamReader:
@@ -226,10 +232,3 @@ def as_json(value: Any) -> Any:
         if hasattr(value, "model_dump")
         else value
     )
-
-
-def reply_item(call: Json, text: str) -> Json:
-    item = {"type": "function_call_output", "call_id": call["call_id"], "output": text}
-    if call.get("caller") is not None:
-        item["caller"] = call["caller"]
-    return item

@@ -1,0 +1,103 @@
+"""Calls that the provider ran itself. They are seen only afterwards, so one that was not allowed ends the run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..checked import CheckedStage
+from ..events import CallFailed, HostedCall, Item, RequestFailed
+from ..jsondata import show
+from .batch import Batch
+from .budget import Meter
+from .calls import CallJudge, Refused
+from .ledger import Entry, Ledger
+from .run import Run
+
+
+class Hosted:
+    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
+        self._stage, self._run, self._ledger, self._judge, self._meter = stage, run, ledger, judge, meter
+        self._unasked: dict[str, Entry] = {}
+        tools = (use.tool for use in stage.uses.values())
+        self._unsafe = next(
+            (t.name for t in tools if t.is_write and t.spec.runs_unasked and not t.spec.idempotent), None
+        )
+        """A write that any request may set off."""
+        self.request_may_have_run = False
+
+    def record(self, items: Sequence[Item], batch: Batch) -> None:
+        """Enter what ran. This comes before a response is judged, so that `writes` is true whatever the verdict."""
+        ran = [item for item in items if isinstance(item, HostedCall)]
+        for item in sorted(ran, key=lambda item: item.request is None):
+            entry = self._entry(item)
+            counts = self._run.usage.hosted_calls
+            counts[item.call.kind] = counts.get(item.call.kind, 0) + 1
+            granted = batch.granted.get(item.request or "")
+            if granted and item.request and granted.entry.key == entry.key:
+                self._settle(item, item.request, entry, batch)
+            else:
+                self._enter_unasked(item, entry)
+
+    def _entry(self, item: HostedCall) -> Entry:
+        call = item.call
+        use = self._stage.use_of(call)
+        if use is None or not use.tool.is_hosted:
+            raise self._run.breach("tool-not-allowed", f"the provider ran {show(call.tool)}, which this stage lacks")
+        try:
+            return self._judge.entry(use, call)
+        except Refused as refused:
+            raise self._run.breach(refused.code, refused.full) from None
+
+    def _settle(self, item: HostedCall, request: str, entry: Entry, batch: Batch) -> None:
+        if item.error is None:
+            batch.returned(request, entry.use.tool.result_from(item.result))
+        elif item.declined or not entry.use.tool.is_write:
+            batch.failed(CallFailed(request, "declined", "tool-error", item.error))
+
+    def _enter_unasked(self, item: HostedCall, entry: Entry) -> None:
+        run, tool = self._run, entry.use.tool
+        repeated = entry.key in run.writes and not tool.spec.idempotent
+        run.usage.calls += 1
+        if tool.is_write:
+            self._ledger.begin_write(entry, run)
+        if item.error is None:
+            entry.succeed(item.result, "")
+        elif not tool.is_write:
+            entry.fail("tool-error", item.error)
+        if not tool.spec.runs_unasked:
+            raise run.breach(
+                "call-not-allowed", f"the provider ran `{tool.name}` with arguments that were not approved"
+            )
+        if repeated:
+            raise run.breach("duplicate-call", f"the provider ran `{tool.name}` again with the same arguments")
+        if entry.row is None:
+            raise run.failure("write-outcome-unknown", f"`{tool.name}` may have written: {item.error}", "stop")
+        self._unasked[item.call.id] = entry
+
+    def count(self, item: HostedCall, live: str | None) -> None:
+        """Add a call that needed no approval to the evidence. `live` is the program that is running."""
+        if (entry := self._unasked.pop(item.call.id, None)) is None:
+            return
+        caller = item.call.program if item.call.kind == "shell" else live  # Only a shell's call names its caller.
+        if caller != live or (caller is not None) != self._stage.is_program:
+            how = "only from the running program" if self._stage.is_program else "only directly"
+            raise self._run.breach("wrong-caller", f"`{entry.key[0]}` may be called {how}")
+        self._meter.spend_calls(1)
+        (self._ledger.enter_write if entry.write_id else self._ledger.evidence.add)(entry)
+
+    def check_resend(self, batch: Batch, failure: RequestFailed | None) -> None:
+        """Stop the run unless its last request can be sent again without repeating a write."""
+        if not self.request_may_have_run or (failure and failure.unprocessed):
+            self.request_may_have_run = False
+            return
+        write = batch.granted_write
+        if write and write.entry.use.tool.spec.idempotent:
+            write = None
+        if failure and (write or self._unsafe):
+            self._run.report("api-error", failure.message)
+        if write:
+            raise batch.unknown(write, "its request got no response")
+        if self._unsafe:
+            self.request_may_have_run = False
+            message = f"a request got no response, and `{self._unsafe}` may have run; a resume sends it again"
+            raise self._run.failure("write-outcome-unknown", message, "resume")
