@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -41,7 +42,10 @@ def parser(command: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         each = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name == command:
+            gc.disable()  # Importing makes no garbage, so looking for some, now and again at exit, only costs time.
             module = import_module(f".{name}", __name__)
+            gc.freeze()
+            gc.enable()
             module.configure(each)
             each.set_defaults(main=module.main)
     return root

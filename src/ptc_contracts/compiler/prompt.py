@@ -12,6 +12,7 @@ import jinja2
 from ..checked import CheckedStage, CheckedTool, CheckedUse
 from ..expr.functions import FUNCTIONS, signature
 from ..expr.typed import Typed
+from ..grammars import cache_folder
 from ..providers.openai.kinds import KINDS
 from ..schema.types import Type
 from .notation import typescript
@@ -48,6 +49,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(folder)) if (folder := cache_folder()) else None,
     )
     environment.filters["code"] = _code
     return environment
