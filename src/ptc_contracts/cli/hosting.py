@@ -86,7 +86,7 @@ def host(options: Namespace, run_id: str, act: Callable[[HostOptions], Result]) 
 
 
 def _resume_command(options: Namespace, run_id: str) -> str:
-    words = ["ptcc", "resume", run_id, "--journal", options.journal]
+    words = ["ptcc", "resume", run_id, *shared.journal_words(options)]
     words += ["--handlers", options.handlers] if options.handlers else []
     words += [word for text in options.mcp for word in ("--mcp", addresses.without_secrets(text))]
     words += ["--transport", options.transport] if options.transport != "http" else []

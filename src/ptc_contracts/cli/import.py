@@ -1,0 +1,155 @@
+"""`ptcc import`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from .. import jsondata
+from ..errors import InputError, UsageError
+from ..files import read_json
+from ..importers import lock
+from ..importers.importing import Imported, imported
+from ..importers.merge import Change, Choices
+from ..importers.writing import escaped
+from ..jsondata import Json
+from .render import plural
+
+_MARKS = {"+": "new", "-": "gone", "~": "changed"}
+_OUTCOMES = {None: "conflict, left as it is", "mine": "kept yours", "upstream": "took upstream's"}
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a JSON file of tools, or an MCP server: 'COMMAND', a URL or CONFIG.json#NAME")
+    add("-o", "--output", type=Path, metavar="FILE", help="the YAML file to write or update (default: print it)")
+    add("--check", action="store_true", help="write nothing; show how upstream has changed, and exit 1 if it has")
+    add("--only", action="append", metavar="GLOB", help="import only these tools (repeatable, remembered)")
+    add("--skip", action="append", metavar="GLOB", help="leave these tools out (repeatable, remembered)")
+    add("--prefix", type=_prefix, metavar="TEXT", help="put this before each new tool's name (remembered)")
+    add("--prefer", choices=("mine", "upstream"), help="settle conflicts between your edits and upstream's changes")
+    help = "infer `returns` from results saved as JSON or JSON Lines (repeatable)"
+    add("--sample", action="append", default=[], type=_sample, metavar="TOOL=FILE", help=help)
+    help = "call a read on the server, with arguments as JSON or in a file, and infer `returns` (repeatable)"
+    add("--call", action="append", default=[], type=_call, metavar="TOOL[=ARGS]", help=help)
+
+
+def _prefix(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", text):
+        raise ArgumentTypeError("use up to 32 ASCII letters, digits, `_` and `-`, as in `github_`")
+    return text
+
+
+def _sample(text: str) -> tuple[str, Path]:
+    tool, _, file = text.partition("=")
+    if not file:
+        raise ArgumentTypeError("write TOOL=FILE")
+    return tool, Path(file)
+
+
+def _call(text: str) -> tuple[str, Json]:
+    tool, _, given = text.partition("=")
+    try:
+        args = read_json(Path(given)) if given and "{" not in given else jsondata.loads(given or "{}")
+    except ValueError as error:
+        raise ArgumentTypeError(
+            f"the arguments of `{tool}` are not JSON ({error}); put them in single quotes"
+        ) from None
+    if not isinstance(args, dict):
+        raise ArgumentTypeError(f"the arguments of `{tool}` must be a JSON object")
+    return tool, args
+
+
+def main(options: Namespace) -> int:
+    output: Path | None = options.output
+    if options.check and not (output and output.exists()):
+        raise UsageError("--check compares the source with a file that was imported before; name it with -o")
+    choices = Choices(options.prefix, options.only, options.skip, None if options.check else options.prefer)
+    done = imported(options.source, output, choices, options.sample, options.call)
+    merge = done.merge
+    for id, why in merge.refused.items():
+        print(escaped(f"error: cannot import `{id}`: {why}"), file=sys.stderr)
+    if done.is_first and done.text is None:
+        raise InputError("no tool was imported")
+    if merge.is_unrelated and not (options.check or options.prefer):
+        fix = "give each source a file of its own, or replace them with --prefer upstream"
+        raise UsageError(f"this source has none of the tools that were imported into {output}; {fix}")
+    lines = [*(() if done.is_first else _changes(merge.changes, choices.prefer)), *_remarks(done)]
+    conflicts = 0 if choices.prefer else sum(bool(change.disputed) for change in merge.changes)
+    if options.check:
+        lines.append(
+            f"{output}: {_counts(merge.changes)}; import again to update it"
+            if merge.changes
+            else f"{output} is up to date"
+        )
+    elif output:
+        _write(output, done.text)
+        _write(lock.path_for(output), merge.lock.text())
+        lines.append(_summary(done, output))
+    else:
+        print(done.text, end="")
+    if conflicts and not options.check:
+        lines.append(
+            f"{plural(conflicts, 'conflict')}: edit the file, or import again with --prefer mine or --prefer upstream"
+        )
+    for line in lines:
+        print(escaped(line), file=sys.stdout if output else sys.stderr)
+    return int(bool(merge.changes or merge.newly_refused) if options.check else bool(conflicts or merge.refused))
+
+
+def _changes(changes: list[Change], prefer: str | None) -> Iterator[str]:
+    for change in changes:
+        what = f"a new {change.tool.spec.effect}" if change.tool else "no longer listed" if change.mark == "-" else ""
+        yield f"{change.mark} {change.name}" + (f": {what}" if what else "")
+        yield from (f"    {line}" for line in change.lines)
+        yield from (f"    ! {_OUTCOMES[prefer]}: {why}" for why in change.disputed)
+
+
+def _remarks(done: Imported) -> Iterator[str]:
+    for tool in (change.tool for change in done.merge.changes if change.tool):
+        if tool.spec.upstream and tool.name != done.merge.lock.prefix + tool.spec.upstream:
+            yield f"note: `{tool.spec.upstream}` is named `{tool.name}` here"
+        if why := tool.offered.wire.not_strict:
+            yield f"note: `{tool.name}` is sent with `strict: false`, because {why}"
+    yield from (f"note: `{name}`: {note}" for name, notes in done.merge.notes.items() for note in notes)
+
+
+def _counts(changes: list[Change]) -> str:
+    counts = Counter[str](change.mark for change in changes)
+    return ", ".join(f"{counts[mark]} {word}" for mark, word in _MARKS.items() if counts[mark])
+
+
+def _summary(done: Imported, output: Path) -> str:
+    if not done.is_first:
+        return f"wrote {output}: {_counts(done.merge.changes)}" if done.text else f"{output} is unchanged"
+    tools = [change.tool for change in done.merge.changes if change.tool]
+    writes, strict = sum(tool.is_write for tool in tools), sum(not tool.offered.wire.not_strict for tool in tools)
+    text = f"wrote {output} and {lock.path_for(output).name}: {plural(len(tools) - writes, 'read')}, "
+    text += f"{plural(writes, 'write')}, {strict:,} of {len(tools):,} strict"
+    if untyped := sum(tool.returns is None and tool.spec.kind == "function" for tool in tools):
+        text += f", {untyped:,} without the `returns` that programs need (see --sample and --call)"
+    return text
+
+
+def _write(path: Path, text: str | None) -> None:
+    """In one step, so that a full disk cannot cost the user's edits."""
+    if text is None:
+        return
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(text.encode())
+        if real.exists():
+            draft.chmod(real.stat().st_mode)
+        draft.replace(real)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

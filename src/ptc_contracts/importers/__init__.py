@@ -1,0 +1,1 @@
+"""`ptcc import`: tool catalogues as files that a contract can include."""

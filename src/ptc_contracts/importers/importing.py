@@ -1,0 +1,56 @@
+"""One import, from the source to the texts of the files. Nothing is written here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from .. import limits
+from ..errors import InputError, UsageError
+from ..files import read_json_values, read_text
+from ..jsondata import Json
+from . import catalogue, lock, samples, sources
+from .merge import Choices, Merge
+from .toolfile import ToolFile
+
+
+class Imported(Struct, frozen=True):
+    merge: Merge
+    text: str | None
+    """The file's new text, if it changes."""
+    is_first: bool
+
+
+def imported(
+    source: str,
+    output: Path | None,
+    choices: Choices,
+    sample_files: Sequence[tuple[str, Path]] = (),
+    calls: Sequence[tuple[str, Json]] = (),
+) -> Imported:
+    file = ToolFile(
+        output or Path("tools.yaml"), read_text(output, limits.CONTRACT_BYTES) if output and output.exists() else ""
+    )
+    earlier = lock.read(lock.path_for(output)) if output and file.tools else None
+    results: dict[str, list[Any]] = {}
+    with sources.opened(source) as opened:
+        if not opened.tools:
+            raise InputError("the source lists no tools")
+        merge = Merge(catalogue.read(opened.tools), file, earlier, choices)
+        for name, path in sample_files:
+            if not (values := read_json_values(path)):
+                raise InputError(f"{path} is empty; save a result of `{name}` in it")
+            results.setdefault(merge.find(name).id, []).extend(samples.value(each, str(path)) for each in values)
+        asked = [(merge.find(name), args) for name, args in calls]
+        for tool in (tool for tool, _ in asked if tool.effect == "write"):
+            fix = "give a saved result with --sample, or set `effect: read` in the file if it changes nothing"
+            raise UsageError(f"`{tool.name}` may be a write, so it is not called; {fix}")
+        for tool, args in asked:
+            if opened.call is None:
+                raise UsageError("--call needs a live server as the source; with a file, use --sample")
+            results.setdefault(tool.id, []).append(samples.value(opened.call(tool.name, args), tool.name))
+    merge.run(results)
+    return Imported(merge, file.text(), not file.tools)

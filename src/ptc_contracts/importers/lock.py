@@ -1,0 +1,43 @@
+"""What the catalogue said at the last import. It tells the user's edits from upstream's changes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from .. import jsondata
+from ..errors import InputError
+from ..files import read_json
+from .catalogue import Definition
+
+FORMAT = 1
+
+
+class Lock(Struct, kw_only=True, omit_defaults=True):
+    format: int
+    prefix: str = ""
+    only: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    tools: dict[str, Definition] = field(default_factory=dict)
+
+    def text(self) -> str:
+        return jsondata.pretty(self)
+
+
+def path_for(output: Path) -> Path:
+    return output.with_name(f"{output.stem}.lock.json")
+
+
+def read(path: Path) -> Lock | None:
+    if not path.exists():
+        return None
+    try:
+        lock = msgspec.convert(read_json(path), Lock)
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"cannot use {path} ({error}); restore it, or delete it and import again") from None
+    if lock.format > FORMAT:
+        raise InputError(f"{path} has format {lock.format}, and this release reads {FORMAT}; upgrade ptc-contracts")
+    return lock

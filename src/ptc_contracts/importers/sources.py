@@ -1,0 +1,76 @@
+"""Where a catalogue comes from: a file, or a live MCP server."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..diagnostics import listing
+from ..errors import InputError, UsageError
+from ..faults import describe
+from ..files import read_json_values
+from ..integrations.mcp import addresses, config
+from ..integrations.mcp.results import error_text
+from ..integrations.mcp.server import McpServer, is_url
+from ..jsondata import Json
+from ..runner.blocking import block_on
+from .catalogue import listed
+
+_CALL_SECONDS = 60
+
+
+class Source(Struct, frozen=True):
+    tools: list[Any]
+    call: Callable[[str, Json], Json] | None = None
+
+
+@contextmanager
+def opened(text: str) -> Iterator[Source]:
+    if _is_file(text):
+        yield Source(_read(text))
+        return
+    [server] = addresses.servers(text)
+    stack = AsyncExitStack()
+    session = block_on(lambda: _connect(server, stack))
+    try:
+        yield Source(block_on(session.tools), lambda name, args: block_on(lambda: _call(server, session, name, args)))
+    finally:
+        block_on(stack.aclose)
+
+
+async def _connect(server: McpServer, stack: AsyncExitStack) -> Any:
+    return await stack.enter_async_context(server.connect())
+
+
+async def _call(server: McpServer, session: Any, name: str, args: Json) -> Json:
+    try:
+        async with asyncio.timeout(_CALL_SECONDS):
+            result: Json = await session.send(name, args)
+    except Exception as error:
+        raise UsageError(server.censored(f"the call to `{name}` failed: {describe(error)}")) from None
+    if result["isError"]:
+        raise UsageError(server.censored(f"the call to `{name}` failed: {error_text(result)}"))
+    return result
+
+
+def _is_file(text: str) -> bool:
+    """A file is never run by mistake: its name ends in `.json`, or it is not executable."""
+    if found := addresses.config_file(text):
+        return not found[1]
+    is_data = text.lower().endswith((".jsonl", ".ndjson", ".txt")) and " " not in text and not is_url(text)
+    return is_data or (os.path.exists(text) and not shutil.which(os.path.abspath(text)))  # noqa: PTH100, PTH110
+
+
+def _read(text: str) -> list[Any]:
+    values = read_json_values(Path(text))
+    if len(values) == 1 and (servers := config.entries(values[0])):
+        fix = f"say which to start, as in `{text}#{next(iter(servers))}`; the servers are {listing(servers)}"
+        raise InputError(f"{text} lists servers, not tools; {fix}")
+    return listed(values, text)
