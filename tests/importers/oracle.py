@@ -10,7 +10,7 @@ import ptc_contracts as ptc
 from ptc_contracts.compiler.pipeline import compile_file
 from ptc_contracts.providers.openai.tools import for_catalogue
 
-from support import Played, call, contract
+from support import call, contract, response
 
 KEYWORDS = {"type", "description", "enum", "anyOf", "$defs", "$ref", "properties", "required", "additionalProperties"}
 KEYWORDS |= {"items", "minItems", "maxItems", "pattern", "format", "multipleOf"}
@@ -50,8 +50,7 @@ def staged(*names):
 
 def received(contract, name, args):
     """What the handler is given when the model sends `args`. None if the guard refuses."""
-    ran = Played(contract, [[call(name, args)]], {name: lambda **_: {}}).ran
-    return ran[0][1] if ran else None
+    return next((each.args for each in contract.guard().observe(response(call(name, args)))), None)
 
 
 def target(schema, root):

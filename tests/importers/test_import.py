@@ -185,6 +185,27 @@ def test_namespaces_and_deferral_are_kept(bring):
     assert bring(tools[::-1], "--check").status == 0
 
 
+def test_other_kinds_are_imported_without_their_credentials(bring):
+    server = {"type": "mcp", "server_label": "carrier", "server_url": "https://example.com/mcp"}
+    secret = {"authorization": "hunter2", "headers": {"X-Team": "hunter2"}, "require_approval": "never"}
+    leaky = [
+        server | {"server_label": "a", "server_url": "https://example.com/?key=hunter2"},
+        server | {"server_label": "b", "server_url": "https://example.com/${HOME}"},
+    ]
+    tools = [server | secret, *leaky, {"type": "web_search"}, {"type": "shell"}, {"type": "custom", "name": "sql"}]
+    done = bring(tools, "--prefix", "x_")
+    found = {name: (each.kind, each.effect) for name, each in compiled()[0].tools.items()}
+    assert found == {
+        "carrier": ("mcp", "write"),
+        "web_search": ("web_search", "read"),
+        "shell": ("shell", "write"),
+        "x_sql": ("custom", "write"),
+    }
+    assert "${MCP_CARRIER_AUTHORIZATION}" in Path("tools.yaml").read_text()
+    assert "hunter2" not in done.out + done.err + Path("tools.yaml").read_text() + Path("tools.lock.json").read_text()
+    assert bring(tools, "--check").status == 0
+
+
 @pytest.mark.parametrize(
     ("content", "words", "error"),
     [

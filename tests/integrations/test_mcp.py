@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import socket
 import sys
 import threading
@@ -11,10 +12,10 @@ from cli.conftest import ptcc  # noqa: F401
 from integrations.mcp_servers import scripted
 
 import ptc_contracts as ptc
+from ptc_contracts import McpServer
 from ptc_contracts.integrations.mcp import results
-from ptc_contracts.integrations.mcp.server import McpServer
 
-from support import call, codes, contract, emitted, message, outputs_in, program, serving
+from support import EXAMPLES, call, codes, contract, emitted, message, outputs_in, program, serving
 
 pytest.importorskip("mcp")
 COMMAND = [sys.executable, "-S", scripted.__file__]
@@ -175,6 +176,8 @@ def test_python_comes_first_and_servers_are_told_apart_by_name():
     [
         ("effect: read, upstream: lok", "there is no tool `lok` on `scripted.py`; is it `look`"),
         ("effect: read, upstream: look, args: {tenant: string}", "does not take `tenant`"),
+        ("effect: write, upstream: look, kind: shell", "only a Python function can handle a tool of the kind `shell`"),
+        ("effect: write, upstream: look, kind: apply_patch", "only a Python function can handle"),
     ],
 )
 def test_a_tool_that_the_server_lacks_is_reported_before_any_request(tool, problem):
@@ -186,7 +189,7 @@ def test_a_tool_that_the_server_lacks_is_reported_before_any_request(tool, probl
 @pytest.mark.parametrize(
     ("command", "why"),
     [
-        (["./absent"], "absent: No such file"),
+        (["./absent"], "there is no file or command `./absent`"),
         (
             [sys.executable, "-S", "-c", f"raise SystemExit('bad key {SECRET}')", SECRET],
             r"answered\n  \| bad key \[redacted",
@@ -293,3 +296,19 @@ def test_a_program_runs_against_a_streamable_http_server_of_the_sdk(ptcc):  # no
             server.should_exit = True
             thread.join()
     assert (result.output, outputs_in(api.requests[1])[3]) == ({"n": 190}, {"result": 3})
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_the_example_runs_against_the_reference_time_server(ptcc, monkeypatch, imported):  # noqa: F811
+    if not os.environ.get("CI_FULL"):
+        pytest.importorskip("mcp_server_time")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    shutil.copytree(EXAMPLES / "world_clock", ".", dirs_exist_ok=True)
+    if imported:
+        Path("tools.yaml").unlink()
+        assert ptcc("import", "mcp.json#time", "-o", "tools.yaml").status == 0
+    scenario = Path("scenarios/meeting.scenario.yaml")
+    scenario.write_text(scenario.read_text().partition("\ntools:")[0])
+    assert ptcc("test", scenario).status == 1
+    done = ptcc("test", scenario, "--mcp", "mcp.json")
+    assert done.status == 0, done.out

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import jsondata
+from ..checked import CheckedTool
 from ..errors import InputError, UsageError
 from ..files import read_json
 from ..importers import lock
@@ -115,9 +116,13 @@ def _remarks(done: Imported) -> Iterator[str]:
     for tool in (change.tool for change in done.merge.changes if change.tool):
         if tool.spec.upstream and tool.name != done.merge.lock.prefix + tool.spec.upstream:
             yield f"note: `{tool.spec.upstream}` is named `{tool.name}` here"
-        if why := tool.offered.wire.not_strict:
+        if why := _not_strict(tool):
             yield f"note: `{tool.name}` is sent with `strict: false`, because {why}"
     yield from (f"note: `{name}`: {note}" for name, notes in done.merge.notes.items() for note in notes)
+
+
+def _not_strict(tool: CheckedTool) -> str | None:
+    return tool.offered.wire.not_strict if tool.spec.kind == "function" else None
 
 
 def _counts(changes: list[Change]) -> str:
@@ -129,7 +134,7 @@ def _summary(done: Imported, output: Path) -> str:
     if not done.is_first:
         return f"wrote {output}: {_counts(done.merge.changes)}" if done.text else f"{output} is unchanged"
     tools = [change.tool for change in done.merge.changes if change.tool]
-    writes, strict = sum(tool.is_write for tool in tools), sum(not tool.offered.wire.not_strict for tool in tools)
+    writes, strict = sum(tool.is_write for tool in tools), sum(not _not_strict(tool) for tool in tools)
     text = f"wrote {output} and {lock.path_for(output).name}: {plural(len(tools) - writes, 'read')}, "
     text += f"{plural(writes, 'write')}, {strict:,} of {len(tools):,} strict"
     if untyped := sum(tool.returns is None and tool.spec.kind == "function" for tool in tools):

@@ -9,7 +9,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ..errors import InputError
-from ..jsondata import Json, show
+from ..jsondata import Json, dotted, leaves, show
+from ..providers.openai.kinds import VARIABLE
 from .inference import as_schema
 from .repairs import Unusable, repaired
 
@@ -36,6 +37,11 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def id(self) -> str:
         return tool_id(self.namespace, self.name)
+
+    @property
+    def can_be_renamed(self) -> bool:
+        """For the other kinds, `upstream` means something else."""
+        return self.kind in (None, "custom")
 
     def value(self, key: str) -> Any:
         return as_schema(self.inferred) if key == "returns" and self.inferred else getattr(self, key)
@@ -152,12 +158,15 @@ def _options(entry: Json, name: str, notes: list[str]) -> Json:
     """The API's own fields for a kind, with each credential left to the environment."""
 
     def variable(key: str) -> str:
-        reference = "${" + re.sub(r"[^A-Z0-9]+", "_", f"{name}_{key}".upper()) + "}"
+        reference = "${" + re.sub(r"[^A-Z0-9]+", "_", f"MCP_{name}_{key}".upper()) + "}"
         notes.append(f"its `{key}` is not copied, and is read from the environment as {reference}")
         return reference
 
     elsewhere = ("type", "name", "description", "server_label", "defer_loading", "allowed_callers", "require_approval")
     options = {key: value for key, value in entry.items() if key not in elsewhere and value is not None}
+    for path, text in leaves(options):
+        if path[0] not in ("authorization", "headers", "format") and VARIABLE.search(str(text)):
+            raise Unusable(f"its `{dotted(path)}` would send an environment variable; if it should, write it yourself")
     if "authorization" in options:
         options["authorization"] = variable("authorization")
     if isinstance(options.get("headers"), dict):

@@ -104,7 +104,8 @@ class Merge:
         taken, chosen = set(self._file.tools), {}
         for id, definition in self._catalogue.tools.items():
             if id not in self._present and self._wanted(id):
-                chosen[id] = names.tool_name(self.lock.prefix + definition.name, id, taken)
+                prefix = self.lock.prefix if definition.can_be_renamed else ""
+                chosen[id] = names.tool_name(prefix + definition.name, id, taken)
                 taken.add(chosen[id])
         return chosen
 
@@ -132,6 +133,8 @@ class Merge:
             self.lock.tools[id] = replace(new, **{key: getattr(base, key) for key in kept})
 
     def _add(self, name: str, new: Definition) -> None:
+        if name != new.name and not new.can_be_renamed:
+            raise Unusable("its name is taken, or the API refuses it")
         entry = entries.entry(name, new, self._file.types)
         self._file.add(name, entry.fields.values())
         if new.namespace:

@@ -40,7 +40,9 @@ def opened(text: str) -> Iterator[Source]:
     stack = AsyncExitStack()
     session = block_on(lambda: _connect(server, stack))
     try:
-        yield Source(block_on(session.tools), lambda name, args: block_on(lambda: _call(server, session, name, args)))
+        # MCP has only functions, so a server cannot pass one off as a shell.
+        tools = [each | {"type": "function"} if isinstance(each, dict) else each for each in block_on(session.tools)]
+        yield Source(tools, lambda name, args: block_on(lambda: _call(server, session, name, args)))
     finally:
         block_on(stack.aclose)
 

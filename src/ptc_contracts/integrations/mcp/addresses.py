@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
-from pathlib import Path
+import shutil
 
 from ...errors import UsageError
 from . import config
@@ -16,7 +17,10 @@ _HIDDEN = "…"
 def config_file(text: str) -> tuple[str, list[str]] | None:
     """The file and the server that the text names, unless it is a URL or a command such as `serve data.json`."""
     found = None if is_url(text) else re.fullmatch(r"(?i)(.*\.json)(?:#(.+))?", text)
-    if found is None or (" " in found[1] and not Path(found[1]).is_file()):
+    if found is None:
+        return None
+    first, *others = found[1].split()
+    if others and not os.path.isfile(found[1]) and (re.match(r"\w+=|[\"'$]", first) or shutil.which(first)):  # noqa: PTH113
         return None
     return found[1], [found[2]] if found[2] else []
 

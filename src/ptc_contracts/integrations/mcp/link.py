@@ -139,6 +139,8 @@ class Link:
             error = error.exceptions[0]
         if isinstance(error.__cause__, httpx2.RequestError):
             error = error.__cause__
+        if isinstance(error, FileNotFoundError):
+            return f"there is no file or command `{error.filename or self._server.command[0]}`"
         if isinstance(error, OSError) and error.filename:
             return f"{error.filename}: {error.strerror}"
         if str(error) == "Not Found":
