@@ -33,6 +33,7 @@ stages:
         same([(t.zone, t.at) for t in output.times],
              [(c.args.target_timezone, c.result.target.datetime[11:16]) for c in calls.convert_time])
       failures_reported: same(output.unknown, refused)
+      server_answered: all(e.error.code == "tool-error" for e in errors.convert_time)
     answer:
       mention: output.times[*].at + output.unknown
 

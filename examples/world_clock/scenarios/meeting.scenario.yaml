@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../../grammar/scenario.schema.json
-description: Two zones are converted, one of them listed twice, and one does not exist.
+description: Two zones are converted, and one does not exist.
 input: ../input.json
 
 model:
