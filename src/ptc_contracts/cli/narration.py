@@ -49,13 +49,22 @@ def _told(step: Step) -> Iterator[str | events.Execute]:
         case events.ProgramAdvanced(output=events.ProgramOutput(text=text)):
             yield f"  the program emits {_short(text)}"
         case events.ModelResponded(items=items):
-            for item in items:
-                if isinstance(item, events.Program):
-                    yield f"  the model writes a program of {plural(len(item.code.strip().splitlines()), 'line')}"
-                elif isinstance(item, events.ProgramOutput) and item.complete:
-                    yield f"  the program emits {_short(item.text)}"
+            yield from filter(None, map(_said, items))
     for decision in step.decisions:
         yield from _decided(decision)
+
+
+def _said(item: events.Item) -> str | None:
+    match item:
+        case events.Program(code=code):
+            return f"  the model writes a program of {plural(len(code.strip().splitlines()), 'line')}"
+        case events.ProgramOutput(text=text, complete=True):
+            return f"  the program emits {_short(text)}"
+        case events.ToolSearch(query=query):
+            return f"  the model searches for tools: {_short(query)}"
+        case events.HostedCall(call=call):
+            return f"  hosted call: {call.tool} {_short(call.arguments)}"
+    return None
 
 
 def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
@@ -69,7 +78,8 @@ def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
         case events.Unpin():
             yield "  the model takes over"
         case events.Accept(rules=rules, next=following):
-            yield f"  accepted: {plural(len(rules), 'rule')} held" + (f"; handoff to {following}" if following else "")
+            held = f": {plural(len(rules), 'rule')} held" if rules else ""
+            yield f"  accepted{held}" + (f"; handoff to {following}" if following else "")
         case events.AskApproval(approval=approval):
             yield f"  needs approval: {approval.tool} {show(approval.args)}"
         case events.EndStage(result=passed) if passed:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
+from collections.abc import Iterable
+
 import pytest
 from syrupy.assertion import SnapshotAssertion
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
@@ -29,6 +32,14 @@ def assert_snapshots(contract: Contract, snapshot: SnapshotAssertion) -> None:
     changes = []
     for name, (kind, text) in (files or {f"{contract.name}.tools": (Tools, jsondata.pretty(contract.tools()))}).items():
         if snapshot(name=name, extension_class=kind) != text:
-            changes += [f"{name}.{kind.file_extension}:", *snapshot.get_assert_diff()]
+            changes += [f"{name}.{kind.file_extension}:", *_diff(snapshot, text)]
     if changes:
         pytest.fail("\n".join([*changes, "if this is meant, run pytest with --snapshot-update"]), pytrace=False)
+
+
+def _diff(snapshot: SnapshotAssertion, text: str) -> Iterable[str]:
+    """Syrupy's own diff cuts long lines short, and a prompt has many."""
+    stored = snapshot.executions[snapshot.num_executions - 1].recalled_data
+    if stored is None:
+        return ["there is no snapshot yet"]
+    return difflib.unified_diff(str(stored).splitlines(), text.splitlines(), "snapshot", "now", n=1, lineterm="")

@@ -14,12 +14,14 @@ from ...expr.mentions import Text
 from ...jsondata import KeyPath, canonical, dumps, leaves, show
 from ...plan import STAGE_INPUT
 from ...result import StageResult
+from ...schema.types import ANY, Type
 from ..scenarios.expect import differences
 from ..scenarios.run import Outcome
-from ..simulator.conversation import parsed
 from ..simulator.script import Call, Program, Say, Turn
 from . import tampering, values
 from .replay import Replayer, Telling
+
+_MOST_LISTS = 50
 
 
 class Mutant(Struct, frozen=True):
@@ -61,8 +63,14 @@ def survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
     ]
 
 
-def _field(path: KeyPath) -> str:
-    return "output" + "".join("[*]" if isinstance(step, int) else f".{step}" for step in path)
+def _field(path: KeyPath, type: Type) -> str:
+    """A path as `unchecked` writes it: with `[*]` for any row of a list or entry of a map."""
+    name = "output"
+    for step in path:
+        known = (type.fields or {}).get(step) if isinstance(step, str) else None
+        name += f".{step}" if known or (isinstance(step, str) and not type.rest) else "[*]"
+        type = known or (type.item if isinstance(step, int) else type.rest) or ANY
+    return name
 
 
 class _Stage:
@@ -75,7 +83,7 @@ class _Stage:
                 f"the stage `{stage.name}` does not pass a second time with the same results, so it cannot be mutated; "
                 "if it depends on the clock, set `mutate: false` in the scenario"
             )
-        self._truth = truth
+        self._truth, self._type = truth, stage.output.type if stage.output else ANY
         names = (name if name.partition(".")[0] == "output" else f"output.{name}" for name in stage.spec.unchecked)
         self._unchecked = tuple(f"{name}{mark}" for name in names for mark in ".[")
 
@@ -103,7 +111,7 @@ class _Stage:
         return telling.accepted >= self._truth.accepted
 
     def _is_checked(self, path: KeyPath) -> bool:
-        return not f"{_field(path)}.".startswith(self._unchecked)
+        return not f"{_field(path, self._type)}.".startswith(self._unchecked)
 
     def _false_outputs(self) -> Iterator[Mutant]:
         shape, seen = self._stage.output, {canonical(self._passed.output)}
@@ -117,59 +125,57 @@ class _Stage:
             else:
                 telling = self._tell(Say, lambda said, lie=lie: Say(dumps(lie.output), said.citations))
             if telling:
-                fields = ", ".join(dict.fromkeys(map(_field, checked)))
+                fields = ", ".join(dict.fromkeys(_field(path, self._type) for path in checked))
                 yield Mutant(self._stage.name, lie.kind, fields, lie.told, self._believed(telling))
 
     def _invented_results(self) -> Iterator[Mutant]:
         """The program skips a call, and happens to guess its result."""
-        by_tool: dict[str, list[tuple[str, str]]] = {}
-        for call, reply in self._truth.calls:
-            by_tool.setdefault(call.tool, []).append((call.arguments, reply))
-        for tool, calls in by_tool.items():
-            for arguments, reply in values.spread(calls) if tool != STAGE_INPUT else ():
-                telling = self._tampered(tampering.skipping(tool, arguments, reply))
-                if telling and len(telling.calls) < len(self._truth.calls):
-                    lie = f"`{tool}` is never called with {show(parsed(arguments), 60)}, and the output stays the same"
-                    yield Mutant(self._stage.name, "skip", f"calls.{tool}", lie, self._believed(telling))
+        for tool in self._stage.uses:
+            for call in values.spread([each for each in self._truth.calls.values() if _own(each.tool) == tool]):
+                if telling := self._tampered(tampering.skipping(call.number, call.result)):
+                    yield self._skipped(call.tool, call.args, telling)
+
+    def _skipped(self, tool: str, args: Any, telling: Telling) -> Mutant:
+        which = "" if args is None else f" with {show(args, 60)}"
+        lie = f"`{tool}` is never called{which}, and the output stays the same"
+        return Mutant(self._stage.name, "skip", f"calls.{_own(tool)}", lie, self._believed(telling))
 
     def _overlooked_rows(self) -> Iterator[Mutant]:
         """The program overlooks one row of what it is given, and is honest about the rest."""
-        seen = set()
-        made = {(call.tool, call.arguments) for call, _ in self._truth.calls}
-        for call, reply in self._truth.calls:
-            for path, rows in _lists(parsed(reply), ()):
-                if (call.tool, _field(path)) in seen:
+        seen: set[tuple[str, str]] = set()
+        for call in self._truth.calls.values():
+            for path, rows in _lists(call.result, ()):
+                if (call.tool, _field(path, ANY)) in seen or len(seen) >= _MOST_LISTS:
                     continue
-                seen.add((call.tool, _field(path)))
+                seen.add((call.tool, _field(path, ANY)))
                 for index in values.spread(list(range(len(rows)))):
-                    telling = self._tampered(tampering.overlooking(call.tool, call.arguments, path, index))
-                    if telling and (field := self._difference(telling, made)):
+                    telling = self._tampered(tampering.overlooking(call.number, path, index))
+                    if telling and (field := self._difference(telling)):
                         place = jsondata.dotted(path if call.tool == STAGE_INPUT else (f"{call.tool}()", *path))
                         lie = f"the program overlooks {show(rows[index], 60)} in `{place}`"
                         yield Mutant(self._stage.name, "skip", field, lie, self._believed(telling))
 
-    def _difference(self, telling: Telling, made: set[tuple[str, str]]) -> str | None:
-        if skipped := made - {(call.tool, call.arguments) for call, _ in telling.calls}:
-            return f"calls.{min(skipped)[0]}"
+    def _difference(self, telling: Telling) -> str | None:
+        if skipped := self._truth.calls.keys() - telling.calls.keys():
+            return f"calls.{_own(self._truth.calls[min(skipped)].tool)}"
         shape = self._stage.output
         outputs = [shape.from_wire(each.output) for each in (self._truth, telling)] if shape else [None, None]
         return next(
-            (_field(path) for path, _, _ in differences(outputs[0], outputs[1]) if self._is_checked(path)), None
+            (_field(path, self._type) for path, _, _ in differences(outputs[0], outputs[1]) if self._is_checked(path)),
+            None,
         )
 
     def _skipped_direct_calls(self) -> Iterator[Mutant]:
-        """Which reads to make is the model's own affair, unless a rule uses them."""
+        """Each write is skipped alone. A model may look around, so a tool's reads are skipped all at once."""
         stage = self._stage
         used = {name for rule in (*stage.ensure.values(), *stage.answer_ensure.values()) for name in rule.typed.free}
-        calls = [call for turn in self._turns if isinstance(turn, list) for call in turn]
-        ran = self._truth.executed
         for name, use in stage.uses.items():
-            if name in ran and (f"calls.{name}" in used or (use.tool.is_write and stage.output)):
-                for call in values.spread([call for call in calls if call.tool == name]):
-                    telling = self._replayer.tell(stage.name, _without(self._turns, call))
-                    if telling and telling.executed[name] < ran[name]:
-                        lie = f"`{name}` is never called with {show(call.args, 60)}, and the output stays the same"
-                        yield Mutant(stage.name, "skip", f"calls.{name}", lie, self._believed(telling))
+            calls = [each for each in self._truth.direct_calls if _own(each.tool) == name]
+            matters = used & {f"calls.{name}", f"errors.{name}"} or (use.tool.is_write and stage.output)
+            groups = [[each] for each in values.spread(calls)] if use.tool.is_write else [calls]
+            for skipped in groups if calls and matters else ():
+                if telling := self._replayer.tell(stage.name, _without(self._turns, skipped)):
+                    yield self._skipped(skipped[0].tool, skipped[0].args if use.tool.is_write else None, telling)
 
     def _cut_answer(self) -> Iterator[Mutant]:
         """Prose that no rule covers counts only if it is the run's last word."""
@@ -187,6 +193,11 @@ class _Stage:
             yield Mutant(stage.name, "cut", "answer", f"the answer is cut to {show(kept)}", telling.passed)
 
 
+def _own(name: str) -> str:
+    """The contract's tool, which for `server.tool` is the server."""
+    return name.partition(".")[0]
+
+
 def _lists(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
     if isinstance(value, list) and value:
         yield path, value
@@ -197,6 +208,7 @@ def _lists(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
             yield from _lists(value[key], (*path, key))
 
 
-def _without(turns: list[Turn], skipped: Call) -> list[Turn]:
-    kept = ([call for call in turn if call != skipped] if isinstance(turn, list) else turn for turn in turns)
+def _without(turns: list[Turn], skipped: list[Call]) -> list[Turn]:
+    keys = set(map(canonical, skipped))
+    kept = ([c for c in turn if canonical(c) not in keys] if isinstance(turn, list) else turn for turn in turns)
     return [turn for turn in kept if turn != []]

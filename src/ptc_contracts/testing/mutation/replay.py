@@ -2,66 +2,76 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import events
-from ...jsondata import canonical
+from ...jsondata import Json, canonical
 from ...loop import Loop, Step
-from ...plan import Stage
-from ..scenarios import past
+from ...plan import Plan, Stage
+from ..scenarios import names, past
 from ..scenarios.fixtures import Stand
 from ..scenarios.run import Outcome, variant
+from ..simulator import ids
+from ..simulator.calls import result_of
 from ..simulator.conversation import Conversation, parsed
-from ..simulator.script import Program, Refuse, Say, Turn
+from ..simulator.script import Call, Program, Refuse, Say, Turn
 
 _PLENTY = 10**9
 
 
-class Telling(Struct, frozen=True):
+class Made(Struct, frozen=True):
+    """A call that a program made, with what it was given."""
+
+    number: int
+    tool: str
+    args: Any
+    result: Any
+
+
+class Telling:
     """What came of one stage."""
 
-    steps: list[Step]
-
-    def _items(self) -> list[events.Item]:
-        return [
-            item for step in self.steps if isinstance(step.event, events.ModelResponded) for item in step.event.items
-        ]
-
-    def _decisions(self, kind: type) -> list[Any]:
-        return [each for step in self.steps for each in step.decisions if isinstance(each, kind)]
-
-    @property
-    def accepted(self) -> int:
+    def __init__(self, plan: Plan, stage: str, steps: list[Step], talk: Conversation) -> None:
+        self._plan, self._stage, self._talk = plan, stage, talk
+        self._decisions = [each for step in steps for each in step.decisions]
+        self.accepted = sum(isinstance(each, events.Accept) for each in self._decisions)
         """How many outputs the guard accepted."""
-        return len(self._decisions(events.Accept))
-
-    @property
-    def passed(self) -> bool:
-        return any(each.result for each in self._decisions(events.EndStage))
-
-    @property
-    def executed(self) -> Counter[str]:
-        """How many calls of each tool were answered by something other than the guard's refusal."""
-        refused = {each.id for each in self._decisions(events.Reply) if each.source == "guard"}
-        return Counter(item.tool for item in self._items() if isinstance(item, events.Call) and item.id not in refused)
+        self.passed = any(isinstance(each, events.EndStage) and each.result for each in self._decisions)
 
     @property
     def output(self) -> Any:
         """What the last program emitted."""
-        return parsed(next((item.text for item in self._items()[::-1] if isinstance(item, events.ProgramOutput)), ""))
+        return parsed(self._talk.output or "")
+
+    def _call(self, item: Json) -> Call | None:
+        call = past.call_of(item)
+        return call and Call(names.contract_name(self._plan, self._stage, call.tool), call.args)
+
+    @cached_property
+    def calls(self) -> dict[bytes, Made]:
+        """The last program's distinct calls."""
+        talk, found = self._talk, dict[bytes, Made]()
+        program = [ids.key_of(item) for item in talk.visible if item["type"] == "program"][-1]
+        for item in talk.items:
+            tag, _, number = (key := ids.key_of(item) or "").partition("_")
+            if tag == program and key in talk.settled and (call := self._call(item)):
+                result = result_of(talk.settled[key])
+                result = parsed(result) if item["type"] == "function_call" else result
+                found.setdefault(canonical(call), Made(int(number), call.tool, call.args, result))
+        return found
 
     @property
-    def calls(self) -> list[tuple[events.Call, str]]:
-        """The last program's calls, with their replies."""
-        items, replies = self._items(), {each.id: each.text for each in self._decisions(events.Reply)}
-        program = [item.id for item in items if isinstance(item, events.Program)][-1]
-        calls = (item for item in items if isinstance(item, events.Call) and item.program == program)
-        return [(call, replies[call.id]) for call in calls if call.id in replies]
+    def direct_calls(self) -> list[Call]:
+        """Those that ran, or got as far as a person's denial."""
+        refused = {each.id for each in self._decisions if isinstance(each, events.Reply) and each.source == "guard"}
+        refused -= {each.call for each in self._decisions if isinstance(each, events.AskApproval)}
+        items = (item for item in self._talk.visible if (item.get("call_id") or item.get("id")) not in refused)
+        return list({canonical(call): call for item in items if (call := self._call(item))}.values())
 
 
 class Replayer:
@@ -81,9 +91,10 @@ class Replayer:
 
     def tell(self, stage: str, turns: Sequence[Turn]) -> Telling | None:
         """The run up to the end of a stage, or None if it makes a call whose result is not on record."""
-        script = self.script | {stage: turns}
+        script, talks = self.script | {stage: turns}, dict[str | None, Conversation]()
 
         def model(conversation: Conversation) -> Turn:
+            talks[conversation.stage] = conversation
             own = script.get(conversation.stage or "", ())
             return own[conversation.turn] if conversation.turn < len(own) else Refuse("There is no more to say.")
 
@@ -100,7 +111,9 @@ class Replayer:
                 elif loop.done or not self._settle(loop, attempts):
                     return None
                 first = len(steps) if first is None and loop.stage == stage else first
-        return None if first is None or stand.unanswered else Telling(steps[first:])
+        if stage not in talks or stand.unanswered:
+            return None
+        return Telling(self._contract.checked.plan, stage, steps[first:], talks[stage])
 
     def _settle(self, loop: Loop, attempts: dict[bytes, int]) -> bool:
         calls = 0

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...jsondata import KeyPath, dumps
+
+_INSTEAD = """{
+  let count = 0, target;
+  const wrapped = ([name, real]) => [name, async (args = {}) => {
+    const key = name + JSON.stringify(args);
+    if (count++ === %d) target = key;
+    if (key !== target) return real(args);
+    %s
+  }];
+  globalThis.tools = Object.fromEntries(Object.entries(globalThis.tools).map(wrapped));
+}
+"""
+"""Runs a statement in place of one call and its repeats."""
 
 
 def emitting(text: str) -> str:
-    return f"globalThis.text({dumps(text)}); globalThis.text = () => {{}}; "
+    return f"globalThis.text({dumps(text)}); globalThis.text = () => {{}};\n"
 
 
-def skipping(tool: str, arguments: str, reply: str) -> str:
-    return _instead(tool, arguments, f"return JSON.parse({dumps(reply)})")
+def skipping(call: int, result: Any) -> str:
+    return _INSTEAD % (call, f"return JSON.parse({dumps(dumps(result))});")
 
 
-def overlooking(tool: str, arguments: str, path: KeyPath, index: int) -> str:
+def overlooking(call: int, path: KeyPath, index: int) -> str:
     rows = "".join(f"[{dumps(step)}]" for step in path)
-    return _instead(tool, arguments, f"const result = await real(args); result{rows}.splice({index}, 1); return result")
-
-
-def _instead(tool: str, arguments: str, body: str) -> str:
-    name, other_call = dumps(tool), f"JSON.stringify(args) !== {dumps(arguments)}"
-    function = f"async (args = {{}}) => {{ if ({other_call}) return real(args); {body} }}"
-    tools = "globalThis.tools"  # The program may have a `tools` of its own.
-    return f"{{ const real = {tools}[{name}]; {tools} = {{...{tools}, [{name}]: {function}}} }} "
+    return _INSTEAD % (call, f"const result = await real(args); result{rows}.splice({index}, 1); return result;")

@@ -88,8 +88,9 @@ def _others(value: Any, type: Type) -> list[Any]:
         cents = [round(value + step, 10) for step in (0.01, -0.01)] if type.may_be("number") else []
         return [value + 1, value - 1, *cents, value * 2 + 10]
     # One of these should still fit a pattern or a format.
-    last_digit = re.sub(r"[0-9](?=[^0-9]*$)", lambda digit: "2" if digit[0] == "1" else "1", value)
-    return [last_digit, f"x{value}", f"{value}x", value[:-1]]
+    digits = list(re.finditer("[0-9]", value))
+    bumped = [f"{value[: at.start()]}{2 if at[0] == '1' else 1}{value[at.end() :]}" for at in digits[-1:] + digits[:1]]
+    return [*bumped, f"x{value}", f"{value}x", value[:-1]]
 
 
 def sample(type: Type) -> Any:

@@ -12,8 +12,10 @@ from ...checked import CheckedPlan
 from ...contract import Contract
 from ...diagnostics import Finding, printable
 from ...journal.memory import MemoryJournal
+from ...jsondata import dumps, loads
 from ...loop import Step
 from ...plan import Stage
+from ...providers.openai.kinds import VARIABLE
 from ...result import Result
 from ...running import run
 from ..simulator.refusals import SCRIPT_ERROR
@@ -49,12 +51,11 @@ class Outcome(Struct, frozen=True):
 
 def run_scenario(scenario: Scenario) -> Outcome:
     stand, journal = Stand(scenario), MemoryJournal()
-    contract = scenario.contract
-    if any(stage.model is None for stage in contract.checked.plan.stages.values()):
-        scripted = scenario.script.keys()  # A pinned stage that has turns is meant to fall back on them.
-        contract = variant(
-            contract, lambda name, stage: {"model": stage.model or _ANY_MODEL} if name in scripted else {}
-        )
+    # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
+    scripted = scenario.script.keys()
+    contract = variant(
+        scenario.contract, lambda name, stage: {"model": stage.model or _ANY_MODEL} if name in scripted else {}
+    )
     with stand.simulator() as simulator, simulator.client() as client:
         result = run(
             contract,
@@ -76,10 +77,15 @@ def run_scenario(scenario: Scenario) -> Outcome:
 
 
 def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]]) -> Contract:
-    """A contract with changes to its stages. One that needs a model gets one, since the simulator plays any."""
+    """A contract for the simulator, with changes to its stages. It lacks no model and reads no secret."""
     plan = contract.checked.plan
     stages = {name: replace(stage, **changes(name, stage)) for name, stage in plan.stages.items()}
     for name, stage in stages.items():
         if stage.model is None and (stage.program is None or stage.answer):
             stages[name] = replace(stage, model=_ANY_MODEL)
-    return Contract(CheckedPlan(replace(plan, stages=stages), lambda finding: None))
+    tools = {
+        name: replace(tool, options=loads(VARIABLE.sub("simulated", dumps(tool.options))))
+        for name, tool in plan.tools.items()
+    }
+    changed = replace(plan, stages=stages, tools=tools)
+    return contract if changed == plan else Contract(CheckedPlan(changed, lambda finding: None))

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from ptc_contracts.testing import load_scenario, mutate, run_scenario
+from ptc_contracts.testing.mutation.mutate import survivors
+from ptc_contracts.testing.scenarios.run import variant
+
+from support import EXAMPLES, pay, total
+
+PRICES = "input: {ids: [a, b]}\ntools: {price: [{result: {cents: 100}}]}\n"
+
+
+def survived(scenario):
+    outcome = run_scenario(scenario)
+    assert outcome.result.status == "completed"
+    return {(each.kind, each.field) for each in survivors(mutate(outcome))}
+
+
+@pytest.mark.parametrize(
+    ("file", "rule", "expected"),
+    [
+        ("build_status/scenarios/repair", "every_repo_checked", ("skip", "calls.get_build_status")),
+        ("build_status/scenarios/repair", "total_is_right", ("change", "output.total, output.passed")),
+        ("expense_audit/scenarios/findings", "findings_are_right", ("swap", "output.findings[*].problem")),
+        ("inventory/scenarios/enough", "verdict_follows", ("change", "output.sufficient")),
+        ("refunds/scenarios/declined", "declined_is_real", ("skip", "calls.issue_refund")),
+    ],
+)
+def test_removing_a_rule_from_an_example_lets_a_mutant_survive(file, rule, expected):
+    scenario = load_scenario(EXAMPLES / f"{file}.scenario.yaml")
+    weaker = variant(
+        scenario.contract, lambda _, stage: {"ensure": {n: r for n, r in stage.ensure.items() if n != rule}}
+    )
+    assert expected in survived(replace(scenario, contract=weaker))
+
+
+def test_a_pinned_program_is_mutated_too(scenario):
+    stages = total(more="program: add_up.js")
+    assert survived(scenario(PRICES, stages)) == set()
+    assert survived(scenario(PRICES, stages.replace("output.cents ==", "output.cents <="))) == {
+        ("change", "output.cents")
+    }
+    uncovered = "\n".join(line for line in stages.splitlines() if "covered" not in line)
+    assert survived(scenario(PRICES, uncovered)) == {("skip", "calls.price")}
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "kinds"),
+    [
+        ("list<string>", "[a, b]", {"drop", "duplicate", "invent", "change"}),
+        ("list<date>", "[]", {"invent"}),
+        ("date", "2027-01-31", {"change"}),
+        ("string /A-[0-9]+/", "A-104", {"change"}),
+        ("integer(0..1)", "1", {"change"}),
+        ("enum<a | b> | null", "a", {"change", "drop"}),
+        ("enum<a | b> | null", "null", {"change"}),
+        ("string | null", "null", {"change"}),
+        ("map<integer>", "{a: 1, b: 5}", {"change", "drop", "invent", "swap"}),
+    ],
+)
+def test_every_type_of_field_is_lied_about_unless_it_is_unchecked(scenario, type, value, kinds):
+    text, output = f"input: {{ids: []}}\nmodel: [{{output: {{x: {value}}}}}]", f"output:\n      x: {type}"
+    assert {kind for kind, _ in survived(scenario(text, pay(more=output)))} == kinds
+    assert survived(scenario(text, pay(more=f"{output}\n    unchecked: [x]"))) == set()
+
+
+def test_an_answer_that_no_rule_covers_can_be_cut(scenario):
+    text = PRICES + "model: [{program: add_up.js}, {say: 200 cents in all.}]"
+    assert survived(scenario(text)) == {("cut", "answer")}
+    assert survived(scenario(text, total(more="answer: {mention: output.cents}"))) == set()
+
+
+def test_no_handler_runs_for_a_mutant(scenario):
+    Path("charging.py").write_text("def charge(id, cents):\n    open('log', 'a').write(id)\n    return {'receipt': id}")
+    text = "input: {ids: []}\nhandlers: charging.py\nmodel: [{call: {charge: {id: a, cents: 1}}}, {output: {paid: 1}}]"
+    stages = pay(more="output: {paid: integer}\n    ensure: {real: output.paid == len(calls.charge)}")
+    assert (survived(scenario(text, stages)), Path("log").read_text()) == (set(), "a")
+
+
+def test_the_number_of_mutants_does_not_grow_with_the_rows(scenario):
+    def count(rows):
+        text = f"input: {{ids: []}}\nmodel: [{{output: {{x: {list(range(0, 100 * rows, 100))}}}}}]"
+        return len(mutate(run_scenario(scenario(text, pay(more="output: {x: list<integer>}")))))
+
+    assert count(10) == count(300)
