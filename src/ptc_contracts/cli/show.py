@@ -15,7 +15,7 @@ from ..diagnostics import printable
 from ..events import Finish
 from ..journal.base import Journal, State
 from ..journal.locate import opened
-from ..timeline import Timeline, Update
+from ..timeline import QUIET, Timeline, Update
 from . import options as shared
 from .render import usage_line
 
@@ -26,7 +26,7 @@ _MOST_RUNS = 50
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run_id", nargs="?", metavar="RUN_ID", help="draw this run; without it, list the runs")
-    parser.add_argument("--all", action="store_true", help="show every run, or every call of a long batch")
+    parser.add_argument("--all", action="store_true", help="show every run, or all that happened in one")
     parser.add_argument("--state", choices=get_args(State), help="list only the runs in this state")
     shared.add_journal(parser)
     shared.add_json(parser)
@@ -64,7 +64,8 @@ def _run(journal: Journal, options: Namespace) -> Iterator[str]:
         yield jsondata.pretty({"run": info, "contract_hash": header.plan_hash, "timeline": updates}).rstrip()
         return
     yield f"{info.run_id}: {info.state}, {info.contract} ({header.plan_hash[:12]}), started {_when(info.started)}"
-    for routine, group in groupby(updates[1:], lambda update: update.kind in _ROUTINE):
+    told = [update for update in updates[1:] if options.all or update.kind not in QUIET]
+    for routine, group in groupby(told, lambda update: update.kind in _ROUTINE):
         shown, hidden = list(group), []
         if routine and not options.all:
             shown, hidden = shown[:_MOST_ROUTINE], shown[_MOST_ROUTINE:]

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 
 from .. import __version__, events
+from ..checked import CheckedPlan
 from ..compiler import stored
 from ..contract import Contract
 from ..errors import JournalError, PtcError
 from ..journal.base import Header, Journal, State
+from ..jsondata import encode
 from ..loop import Loop, Setup, Step
+from ..result import Result
 from .holding import aside
 
 _LONGEST_UNCOMMITTED = 1.0
 """Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
+_checking = threading.Lock()
+
+
+@lru_cache(maxsize=16)
+def _checked(plan: bytes) -> CheckedPlan:
+    """Checking a plan costs more than replaying a small run, and a worker meets the same few again and again."""
+    return stored.load(msgspec.json.decode(plan), "the run's stored contract")
 
 
 class Recorder:
@@ -46,7 +58,8 @@ class Recorder:
     @classmethod
     def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
         """Replay a run against the plan that it began with."""
-        contract = stored.load(msgspec.to_builtins(header.plan), f"the contract of the run `{run_id}`")
+        with _checking:
+            contract = _checked(encode(header.plan))
         loop = Loop(contract, Setup(header.requests, header.prices), time.time)
         for number, step in enumerate(history, 1):
             try:
@@ -91,3 +104,9 @@ class Recorder:
         if status == "failed" and not self.loop.finished:
             return "stopped"
         return status or "running"
+
+
+def last_result(history: Sequence[Step]) -> Result:
+    """A copy of a finished run's result. It needs no replay, so every later release can give it."""
+    final = next(each for step in reversed(history) for each in step.decisions if isinstance(each, events.Finish))
+    return msgspec.convert(final.result.to_dict(), Result)

@@ -1,0 +1,48 @@
+"""What a client writes to the journal and reads from it, so that it need not pass through Temporal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ... import events
+from ...contract import Contract
+from ...journal.base import FINAL, Journal, State
+from ...loop import Setup
+from ...result import Result
+from ...runner.recorder import Recorder, last_result
+
+
+def begin(journal: Journal, contract: Contract, setup: Setup, start: events.RunStarted) -> None:
+    with journal.lock(start.run_id):
+        Recorder.begin(journal, contract, setup, start).commit()
+
+
+def resolve(journal: Journal, run_id: str, done: Mapping[str, events.WriteResolved]) -> None:
+    """Record the results of writes that were done, and leave what follows from them to a worker."""
+    with journal.lock(run_id):
+        _, header, history = journal.read(run_id)
+        settled = {
+            step.event.id
+            for step in history
+            if isinstance(step.event, events.WriteResolved) and step.event.outcome == "done"
+        }
+        if done.keys() <= settled:
+            return
+        recorder = Recorder.restore(journal, run_id, header, history)
+        loop = recorder.loop
+        loop.send(events.Resumed())
+        for write in done.keys() - settled:
+            loop.send(done[write])
+        if not loop.done:
+            loop.send(events.Interrupted([call.id for call in loop.pending()]))
+        recorder.commit()
+
+
+def look(journal: Journal, run_id: str) -> tuple[State, Result | None]:
+    """A run that is under way has no result. This takes no lock, so it is never in a worker's way."""
+    info, header, history = journal.read(run_id)
+    if info.state == "running":
+        return info.state, None
+    if info.state in FINAL:
+        return info.state, last_result(history)
+    return info.state, Recorder.restore(journal, run_id, header, history).loop.result
