@@ -73,6 +73,7 @@ FILES = {
 GONE = object()
 PRICE, CHARGE, TOTAL, PAY = "tools.price", "tools.charge", "stages.total", "stages.pay"
 READ, WRITE = f"{TOTAL}.tools.price", f"{PAY}.tools.charge"
+TEXT = {"effect": "read", "args": {"input": "string"}}
 MCP = {"effect": "read", "kind": "mcp", "options": {"server_label": "docs", "server_url": "https://a.example/mcp"}}
 
 
@@ -145,7 +146,16 @@ CASES = [
     case("tool.idempotent", f"{CHARGE}.idempotent", True, "widens", "narrows"),
     case("tool.repeatable", f"{PRICE}.repeatable", True, "widens", "narrows"),
     case("tool.kind", "tools.raw.kind", "function", None, None),
-    case("tool.options", "tools.raw.options", {}, None, None),
+    case("tool.kind", "tools.extra2.kind", "custom", "widens", "widens", given={"tools.extra2": TEXT}),
+    case(
+        "tool.options",
+        "tools.docs.options.server_url",
+        "https://b.example",
+        "widens",
+        "widens",
+        given={"tools.docs": MCP},
+    ),
+    case("tool.options", "tools.docs.options.authorization", "${T}", "widens", "widens", given={"tools.docs": MCP}),
     case("tool.upstream", "tools.raw.upstream", "delete_all", "widens", "widens"),
     case("tool.namespace", f"{PRICE}.namespace", "stock", "wording", "wording"),
     case("tool.defer", f"{PRICE}.defer", True, "wording", "wording"),
@@ -156,6 +166,7 @@ CASES = [
     case("stage.request", f"{PAY}.request.max_output_tokens", 500, "narrows", "widens"),
     case("stage.tools", f"{PAY}.tools.price", {}, "widens", "narrows"),
     case("stage.tools", f"{PAY}.tools", ["charge"], None, None),
+    case("stage.tool_search", f"{TOTAL}.tool_search", "client", "wording", "wording", given={f"{PRICE}.defer": True}),
     case("stage.concurrency", f"{TOTAL}.concurrency", 9, "widens", "narrows"),
     case("stage.retries", f"{TOTAL}.retries", 2, "widens", "narrows"),
     case("stage.repairs", f"{TOTAL}.repairs", 0, "narrows", "widens"),

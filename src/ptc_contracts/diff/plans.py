@@ -126,6 +126,7 @@ _STAGE: dict[str, Judge] = {
     "budget": _budget,
     "output": values.output,
     "unchecked": _unchecked,
+    "tool_search": wording,
     "on_failure": _fallback,
     "program": _program,
 }

@@ -38,6 +38,7 @@ class Meanings:
             return self._of_let[node.text]
         value = node.value
         if node.kind == "comprehension":
+            value = None  # With or without brackets, it is the same list.
             variables += tuple(slot for clause in node.children[1:] for slot in clause.value)
         elif node.kind == "clause":
             value = len(value)
