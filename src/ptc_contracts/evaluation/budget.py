@@ -1,0 +1,63 @@
+"""The prices of an evaluation, and its spending cap."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from ..checked import CheckedPlan
+from ..diagnostics import suggest
+from ..errors import UsageError
+from ..providers import prices as price_tables
+from ..providers.prices import Price, Prices
+from .arms import Arm
+from .log import Log
+
+
+def prices_of(models: Sequence[str], table: Prices) -> dict[str, Price]:
+    return {model: price for model in sorted(set(models)) if (price := price_tables.find(table, model))}
+
+
+def check(
+    contract: CheckedPlan, arms: Sequence[Arm], table: Prices, fees: Mapping[str, float], cap: float | None
+) -> None:
+    """A cost that is left out could turn a verdict, so all must be known before the first request."""
+    for model in (model for arm in arms for model in arm.models):
+        if cap is not None and not price_tables.find(table, model):
+            raise UsageError(
+                f"no price is known for `{model}`, so the spending cap cannot be kept; "
+                "check the name, give its price with --prices FILE, or pass --max-cost none"
+            )
+    used = {name: use.tool.spec for stage in contract.stages.values() for name, use in stage.uses.items()}
+    known = {*used, *(tool.kind for tool in used.values())}
+    for name, fee in fees.items():
+        if name not in known:
+            raise UsageError(
+                f"no tool or kind of tool in use is named `{name}`; {suggest(name, known, 'names') or 'there are none'}"
+            )
+        if not 0 <= fee < math.inf:
+            raise UsageError(f"the fee of `{name}` must be zero or more dollars")
+    for name, tool in used.items():
+        if tool.runs_unasked and name not in fees and tool.kind not in fees:
+            raise UsageError(
+                f"the API may charge for `{name}`; give the dollars for a call as --fee {name}=0.01, or =0"
+            )
+
+
+class Cap:
+    def __init__(self, log: Log, most: float | None) -> None:
+        self._log, self._most = log, most
+        self._unpriced = False
+
+    def spend(self, dollars: float | None, *, simulated: bool = False) -> None:
+        self._unpriced |= dollars is None
+        self._log.spend(dollars or 0.0, simulated=simulated)
+
+    @property
+    def reached(self) -> str | None:
+        """Why nothing more may be spent."""
+        if self._most is None:
+            return None
+        if self._unpriced:
+            return "A response did not report its cost, so the spending cap could not be kept."
+        return f"The spending cap of ${self._most:g} was reached." if self._log.spent >= self._most else None

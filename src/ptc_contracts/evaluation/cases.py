@@ -1,0 +1,148 @@
+"""The cases of an evaluation. All are checked against the contract before anything is spent."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct, field
+from msgspec.structs import replace
+
+from .. import jsondata
+from ..checked import CheckedPlan
+from ..contract import start_event
+from ..diagnostics import printable, suggest
+from ..errors import InputError
+from ..files import read_json_values
+from ..guard.machine import Guard
+from ..jsondata import Json, show
+from .matching import misfits
+
+_MOST_PROBLEMS = 10
+_FORM = '{"id": "a name", "input": {…}, "expect": {"output": {…}}}'
+
+
+class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Words(_Part, frozen=True):
+    mention: list[str | int | float] = field(default_factory=list)
+    omit: list[str | int | float] = field(default_factory=list)
+
+
+class Expect(_Part, frozen=True):
+    output: Any = UNSET
+    stages: Json = field(default_factory=dict)
+    """Null says that the stage must not run."""
+    any_order: bool = False
+    answer: Words | None = None
+    calls: dict[str, list[Json]] = field(default_factory=dict)
+    writes: dict[str, list[Json]] | None = None
+
+
+class Canned(_Part, frozen=True):
+    args: Json = field(default_factory=dict)
+    result: Any = UNSET
+    error: str | None = None
+
+
+class Case(_Part, frozen=True):
+    id: str | int = ""
+    description: str = ""
+    input: Any = None
+    context: Any = None
+    expect: Expect = field(default_factory=Expect)
+    tools: dict[str, list[Canned]] = field(default_factory=dict)
+    approve: bool | None = None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(jsondata.canonical(replace(self, description=""))).hexdigest()
+
+
+def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
+    """From JSON Lines, or from a JSON list."""
+    values = read_json_values(path)
+    if len(values) == 1 and isinstance(values[0], list):
+        values = values[0]
+    if not values:
+        raise InputError(f"{path} holds no cases; write one a line, as {_FORM}")
+    cases: dict[str, Case] = {}
+    problems: list[str] = []
+    for number, value in enumerate(values, 1):
+        try:
+            case = msgspec.convert(value, Case)
+        except msgspec.ValidationError as error:
+            problems.append(f"case {number}: {str(error).replace('`$.', '`')}; {_help(str(error))}")
+        else:
+            name = str(case.id) or f"#{number}"
+            found = ["an earlier case has this id; rename one"] if name in cases else _problems(case, contract)
+            problems += (f"case {number}{f' ({show(name, 60)})' * (case.id != '')}: {each}" for each in found)
+            cases[name] = replace(case, id=name)
+        if len(problems) > _MOST_PROBLEMS:
+            problems[_MOST_PROBLEMS:] = ["and more"]
+            break
+    if problems:
+        raise InputError(f"{path} has cases that cannot be run:" + "".join(f"\n  {printable(p)}" for p in problems))
+    return list(cases.values())
+
+
+def _help(error: str) -> str:
+    place = error.partition(" - at `$")[2]
+    part = Canned if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
+    if "unknown field" in error:
+        return suggest(error.split("`")[1], part.__struct_fields__, "keys") or ""
+    if place.startswith((".expect.calls", ".expect.writes")):
+        return 'the form is {"TOOL": [{ARGUMENTS}, …]}'
+    forms: dict[type, str] = {Canned: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}
+    return f"the form is {forms.get(part, _FORM)}"
+
+
+def _problems(case: Case, contract: CheckedPlan) -> Iterator[str]:
+    try:
+        Guard(contract).step(start_event(case.input, case.context))
+    except InputError as error:
+        yield str(error)
+    expect = case.expect
+    if expect.output is not UNSET:
+        tried = [list(misfits(expect.output, shape.type, "expect.output")) for shape in contract.outputs.values()]
+        yield from min(reversed(tried), key=len, default=["no stage has an `output` for `expect.output` to match"])
+    for name, output in expect.stages.items():
+        if name not in contract.stages:
+            yield f"no stage is named `{name}`; {suggest(name, contract.stages, 'stages')}"
+        elif name in contract.outputs:
+            yield from misfits(output, contract.outputs[name].type, f"expect.stages.{name}")
+        elif output not in (None, {}):
+            yield f"the stage `{name}` has no `output`; expect {{}} if it must run, or null if it must not"
+    canned = {name: [each.args for each in entries] for name, entries in case.tools.items()}
+    for place, calls in (("expect.calls", expect.calls), ("expect.writes", expect.writes or {}), ("tools", canned)):
+        yield from _calls(place, calls, contract)
+    yield from _results(case, contract)
+
+
+def _calls(place: str, calls: dict[str, list[Json]], contract: CheckedPlan) -> Iterator[str]:
+    for name, patterns in calls.items():
+        if (tool := contract.tools.get(name)) is None:
+            yield f"`{place}`: no tool is named `{name}`; {suggest(name, contract.tools, 'tools') or 'there are none'}"
+        elif place == "expect.writes" and not tool.is_write:
+            yield f"`{name}` is a read; list it under `expect.calls`"
+        elif place == "tools" and tool.spec.is_hosted:
+            yield f"the API runs `{name}` itself, so a case cannot give its results"
+        else:
+            for index, args in enumerate(patterns):
+                yield from misfits(args, tool.args.type, f"{place}.{name}[{index}]")
+
+
+def _results(case: Case, contract: CheckedPlan) -> Iterator[str]:
+    for name, entries in case.tools.items():
+        tool = contract.tools.get(name)
+        for index, entry in enumerate(entries):
+            place = f"tools.{name}[{index}]"
+            if (entry.result is UNSET) == (entry.error is None):
+                yield f"`{place}` needs either a `result` or an `error`"
+            elif tool and tool.returns and not tool.error_when and entry.error is None:
+                yield from filter(None, [tool.returns.problem(tool.trimmed(entry.result), f"{place}.result")])

@@ -1,0 +1,117 @@
+"""An evaluation's folder. Each finished run and each sum spent is appended at once, so that it can be resumed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import filelock
+import msgspec
+from msgspec import Struct
+
+from .. import jsondata
+from ..diagnostics import listing
+from ..errors import InputError, UsageError
+from ..jsondata import Json
+from .scoring import Run
+
+NAME = "runs.jsonl"
+
+
+class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    started: str = ""
+    conditions: Json | None = None
+    spent: float = 0.0
+    simulated: bool = False
+    run: Run | None = None
+
+
+class Log:
+    def __init__(self, file: BinaryIO | None, started: str) -> None:
+        self._file, self.started = file, started
+        self.runs: dict[str, Run] = {}
+        self.spent = 0.0
+        self.simulated = False
+
+    def spend(self, dollars: float, *, simulated: bool = False) -> None:
+        if dollars or simulated > self.simulated:
+            self.write(_Entry(spent=dollars, simulated=simulated))
+
+    def add(self, run: Run) -> None:
+        self.write(_Entry(run=run))
+
+    def write(self, entry: _Entry) -> None:
+        self.read(entry)
+        if self._file:
+            try:
+                self._file.write(jsondata.encode(entry) + b"\n")
+                self._file.flush()
+            except OSError as error:
+                raise InputError(f"cannot write {self._file.name}: {error.strerror}") from None
+
+    def read(self, entry: _Entry) -> None:
+        self.spent += entry.spent
+        self.simulated |= entry.simulated
+        self.started = entry.started or self.started
+        if entry.run:
+            self.runs[entry.run.key] = entry.run
+
+
+def private(path: str | Path, flags: int) -> int:
+    """An opener for files that hold tool results."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> Iterator[Log]:
+    """`conditions` must be the same when an evaluation is resumed. With no folder, nothing is kept."""
+    if folder is None:
+        yield Log(None, now)
+        return
+    path = folder / NAME
+    if resume and not path.is_file():
+        raise InputError(f"{folder} holds no evaluation to resume")
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
+            file = stack.enter_context(open(path, "a+b", opener=private))
+        except filelock.Timeout:
+            raise UsageError(f"another process is running the evaluation in {folder}") from None
+        except OSError as error:
+            raise InputError(
+                f"cannot write {error.filename or folder}: {error.strerror}; choose a folder with -o"
+            ) from None
+        entries = _entries(file, path)
+        if len(entries) > 1 and not resume:
+            raise UsageError(f"{folder} already holds an evaluation; go on with --resume, or choose another folder")
+        log = Log(file, now)
+        if len(entries) > 1:
+            before = entries[0].conditions or {}
+            if changed := [name for name in conditions if before.get(name) != conditions[name]]:
+                raise UsageError(
+                    f"the evaluation in {folder} cannot be resumed, as {listing(changed)} changed; start a new one"
+                )
+            for entry in entries:
+                log.read(entry)
+        else:
+            file.truncate(0)
+            log.write(_Entry(started=now, conditions=conditions))
+        yield log
+
+
+def _entries(file: BinaryIO, path: Path) -> list[_Entry]:
+    file.seek(0)
+    data = file.read()
+    whole = data[: data.rfind(b"\n") + 1]
+    try:
+        entries = msgspec.json.Decoder(_Entry).decode_lines(whole)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not an evaluation's log ({error}); choose another folder") from None
+    if data and not (entries and entries[0].conditions):
+        raise InputError(f"{path} is not an evaluation's log; choose another folder")
+    file.truncate(len(whole))  # A process that was killed may have left half a line.
+    return entries

@@ -1,0 +1,107 @@
+"""Holding a value against an expected one. A declared field that the expected value leaves out is not compared."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from ..diagnostics import suggest
+from ..expr.values import keyer
+from ..jsondata import Json, show
+from ..schema import types
+from ..schema.types import Type
+
+
+def misfits(expected: Any, type: Type, path: str) -> Iterator[str]:
+    """Why no value of the type could match, such as a misspelt field."""
+    if type.loose or expected is None:
+        return
+    kinds = {dict: {"object"}, list: {"list"}, str: types.TEXTS, bool: {"boolean"}}.get(
+        expected.__class__, types.NUMBERS
+    )
+    if not type.may_be(*kinds):
+        yield f"`{path}` is {show(expected, 60)}, but the contract has `{type}` there"
+    elif isinstance(expected, list):
+        item = type.item or types.ANY
+        yield from (found for i, each in enumerate(expected) for found in misfits(each, item, f"{path}[{i}]"))
+    elif isinstance(expected, dict):
+        for name, value in expected.items():
+            if field := type.field(name):
+                yield from misfits(value, field, f"{path}.{name}")
+            else:
+                yield f"`{path}` has no field `{name}`; {suggest(name, type.fields or (), 'fields') or 'it has none'}"
+
+
+def differences(expected: Any, actual: Any, type: Type, path: str, *, any_order: bool) -> Iterator[str]:
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        for name in expected if type.fields else {**expected, **actual}:
+            inner = type.field(name) or types.ANY
+            yield from differences(expected.get(name), actual.get(name), inner, f"{path}.{name}", any_order=any_order)
+    elif isinstance(expected, list) and isinstance(actual, list) and (any_order or len(expected) != len(actual)):
+        missing, extra = unpaired(expected, actual, type.item or types.ANY, any_order=any_order)
+        if missing:
+            yield f"{path} lacks {show(missing)}"
+        if extra:
+            yield f"{path} should not hold {show(extra)}"
+    elif isinstance(expected, list) and isinstance(actual, list):
+        for index, pair in enumerate(zip(expected, actual, strict=True)):
+            yield from differences(*pair, type.item or types.ANY, f"{path}[{index}]", any_order=False)
+    elif (key := keyer(type))(expected) != key(actual):
+        yield f"{path} is {show(actual)}, and should be {show(expected)}"
+
+
+def unpaired(expected: list[Any], actual: list[Any], type: Type, *, any_order: bool) -> tuple[list[Any], list[Any]]:
+    """The items that are missing and those that are extra, whatever the order of the two lists."""
+    key = _Key(expected, type, any_order)
+
+    def beyond(values: list[Any], others: list[Any]) -> Iterator[Any]:
+        left = Counter(map(key, others))
+        for value in values:
+            left[found := key(value)] -= 1
+            if left[found] < 0:
+                yield value
+
+    return list(beyond(expected, actual)), list(beyond(actual, expected))
+
+
+class _Key:
+    """Gives equal keys to values that agree in every field that one of `examples` has."""
+
+    def __init__(self, examples: Sequence[Any], type: Type, any_order: bool) -> None:
+        self._whole, self._any_order, self._is_map = keyer(type), any_order, not type.fields
+        items = [item for each in examples if isinstance(each, list) for item in each]
+        self._item = _Key(items, type.item or types.ANY, any_order) if items else None
+        fields: dict[str, list[Any]] = {}
+        for each in examples:
+            for name, value in each.items() if isinstance(each, dict) else ():
+                fields.setdefault(name, []).append(value)
+        self._fields = {name: _Key(values, type.field(name) or types.ANY, any_order) for name, values in fields.items()}
+
+    def __call__(self, value: Any) -> Hashable:
+        if isinstance(value, dict):
+            given = {name: each for name, each in value.items() if each is not None}
+            known = frozenset((name, self._fields[name](each)) for name, each in given.items() if name in self._fields)
+            return "object", known, self._is_map and len(given)
+        if isinstance(value, list):
+            keys = map(self._item, value) if self._item else (None for _ in value)
+            return "list", frozenset(Counter(keys).items()) if self._any_order else tuple(keys)
+        whole: Hashable = self._whole(value)
+        return whole
+
+
+class Patterns:
+    """Arguments that match any call which agrees in the fields that they have."""
+
+    def __init__(self, patterns: Sequence[Json], type: Type) -> None:
+        self._key = keyer(type)
+        self._by_fields: dict[tuple[str, ...], dict[Hashable, list[int]]] = {}
+        for index, pattern in enumerate(patterns):
+            self._by_fields.setdefault(tuple(sorted(pattern)), {}).setdefault(self._key(pattern), []).append(index)
+
+    def matching(self, args: Json) -> list[int]:
+        """The positions of the patterns that a call matches."""
+        keys = (
+            (known, self._key({name: args.get(name) for name in names})) for names, known in self._by_fields.items()
+        )
+        return [index for known, key in keys for index in known.get(key, ())]
