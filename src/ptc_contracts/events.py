@@ -28,7 +28,7 @@ def error_in(reply: str) -> Json | None:
     return None
 
 
-class _Value(Struct, frozen=True, tag=True, omit_defaults=True):
+class _Value(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
     pass
 
 

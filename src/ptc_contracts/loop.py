@@ -51,7 +51,7 @@ class Heard(Struct, frozen=True):
     output: list[Any]
 
 
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, gc=False):
     at: float
     event: Event
     decisions: list[Decision]

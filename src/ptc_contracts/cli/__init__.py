@@ -30,13 +30,15 @@ COMMANDS = {
     "diff": "say how a change to a contract widens, breaks or narrows it",
     "graph": "draw the stages as a Mermaid chart",
 }
-_EXITS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
+EXIT_STATUS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
 3 awaiting approval"""
 
 
 def parser(command: str | None) -> argparse.ArgumentParser:
     """The parser, with the options of one command."""
-    root = argparse.ArgumentParser(prog="ptcc", description="Contracts for Programmatic Tool Calling.", epilog=_EXITS)
+    root = argparse.ArgumentParser(
+        prog="ptcc", description="Contracts for Programmatic Tool Calling.", epilog=EXIT_STATUS
+    )
     root.add_argument("--version", action="version", version=f"ptcc {__version__}")
     commands = root.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

@@ -19,7 +19,7 @@ Key = tuple[str, bytes]
 """A tool and its arguments in canonical form."""
 
 
-class Entry(Struct, eq=False):
+class Entry(Struct, eq=False, gc=False):
     """One execution of a tool, from its admission on."""
 
     use: CheckedUse

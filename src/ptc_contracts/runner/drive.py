@@ -166,8 +166,7 @@ class _Driver:
         self._followers.tell(self._recorder.commit())
 
     async def close(self) -> None:
-        for attempt in list(self._pool.running):
-            self._pool.abandon(attempt)
+        self._pool.close()
         self._pins.close()
         if self._transport:
             await self._transport.close()

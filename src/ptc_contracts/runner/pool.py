@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -29,7 +30,7 @@ class Attempt(Struct, eq=False):
     error: BaseException | None = None
     refusal: str | None = None
     task: asyncio.Task[None] | None = None
-    timer: asyncio.TimerHandle | None = None
+    deadline: float = math.inf
 
 
 class Pool:
@@ -39,6 +40,8 @@ class Pool:
         self._wake: asyncio.Future[None] | None = None
         self.running: set[Attempt] = set()
         self.finished: deque[Attempt] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+        """One timer serves all attempts. It is never later than the first deadline."""
         self._overdue: set[Attempt] = set()
         """Timed out, but their threads cannot be stopped and are still in the handler."""
 
@@ -64,10 +67,14 @@ class Pool:
     def abandon(self, attempt: Attempt) -> None:
         """Stop waiting for an attempt. A task is cancelled; a thread cannot be, and its result is ignored."""
         self.running.discard(attempt)
-        if attempt.timer:
-            attempt.timer.cancel()
         if attempt.task:
             attempt.task.cancel()
+
+    def close(self) -> None:
+        for attempt in list(self.running):
+            self.abandon(attempt)
+        if self._timer:
+            self._timer.cancel()
 
     def _rouse(self) -> None:
         if self._wake and not self._wake.done():
@@ -104,7 +111,9 @@ class Pool:
         call = attempt.call
         handler = self._handlers[call.name]
         attempt.started = True
-        attempt.timer = self._loop.call_later(call.timeout, self._expire, attempt)
+        attempt.deadline = self._loop.time() + call.timeout
+        if self._timer is None or attempt.deadline < self._timer.when():
+            self._set_timer(attempt.deadline)
         if handler.is_async:
             attempt.task = self._loop.create_task(self._await(attempt, partial(handler, call)))
         else:
@@ -125,6 +134,16 @@ class Pool:
         else:
             self._finish(attempt, value, error)
 
+    def _set_timer(self, when: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if when == math.inf else self._loop.call_at(when, self._ring, when)
+
+    def _ring(self, when: float) -> None:
+        for attempt in [each for each in self.running if each.deadline <= when]:
+            self._expire(attempt)
+        self._set_timer(min((each.deadline for each in self.running), default=math.inf))
+
     def _expire(self, attempt: Attempt) -> None:
         task = attempt.task
         self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
@@ -136,7 +155,6 @@ class Pool:
     def _finish(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         if attempt in self.running:
             attempt.value, attempt.error, attempt.task = value, error, None
-            self.abandon(attempt)
-            attempt.timer = None
+            self.running.remove(attempt)
             self.finished.append(attempt)
             self._rouse()
