@@ -6,6 +6,7 @@ READY := .venv/.ready
 
 demo: $(READY)
 	$(BIN)/ptcc compile examples/build_status/stage.yaml
+	$(BIN)/ptcc test --verbose examples/build_status/scenarios/repair.scenario.yaml
 
 test: $(READY)
 	$(BIN)/pytest -q
