@@ -15,7 +15,7 @@ from .loop import Heard, Step
 Kind = Literal[
     "started", "stage", "request", "response", "program", "call", "retry", "result", "error", "remembered", "output",
     "violation", "accepted", "repair", "unpinned", "approval", "decision", "answer", "ended", "interrupted", "resumed",
-    "finished",
+    "finished", "granted", "hosted", "search",
 ]  # fmt: skip
 QUIET: tuple[Kind, ...] = ("request", "output", "ended")
 """They mark a start or an end, and tell a reader little that their neighbours do not."""
@@ -92,6 +92,7 @@ class Timeline:
         used = event.usage
         cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
         message = f"{used.model}: {used.input:,} tokens in ({used.cached:,} cached), {used.output:,} out, {cost}"
+        message += " (simulated)" * used.simulated
         yield self._update("response", message, id=heard and heard.id, usage=msgspec.structs.asdict(used))
         yield from self._of_items(event.items)
 
@@ -103,6 +104,15 @@ class Timeline:
             elif isinstance(item, events.ProgramOutput):
                 message = "the program ended" if item.complete else "the program did not run to its end"
                 yield self._update("output", message, id=item.program, complete=item.complete)
+            elif isinstance(item, events.HostedCall):
+                call, outcome = (
+                    item.call,
+                    f"→ {show(item.result, 100)}" if item.error is None else f"failed: {show(item.error)}",
+                )
+                message = f"{call.tool} {call.arguments[:100]} {outcome}"
+                yield self._update("hosted", message, call=call, result=item.result, failed=item.error is not None)
+            elif isinstance(item, events.ToolSearch) and item.id is None:
+                yield self._update("search", f"the provider looked for {show(item.query)}")
 
     def _of_decision(self, decision: events.Decision) -> Iterator[Update]:
         match decision:
@@ -122,6 +132,10 @@ class Timeline:
             case events.RunProgram() if not self._pin_started:
                 self._pin_started = True
                 yield self._update("program", "the pinned program", id=events.PIN)
+            case events.Grant(id=id, tool=tool, args=args):
+                yield self._update("granted", f"{tool} {show(args, 100)}", id=id, tool=tool, args=args)
+            case events.Offer(tools=tools):
+                yield self._update("search", f"offered {', '.join(tools) or 'no tool'}", tools=tools)
             case events.AskApproval(approval=approval):
                 yield self._update(
                     "approval", f"{approval.id}: {approval.tool} {show(approval.args)}", approval=approval

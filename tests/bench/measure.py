@@ -10,7 +10,7 @@ class Bench:
 
     def __init__(self, url, folder, runner, quick):
         self.url, self.folder, self.runner, self.quick = url, folder, runner, quick
-        self.least, self.most = (2, 2) if quick else (4, 26)
+        self.least, self.most = (2, 2) if quick else (4, 16)
 
     def sizes(self, *sizes):
         return [min(sizes[0], 10)] if self.quick else sizes
@@ -18,7 +18,8 @@ class Bench:
     def medians(self, works, check, clock=time.process_time):
         """Median seconds for each piece of work. They take turns, so that a busy moment falls on all alike.
 
-        Each runs once to warm up, then at least 3 times, and up to 25 times while it has used under 1.5 seconds.
+        Each runs once to warm up, then at least 3 times, and up to 15 times while it has used under 1.5 seconds.
+        What the warm-up leaves is frozen, so that no arm pays the garbage collector for the others' imports.
         """
         samples = [[] for _ in works]
         for turn in range(self.most):
@@ -30,6 +31,9 @@ class Bench:
                     taken.append(clock() - start)
                     if not check(found):
                         raise SystemExit(f"a wrong result: {str(found)[:500]}")
+            if turn == 0:
+                gc.collect()
+                gc.freeze()
         return [statistics.median(taken[1:]) for taken in samples]
 
     def waited(self, run):

@@ -9,6 +9,7 @@ import agents
 import openai
 import pytest
 from agents import Agent, ModelSettings, RunConfig, RunContextWrapper, Runner, RunState, UserError, function_tool
+from integrations.hosted_tools import HOSTED, hosted_model
 from pydantic import BaseModel
 
 import ptc_contracts as ptc
@@ -21,6 +22,7 @@ from support import (
     call,
     charge,
     codes,
+    contract,
     emitted,
     example,
     honest,
@@ -494,6 +496,19 @@ def test_a_pinned_program_runs_with_no_key(tmp_path):
     (tmp_path / "total.js").write_text(code)
     agent = guarded(Agent("shop", tools=[price], output_type=Total), shop(total(more="program: total.js")))
     assert plainly(agent, '{"ids": ["a"]}').final_output == Total(cents=100)
+
+
+def test_tools_of_other_kinds_pass_through_and_a_hosted_write_is_approved():
+    @function_tool
+    def sql(query: str) -> str:
+        return "1"
+
+    model = agents.OpenAIResponsesModel("gpt-5.6-terra", hosted_model().async_client())
+    agent = guarded(Agent("shipper", model=model, tools=[sql]), contract(HOSTED))
+    paused = plainly(agent, "{}")
+    assert [each.name for each in paused.interruptions] == ["reroute"]
+    result = result_of(plainly(agent, answered(paused, True)))
+    assert (result.answer, result.usage.calls, result.writes[0].outcome) == ("Done.", 3, "done")
 
 
 def price_with(**options):

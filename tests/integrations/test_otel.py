@@ -4,6 +4,7 @@ from collections import Counter
 
 import openai
 import pytest
+from integrations.hosted_tools import HOSTED, hosted_model
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
@@ -15,7 +16,21 @@ from ptc_contracts.integrations import otel
 from ptc_contracts.runner.following import subscribers
 from ptc_contracts.testing.server import Reply
 
-from support import HANDLERS, IDS, charge, emitted, honest, lookups, message, pay, raises, serving, shop, total
+from support import (
+    HANDLERS,
+    IDS,
+    charge,
+    contract,
+    emitted,
+    honest,
+    lookups,
+    message,
+    pay,
+    raises,
+    serving,
+    shop,
+    total,
+)
 
 RUN, STAGE, CHAT, PRICE = "invoke_workflow test", "invoke_agent total", "chat gpt-5.6-terra", "execute_tool price"
 
@@ -187,6 +202,19 @@ def test_a_pin_that_falls_back_is_counted(seen, tmp_path, monkeypatch):
     [counted] = seen.points("ptc.pin.fallbacks")
     assert (counted.value, counted.attributes["ptc.violation.code"]) == (1, "rule-failed")
     assert [seen.parent(span).attributes["ptc.program.pinned"] for span in seen.spans(PRICE)] == [True, False]
+
+
+def test_calls_that_the_provider_ran_have_spans(seen):
+    updates, options = [], {"handlers": {"sql": lambda query: "1"}, "approve": lambda _: True}
+    ptc.run(contract(HOSTED), client=hosted_model().client(), on_update=updates.append, **options)
+    calls = [span for span in seen.spans() if span.name.startswith("execute_tool")]
+    assert [(span.attributes["gen_ai.tool.name"], span.attributes["gen_ai.tool.type"]) for span in calls] == [
+        ("web", "extension"),
+        ("sql", "function"),
+        ("reroute", "extension"),
+    ]
+    assert "SECRET" not in seen.text()
+    assert [each.kind for each in updates if each.kind in ("hosted", "granted")] == ["hosted", "granted", "hosted"]
 
 
 def test_a_follower_that_raises_does_not_stop_the_run(seen, monkeypatch):

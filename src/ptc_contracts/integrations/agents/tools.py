@@ -65,6 +65,8 @@ def _problems(tool: Tool, contract: CheckedPlan) -> Iterator[str]:
     if tool.name not in contract.tools:
         yield f"is not in the contract; {suggest(tool.name, list(contract.tools), 'tools') or 'declare it there'}"
         return
+    if contract.tools[tool.name].spec.is_hosted:
+        yield "is run by the provider, so this function would never be called; take it off the agent"
     if tool.needs_approval and _approvals(contract, tool.name) - {"always"}:
         yield "has `needs_approval`, but the contract would not always ask; state the condition in `approval` alone"
     if tool.is_enabled is not True:

@@ -9,14 +9,14 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from opentelemetry import context, trace
 from opentelemetry.metrics import Histogram
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 
-from ... import jsondata
-from ...events import PIN
+from ... import events, jsondata
 from ...jsondata import Json
 from ...loop import Call, Loop
 from ...timeline import Update
@@ -152,6 +152,7 @@ class Spans:
             return
         request.labels |= _known({"gen_ai.response.model": used["model"]})
         found: Json = {"gen_ai.response.id": update.data["id"], "ptc.cost": used["cost"]}
+        request.labels |= {"ptc.simulated": True} if used["simulated"] else {}
         for ours, theirs in TOKENS.items() if used["reported"] else ():
             found[f"gen_ai.usage.{theirs}"] = used[ours]
             self._meters.tokens[ours].add(used[ours], request.labels | {"gen_ai.token.modality": "unknown"})
@@ -160,7 +161,7 @@ class Spans:
 
     def _on_program(self, update: Update) -> None:
         self._end(self._program, update.at, "abandoned")
-        is_pinned = update.data["id"] == PIN
+        is_pinned = update.data["id"] == events.PIN
         labels = {"ptc.program.id": update.data["id"], "ptc.program.pinned": is_pinned}
         code = {} if is_pinned else self._content({"ptc.program.code": update.message})
         self._program = self._open("program", self._stage, update.at, labels | code)
@@ -207,6 +208,24 @@ class Spans:
         if opened:
             opened.span.set_attributes(self._content({"ptc.message": update.message}))
             self._end(opened, update.at, update.data["code"])
+
+    def _on_hosted(self, update: Update) -> None:
+        """The provider does not say when it ran the call, so the span has no length."""
+        call = msgspec.convert(update.data["call"], events.Call)
+        use = self._loop.contract.stages[update.stage].use_of(call)
+        if use is None:  # A violation follows.
+            return
+        labels = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": use.tool.name,
+            "gen_ai.tool.type": "extension",
+        }
+        labels |= {"gen_ai.tool.call.id": call.id, "ptc.effect": use.tool.spec.effect}
+        labels |= self._content(
+            {"gen_ai.tool.call.arguments": call.arguments, "gen_ai.tool.call.result": update.data["result"]}
+        )
+        opened = self._open(f"execute_tool {use.tool.name}", self._program or self._stage, update.at, labels)
+        self._end(opened, update.at, "tool-error" if update.data["failed"] else None)
 
     # Verdicts and people
 
