@@ -220,6 +220,7 @@ def test_other_kinds_are_imported_without_their_credentials(bring):
         ('[{"name": "find"}]', ("--check",), "imported before"),
         ('[{"name": "find"}]', ("--sample", "fnd=list.json"), "did you mean `find`?"),
         (json.dumps([FIND]), ("--call", "find"), "needs a live server"),
+        ('[{"name": "find"}]', ("-o", "."), "is not a plain file"),
         ('[{"name": "find"}]', ("-o", "list.json/tools.yaml"), "cannot write"),
     ],
 )

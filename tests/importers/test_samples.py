@@ -67,6 +67,8 @@ def test_a_tool_with_no_output_schema_gets_a_type_before_a_program_may_call_it(b
         ([text("other", structuredContent={"a": 1})], "a: number"),
         ([text({"a": 1}, structuredContent={"result": '{"a": 1}'})], "a: number"),
         ([{"content": [{"type": "text", "text": "42"}]}], "string"),
+        ([{"content": [{"type": "paragraph"}]}], "content: list<FindContentItem> types: FindContentItem: type: string"),
+        ([json.loads('{"a":' * 50 + "1" + "}" * 50)], "a: " * 9 + "any"),
         ([{"content": "a page", "id": 1}], "content: string id: number"),
     ],
 )

@@ -15,7 +15,7 @@ import ptc_contracts as ptc
 from ptc_contracts import McpServer
 from ptc_contracts.integrations.mcp import results
 
-from support import EXAMPLES, call, codes, contract, emitted, message, outputs_in, program, serving
+from support import EXAMPLES, ROOT, call, codes, contract, emitted, message, outputs_in, program, serving
 
 pytest.importorskip("mcp")
 COMMAND = [sys.executable, "-S", scripted.__file__]
@@ -228,7 +228,9 @@ def test_the_command_line_pauses_and_resumes_without_printing_a_secret(ptcc, mon
     monkeypatch.setenv("SHOP", SECRET)
     with serving([call("add", {})], [message("Done.")]) as api, scripted.over_http(token=f"Bearer {SECRET}") as server:
         shop = {"type": "streamable-http", "url": server.url, "headers": {"Authorization": "Bearer ${SHOP}"}}
-        Path("mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop, "off": {"disabled": True}}}))
+        Path("mcp.json").write_text(
+            json.dumps({"mcpServers": {"shop": shop, "a": {"disabled": True}, "b": {"enabled": False}}})
+        )
         monkeypatch.setenv("OPENAI_BASE_URL", api.url)
         monkeypatch.setenv("OPENAI_API_KEY", "none")
         paused = ptcc("run", "stage.yaml", "--handlers", "local.py", "--mcp", "mcp.json")
@@ -298,15 +300,29 @@ def test_a_program_runs_against_a_streamable_http_server_of_the_sdk(ptcc):  # no
     assert (result.output, outputs_in(api.requests[1])[3]) == ({"n": 190}, {"result": 3})
 
 
-@pytest.mark.parametrize("imported", [False, True])
-def test_the_example_runs_against_the_reference_time_server(ptcc, monkeypatch, imported):  # noqa: F811
+@pytest.fixture
+def time_server(monkeypatch):
     if not os.environ.get("CI_FULL"):
         pytest.importorskip("mcp_server_time")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_the_python_in_the_docs_runs_against_the_reference_time_server(time_server, monkeypatch):
+    code = (ROOT / "docs/mcp.md").read_text(encoding="utf-8").partition("```python")[2].partition("```")[0]
+    asked = call("convert_time", {"source_timezone": "UTC", "time": "09:00", "target_timezone": "Asia/Tokyo"}, "p1")
+    output = {"times": [{"zone": "Asia/Tokyo", "at": "18:00"}], "unknown": []}
+    monkeypatch.chdir(ROOT)
+    with serving([program(), asked], [emitted(output), message("18:00.")]) as api:
+        monkeypatch.setenv("OPENAI_BASE_URL", api.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        exec(code, names := {})
+    assert names["result"].output == output
+
+
+def test_the_example_runs_on_tools_imported_from_the_reference_time_server(time_server, ptcc):  # noqa: F811
     shutil.copytree(EXAMPLES / "world_clock", ".", dirs_exist_ok=True)
-    if imported:
-        Path("tools.yaml").unlink()
-        assert ptcc("import", "mcp.json#time", "-o", "tools.yaml").status == 0
+    Path("tools.yaml").unlink()
+    assert ptcc("import", "mcp.json#time", "-o", "tools.yaml").status == 0
     scenario = Path("scenarios/meeting.scenario.yaml")
     scenario.write_text(scenario.read_text().partition("\ntools:")[0])
     assert ptcc("test", scenario).status == 1

@@ -31,6 +31,8 @@ def imported(
     sample_files: Sequence[tuple[str, Path]] = (),
     calls: Sequence[tuple[str, Json]] = (),
 ) -> Imported:
+    if output and output.exists() and not output.is_file():
+        raise UsageError(f"{output} is not a plain file; name one such as tools.yaml, or leave -o out to print")
     file = ToolFile(
         output or Path("tools.yaml"), read_text(output, limits.CONTRACT_BYTES) if output and output.exists() else ""
     )

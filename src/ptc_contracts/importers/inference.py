@@ -11,9 +11,10 @@ from ..schema import refs
 
 _FIELD = re.compile(r"[@$_]*[^\W\d_][\w .-]{0,63}")
 _ID = re.compile(r"\d{3}|\d\D+\d+\D+\d|^[^\W\d]+-\d+$|[^@]@")
-_MOST_FIELDS = 200
+_MOST_FIELDS, _DEEPEST = 200, 9
 _NOTHING: Json = {"not": {}}
 """The type of an empty list's items."""
+_ANYTHING: Json = {"type": "any"}
 
 
 def widened(earlier: Json | None, samples: list[Any]) -> Json:
@@ -29,19 +30,21 @@ def as_schema(outline: Json) -> Json:
             return {"anyOf": [option or {"type": "null"} for option in part["anyOf"]]}
         if part.get("properties") == {}:
             return {"type": "object"}
-        return {} if part in (_NOTHING, {"type": "null"}) else part
+        return {} if part in (_NOTHING, _ANYTHING, {"type": "null"}) else part
 
     schema: Json = refs.rewrite(outline, opened)
     return schema
 
 
-def _outline(value: Any) -> Json:
+def _outline(value: Any, depth: int = 0) -> Json:
+    if depth == _DEEPEST:
+        return _ANYTHING
     if isinstance(value, list):
-        return {"type": "array", "items": widened(None, value)}
+        return {"type": "array", "items": reduce(_joined, (_outline(each, depth + 1) for each in value), _NOTHING)}
     if not isinstance(value, dict):
         # A price that happens to be 10 does not make prices whole.
         return {"type": "number" if type(value) is int else refs.SCALARS[type(value)]}
-    record = refs.record({name: _outline(each) for name, each in value.items()})
+    record = refs.record({name: _outline(each, depth + 1) for name, each in value.items()})
     keyed = sum(not _FIELD.fullmatch(name) or bool(_ID.search(name)) for name in value)
     return _map(record) if 2 * keyed > len(value) or any("?" in name or "？" in name for name in value) else record
 

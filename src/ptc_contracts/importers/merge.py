@@ -77,6 +77,8 @@ class Merge:
                 self._take(id, new, samples.get(id, []))
             except Unusable as error:
                 self._refuse(id, str(error))
+            except RecursionError:
+                self._refuse(id, "its references nest too deeply")
         for id, why in self._catalogue.refused.items():
             self._refuse(id, why)
         listed = set(self._ids)
@@ -152,7 +154,7 @@ class Merge:
         differing = self._differing(name, new)
         if not base:  # The file is all that is known of the past. What upstream does not speak of is the user's.
             moved = {key: lines for key, lines in differing.items() if new.value(key) is not None or key == "args"}
-        edited = self._differing(name, base) if base else differing
+        edited = self._edited(name, base) if base else KEYS
         change, unsettled = Change(name, "~", [line for lines in moved.values() for line in lines]), []
         for key in (key for key in moved if key in differing):
             if why := self._objection(name, key, new, key in edited, base is not None):
@@ -172,6 +174,12 @@ class Merge:
         mine, theirs = self._file.tools[name], entries.entry(name, definition, {}).tool.spec
         found = {key: drift.changes(key, entries.value(mine, key), entries.value(theirs, key)) for key in KEYS}
         return {key: lines for key, lines in found.items() if lines}
+
+    def _edited(self, name: str, base: Definition) -> tuple[str, ...]:
+        try:
+            return tuple(self._differing(name, base))
+        except Unusable:  # The release that wrote the lock file took what this one does not.
+            return KEYS
 
     def _objection(self, name: str, key: str, new: Definition, edited: bool, has_base: bool) -> str | None:
         if not has_base:
@@ -195,7 +203,7 @@ class Merge:
 
     def _is_edited(self, name: str, base: Definition) -> bool:
         added = self._file.written[name].keys() - {*KEYS, *entries.RAW.values(), "upstream"}
-        return bool(added or self._differing(name, base) or self._file.has_comments(name))
+        return bool(added or self._edited(name, base) or self._file.has_comments(name))
 
 
 def _with_samples(new: Definition, base: Definition | None, samples: list[Any]) -> Definition:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..compiler import pasted
 from ..diagnostics import Finding
-from ..jsondata import Json, dotted, show
+from ..jsondata import Json, dotted, plain, show
 from ..schema import refs
 from ..schema.dialects import modernised
 
@@ -32,6 +32,10 @@ def repaired(written: Any, role: str, notes: list[str]) -> Json:
     """What cannot be enforced is added to `notes`."""
     if not isinstance(written, dict):
         raise Unusable(f"`{role}` is {show(written, 40)}, not a JSON Schema")
+    try:
+        plain([[[[written]]]])  # As deep as it will stand in the files.
+    except ValueError as error:
+        raise Unusable(f"`{role}`: {str(error).removeprefix('[0]' * 4 + '.')}") from None
     schema = refs.rewrite(modernised(refs.rewrite(written, _mended)), _mended)  # Twice, to reach `components` too.
     _list_required(schema)
     while findings := pasted.findings(schema, ()):

@@ -8,6 +8,8 @@ from ..errors import InputError
 from ..integrations.mcp import results
 from ..jsondata import show
 
+_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
+
 
 def value(sample: Any, source: str) -> Any:
     if isinstance(sample, dict) and "jsonrpc" in sample:
@@ -34,4 +36,4 @@ def _is_result(sample: Any) -> bool:
     }:
         return False
     blocks = sample.get("content", [] if "structuredContent" in sample else None)
-    return isinstance(blocks, list) and all(isinstance(each, dict) and "type" in each for each in blocks)
+    return isinstance(blocks, list) and all(isinstance(each, dict) and each.get("type") in _BLOCKS for each in blocks)

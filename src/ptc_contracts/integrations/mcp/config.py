@@ -18,7 +18,7 @@ from ...jsondata import Json
 from .server import McpServer, is_url
 
 _TRANSPORTS = ("stdio", "http", "streamablehttp")
-_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type", "disabled", "declines")
+_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type", "disabled", "enabled", "declines")
 
 
 class _Entry(Struct):
@@ -30,6 +30,7 @@ class _Entry(Struct):
     headers: dict[str, str] = field(default_factory=dict)
     type: str = "stdio"
     disabled: bool = False
+    enabled: bool = True
     declines: list[str] = field(default_factory=list)
 
 
@@ -50,7 +51,7 @@ def read(path: str | os.PathLike[str], names: Sequence[str]) -> list[McpServer]:
     for name in names or named:
         place = f"{path}: the server `{name}`"
         entry = _entry(named[name], place)
-        if not entry.disabled:
+        if entry.enabled and not entry.disabled:
             servers.append(_server(name, entry, place))
         elif names:
             raise InputError(f"{place} is disabled")
