@@ -126,7 +126,7 @@ def _next_step(result: Result, command: str) -> str | None:
         return None
     if unknown := [write.id for write in result.writes if write.outcome == "unknown"]:
         resolve = f"--resolve {unknown[0]}=done:RESULT.json   (or =done if no rule reads its result, =failed, =retry)"
-        return f"find out what became of the write, then: {command} {resolve}"
+        return f"find out what became of the write (`ptcc show` has its error), then: {command} {resolve}"
     return f"next: {command}"
 
 
