@@ -3,7 +3,7 @@
 FAILURES = {"acme/web": ["test_login_timeout"], "acme/billing": ["test_rounding", "test_vat"]}
 
 
-async def get_build_status(repo: str) -> dict[str, object]:
+def get_build_status(repo: str) -> dict[str, object]:
     failed_tests = FAILURES.get(repo, [])
     return {"repo": repo, "status": "failed" if failed_tests else "passed", "failed_tests": failed_tests}
 

@@ -46,8 +46,9 @@ class Worker:
     def ask(self, header: Json, replies: bytes) -> bytes | None:
         """The answer, or None if the process has ended."""
         assert self.process.stdin and self.process.stdout
-        with suppress(OSError, ValueError):
-            self.process.stdin.write(b"%b\n%b\n" % (jsondata.encode(header), replies))
+        request = b"%b\n%b\n" % (jsondata.encode(header), replies)
+        with suppress(OSError):
+            self.process.stdin.write(request)
             self.process.stdin.flush()
             if (answer := self.process.stdout.readline()).endswith(b"\n"):
                 return answer

@@ -149,4 +149,6 @@ class Program:
             return f"the program computed for longer than the limit of {self._seconds:g}s"
         if status == OUT_OF_MEMORY:
             return f"the program used more memory than the limit of {MEMORY_BYTES // 2**20} MiB"
+        if status == 1:
+            return "the sandbox's worker failed; check that `mini-racer` and `psutil` can be imported"
         return f"the JavaScript engine ended with status {status}, as it does when a value outgrows its memory"

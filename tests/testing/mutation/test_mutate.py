@@ -85,3 +85,11 @@ def test_the_number_of_mutants_does_not_grow_with_the_rows(scenario):
         return len(mutate(run_scenario(scenario(text, pay(more="output: {x: list<integer>}")))))
 
     assert count(10) == count(300)
+
+
+def test_a_repeated_row_that_the_program_counts_once_gives_no_false_survivor(scenario):
+    Path("once.js").write_text("""const {input} = await tools.stage_input({}), ids = [...new Set(input.ids)];
+        await Promise.all(ids.map(id => tools.price({id}))); text({cents: 200, ids})""")
+    stages = total(more="  named: same(output.ids, unique(input.ids))\n    program: once.js")
+    stages = stages.replace("{cents: integer}", "{cents: integer, ids: list<string>}")
+    assert survived(scenario(PRICES.replace("[a, b]", "[a, b, a]"), stages)) == set()

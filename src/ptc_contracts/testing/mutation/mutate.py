@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -96,7 +96,7 @@ class _Stage:
             yield from self._skipped_direct_calls()
         yield from self._cut_answer()
 
-    def _tell(self, kind: type[Program | Say], change: Any) -> Telling | None:
+    def _tell(self, kind: type[Program | Say], change: Callable[[Any], Turn]) -> Telling | None:
         """Tell the stage with `change` applied to its last turn of a kind."""
         turns = list(self._turns)
         index = max(index for index, turn in enumerate(turns) if isinstance(turn, kind))
@@ -115,18 +115,14 @@ class _Stage:
 
     def _false_outputs(self) -> Iterator[Mutant]:
         shape, seen = self._stage.output, {canonical(self._passed.output)}
+        accepts = self._replayer.judge(self._stage.name)
         for lie in values.lies(self._passed.output, shape.type) if shape else ():
             key, checked = canonical(lie.output), [path for path in lie.paths if self._is_checked(path)]
             if key in seen or not checked or not shape or shape.problem(lie.output, "output"):
                 continue
             seen.add(key)
-            if self._stage.is_program:
-                telling = self._tampered(tampering.emitting(dumps(lie.output)))
-            else:
-                telling = self._tell(Say, lambda said, lie=lie: Say(dumps(lie.output), said.citations))
-            if telling:
-                fields = ", ".join(dict.fromkeys(_field(path, self._type) for path in checked))
-                yield Mutant(self._stage.name, lie.kind, fields, lie.told, self._believed(telling))
+            fields = ", ".join(dict.fromkeys(_field(path, self._type) for path in checked))
+            yield Mutant(self._stage.name, lie.kind, fields, lie.told, accepts(dumps(lie.output)))
 
     def _invented_results(self) -> Iterator[Mutant]:
         """The program skips a call, and happens to guess its result."""

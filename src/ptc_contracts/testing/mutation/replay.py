@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import events
+from ...guard import outputs
+from ...guard.machine import Guard
 from ...jsondata import Json, canonical
 from ...loop import Loop, Step
 from ...plan import Plan, Stage
@@ -77,6 +79,7 @@ class Telling:
 class Replayer:
     def __init__(self, outcome: Outcome) -> None:
         self._scenario = scenario = outcome.scenario
+        self._steps = outcome.steps
         plan, self._stages = scenario.contract.checked.plan, past.by_stage(outcome.steps)
         self._contract = variant(scenario.contract, _as_if_written)
         self.script = {name: past.turns(plan, name, steps) for name, steps in self._stages.items()}
@@ -88,6 +91,25 @@ class Replayer:
         for name, steps in self._stages.items():
             for call, event in past.executions(steps):
                 self._results.setdefault(canonical([name, call.tool, call.args]), []).append(event)
+
+    def judge(self, stage: str) -> Callable[[str], bool]:
+        """Whether the guard would have accepted another output of a stage, after the very same calls."""
+        guard = Guard(self._scenario.contract.checked)
+        for step in self._steps:
+            if any(
+                isinstance(each, events.EndStage) and each.stage == stage for each in guard.step(step.event, step.at)
+            ):
+                break
+        checked, evidence = guard.stage.stage, guard.stage.ledger.evidence
+
+        def accepts(text: str) -> bool:
+            if checked.is_program:
+                verdict = outputs.judge_program(checked, events.ProgramOutput("", text, True), evidence)
+            else:
+                verdict = outputs.judge_message(checked, text, evidence)
+            return not verdict.objections and not verdict.failure
+
+        return accepts
 
     def tell(self, stage: str, turns: Sequence[Turn]) -> Telling | None:
         """The run up to the end of a stage, or None if it makes a call whose result is not on record."""

@@ -20,14 +20,12 @@ _INSTEAD = """{
 """Runs a statement in place of one call and its repeats."""
 
 
-def emitting(text: str) -> str:
-    return f"globalThis.text({dumps(text)}); globalThis.text = () => {{}};\n"
-
-
 def skipping(call: int, result: Any) -> str:
     return _INSTEAD % (call, f"return JSON.parse({dumps(dumps(result))});")
 
 
 def overlooking(call: int, path: KeyPath, index: int) -> str:
-    rows = "".join(f"[{dumps(step)}]" for step in path)
-    return _INSTEAD % (call, f"const result = await real(args); result{rows}.splice({index}, 1); return result;")
+    """Rows that equal the overlooked one go too, since a program may count them as one."""
+    rows = "result" + "".join(f"[{dumps(step)}]" for step in path)
+    found = f"let result = await real(args); const row = JSON.stringify({rows}[{index}]);"
+    return _INSTEAD % (call, f"{found} {rows} = {rows}.filter((each) => JSON.stringify(each) !== row); return result;")
