@@ -8,7 +8,7 @@ from agents import Agent, Runner, function_tool, set_tracing_disabled
 import ptc_contracts as ptc
 from ptc_contracts.integrations.agents import ContractFailed, guarded, result_of
 
-FAILURES = {"acme/web": ["test_login_timeout"]}
+FAILURES = {"acme/web": ["test_login_timeout"], "acme/billing": ["test_rounding", "test_vat"]}
 
 
 @function_tool
@@ -27,7 +27,7 @@ contract = ptc.load(Path(__file__).parent.parent / "build_status" / "stage.yaml"
 agent = guarded(Agent(name="ci", instructions="Be brief.", tools=[get_build_status, rerun_build]), contract)
 
 try:
-    run = Runner.run_sync(agent, json.dumps({"repos": ["acme/api", "acme/web"]}))
+    run = Runner.run_sync(agent, json.dumps({"repos": ["acme/api", "acme/web", "acme/billing", "acme/docs"]}))
     while run.interruptions:
         state = run.to_state()
         for asked in run.interruptions:

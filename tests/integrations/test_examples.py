@@ -1,4 +1,4 @@
-"""The examples of the integration pages, on the simulator. The programs here are model-written."""
+"""The examples of the integration pages, on the simulator."""
 
 import io
 import os
@@ -10,23 +10,13 @@ from ptc_contracts.testing import Call, Program, Say, Simulator
 
 from support import EXAMPLES
 
-BUILDS = """
-const {input} = await tools.stage_input({});
-const builds = await Promise.all(input.repos.map(repo => tools.get_build_status({repo})));
-const evidence = builds.filter(b => b.status === "failed").map(({repo, failed_tests}) => ({repo, failed_tests}));
-const total = builds.length, failed = evidence.length;
-text(JSON.stringify({total, passed: total - failed, failed, evidence}));
-"""
-STOCK = """
-const {input: {sku}} = await tools.stage_input({});
-const [{availableUnits}, {requestedUnits}] = await Promise.all([tools.getInventory({sku}), tools.getDemand({sku})]);
-text(JSON.stringify({sku, availableUnits, requestedUnits, sufficient: availableUnits >= requestedUnits}));
-"""
+BUILDS = (EXAMPLES / "build_status/scenarios/honest.js").read_text(encoding="utf-8")
+STOCK = (EXAMPLES / "inventory/scenarios/compare.js").read_text(encoding="utf-8")
 
 
 def test_the_agents_sdk_example(tmp_path, monkeypatch, capsys):
     script = {
-        "summarize": [Program(BUILDS), Say("acme/web fails.")],
+        "summarize": [Program(BUILDS), Say("acme/web and acme/billing fail.")],
         "rerun": [Call("rerun_build", {"repo": "acme/web"}), Say({"reran": ["acme/web"]})],
     }
     monkeypatch.chdir(tmp_path)
@@ -35,7 +25,7 @@ def test_the_agents_sdk_example(tmp_path, monkeypatch, capsys):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "test-key")
         runpy.run_path(str(EXAMPLES / "integrations/agents_sdk.py"))
-    assert capsys.readouterr().out.endswith("[y/n] acme/web fails.\nreran: ['acme/web']\n")
+    assert capsys.readouterr().out.endswith("[y/n] acme/web and acme/billing fail.\nreran: ['acme/web']\n")
 
 
 def test_the_telemetry_example():

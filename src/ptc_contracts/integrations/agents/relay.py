@@ -85,6 +85,8 @@ class Relay(Model):
                 message = _text_of(item["content"])
             elif item.get("type") == "function_call_output" and item["call_id"].startswith("ptc_run_"):
                 return self._after(item, message, is_last=item is history[-1])
+        if message is None and history and str(history[-1].get("call_id")).startswith("ptc_ask_"):
+            raise UserError("the history has lost the paused run; keep it whole, without `auto_previous_response_id`")
         return [self._start(message, [])]
 
     def _after(self, item: Json, message: str | None, *, is_last: bool) -> Sequence[_Item]:
