@@ -1,5 +1,8 @@
 """The compiler and the command line."""
 
+import itertools
+import json
+import re
 import resource
 import subprocess
 import sys
@@ -17,28 +20,29 @@ def _children_cpu():
 
 
 def _timed(bench, *commands):
-    """Each command is its exit status and then its words."""
+    """Each command is a pattern that it must print (or None, if it must only succeed) and then its words."""
 
-    def runner(status, *words):
+    def runner(says, *words):
         def run():
             done = subprocess.run([sys.executable, *map(str, words)], cwd=bench.folder, capture_output=True, text=True)
-            return (done.returncode == status and "Traceback" not in done.stderr) or done.stdout + done.stderr
+            is_right = re.search(says, done.stdout) if says else done.returncode == 0
+            return True if is_right else done.stdout + done.stderr
 
         return run
 
     return bench.medians([runner(*each) for each in commands], lambda found: found is True, _children_cpu)
 
 
-def _ptcc(*words, status=0):
-    return status, "-m", "ptc_contracts", *words
+def _ptcc(*words, says=None):
+    return says, "-m", "ptc_contracts", *words
 
 
 def startup(bench):
     """Starting the command"""
     commands = {
-        "Python alone": (0, "-c", "pass"),
+        "Python alone": (None, "-c", "pass"),
         "`ptcc --help`": _ptcc("--help"),
-        f"`{_LIBRARIES}`": (0, "-c", _LIBRARIES),
+        f"`{_LIBRARIES}`": (None, "-c", _LIBRARIES),
         "`ptcc compile` of the build_status example": _ptcc("compile", work.EXAMPLE, "-o", "compiled"),
     }
     table("CPU of the whole process.", "Command", "Time", "÷ the imports")
@@ -91,10 +95,40 @@ def scale(bench):
 
 def _diff(bench, count):
     old, new = _saved(bench, "old.yaml", _wide(count, 1)), _saved(bench, "new.yaml", _wide(count, 1, limit=200))
-    return _ptcc("diff", old, new, status=1)
+    return _ptcc("diff", old, new, says=f"(?s)widen.*tool_{count - 1}|tool_{count - 1}.*widen")
 
 
-COMMANDS = [("`ptcc diff`, every tool changed", "tools", (100, 1000), _diff)]
+def _import(bench, count):
+    properties = {"id": {"type": "string", "description": "Which one."}, "limit": {"type": "integer", "minimum": 1}}
+    schema = {"type": "object", "properties": properties, "required": ["id"]}
+    tools = [{"name": f"tool_{n}", "description": f"Tool {n}.", "inputSchema": schema} for n in range(count)]
+    return _ptcc("import", _saved(bench, "tools.json", json.dumps({"tools": tools})), says=f"tool_{count - 1}:")
+
+
+def _mutate(bench, count):
+    _saved(bench, "mutate/stage.yaml", work.source())
+    _saved(bench, "mutate/program.js", work.PROGRAM)
+    model = [{"program": "program.js"}, {"say": work.expected(count)}]
+    scenario = {"input": {"repos": work.repos(count)}, "handlers": work.__file__, "model": model}
+    file = _saved(bench, "mutate/honest.scenario.yaml", json.dumps(scenario))
+    return _ptcc("test", "--mutate", file, says=r"ok .*\([1-9]\d* mutants, 0 survived")
+
+
+def _eval(bench, count):
+    folder = work.EXAMPLE.parent / "eval"
+    cases = itertools.cycle(map(json.loads, (folder / "cases.jsonl").read_text(encoding="utf-8").splitlines()))
+    lines = "\n".join(json.dumps(next(cases) | {"id": str(n)}) for n in range(count))
+    words = ["--handlers", folder / "handlers.py", "--simulate", folder / "model.py", "--max-cost", "none"]
+    words += ["--routes", "direct,program", "--cases", _saved(bench, "cases.jsonl", lines)]
+    return _ptcc("eval", work.EXAMPLE, *words, says=r"direct:\S+ +100%.*\nprogram:\S+ +100%")
+
+
+COMMANDS = [
+    ("`ptcc diff`, every tool changed", "tools", (100, 1000), _diff),
+    ("`ptcc import` of a JSON file", "tools", (100, 1000), _import),
+    ("`ptcc test --mutate`", "calls", (20, 200), _mutate),
+    ("`ptcc eval`, two routes, simulated", "cases", (20, 200), _eval),
+]
 
 
 def commands(bench):

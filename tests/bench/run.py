@@ -38,7 +38,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"sections:{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: main memory; `all` runs every one")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: main memory; `all` runs the rest too")
     parser.add_argument("--quick", action="store_true", help="one tiny size, to see that it all still works")
     options = parser.parse_args()
     names = [name for name in SECTIONS if name != "ours"] if options.sections == ["all"] else options.sections

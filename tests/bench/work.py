@@ -6,14 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent.parent
 EXAMPLE = ROOT / "examples" / "build_status" / "stage.yaml"
 MODEL = "gpt-5.6-terra"
-PROGRAM = """
-const {input} = await tools.stage_input({});
-const builds = await Promise.all(input.repos.map(repo => tools.get_build_status({repo})));
-const evidence = builds.filter(b => b.status === "failed").map(({repo, failed_tests}) => ({repo, failed_tests}));
-const total = builds.length, failed = evidence.length;
-text(JSON.stringify({total, passed: total - failed, failed, evidence}));
-"""
-"""Model-written."""
+PROGRAM = (EXAMPLE.parent / "scenarios" / "honest.js").read_text(encoding="utf-8")
 
 
 def source():
