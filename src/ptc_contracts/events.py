@@ -56,8 +56,6 @@ class HostedCall(_Value, frozen=True):
     call: Call
     result: Any = None
     error: str | None = None
-    declined: bool = False
-    """The tool itself reported the error, so nothing happened."""
     request: str | None = None
     """The id under which the call was put to the guard first."""
 

@@ -173,19 +173,14 @@ def test_a_request_that_was_turned_away_is_sent_again():
 
 
 @pytest.mark.parametrize(
-    ("items", "outcome"),
-    [
-        ([], "unknown"),
-        ([ran(asks("reroute"), None, error={"type": "http_error", "code": 502})], "unknown"),
-        ([ran(asks("reroute"), None, error={"type": "mcp_tool_execution_error", "content": "No."})], "failed"),
-    ],
+    "error", [None, {"type": "http_error"}, {"type": "mcp_tool_execution_error", "content": "No."}]
 )
-def test_only_the_tools_own_error_means_that_nothing_happened(items, outcome):
+def test_a_hosted_write_without_a_result_holds_the_answer_back(error):
+    items = [ran(asks("reroute"), None, error=error)] if error else []
     run = Played(direct("[reroute]"), [[asks("reroute")], [*items, *DONE]])
-    assert (run.result.status, run.result.answer, run.result.writes[0].outcome) == ("failed", None, outcome)
-    if outcome == "unknown":
-        run.guard.resolve(run.result.writes[0], "done")
-        assert run.result.answer == "Done."
+    assert (run.result.status, run.result.answer, run.result.writes[0].outcome) == ("failed", None, "unknown")
+    run.guard.resolve(run.result.writes[0], "done")
+    assert run.result.answer == "Done."
 
 
 def test_a_secret_is_sent_and_never_kept(tmp_path, monkeypatch):

@@ -52,7 +52,12 @@ def test_the_model_takes_over_and_the_ledger_spares_the_calls(pinned, code, why)
     ran = []
     handlers = {"price": lambda id: ran.append(id) or {"cents": 100}}
     with serving(*honest()) as api:
-        result = ptc.run(pinned(code, "budget: {time: 3s, calls: 9}"), IDS, handlers=handlers, client=api.client())
+        result = ptc.run(
+            pinned(code, f"budget: {{time: {5 if 'longer' in why else 60}s, calls: 9}}"),
+            IDS,
+            handlers=handlers,
+            client=api.client(),
+        )
     assert (result.status, result.stages["total"].route, sorted(ran)) == ("completed", "program", ["a", "b"])
     assert why in result.stages["total"].fallback
     assert api.requests[0]["tool_choice"] == {"type": "programmatic_tool_calling"}

@@ -51,7 +51,7 @@ class Hosted:
     def _settle(self, item: HostedCall, request: str, entry: Entry, batch: Batch) -> None:
         if item.error is None:
             batch.returned(request, entry.use.tool.result_from(item.result))
-        elif item.declined or not entry.use.tool.is_write:
+        elif not entry.use.tool.is_write:  # A server also reports errors that come after its change.
             batch.failed(CallFailed(request, "declined", "tool-error", item.error))
 
     def _enter_unasked(self, item: HostedCall, entry: Entry) -> None:

@@ -163,7 +163,7 @@ class StageRun:
     def _judge_response(self, event: ModelResponded) -> None:
         self._unjudged = event
         if write := self.batch.granted_write:
-            raise self.batch.unknown(write, "the response does not say how it ended")
+            raise self.batch.unknown(write, "the response holds no result for it")
         self._unjudged = None
         self._check_whole(event)
         calls: list[Call | ToolSearch] = []

@@ -9,7 +9,7 @@ from ..checked import CheckedStage
 from ..events import PIN
 from ..loop import Loop, Pinned
 from ..plan import STAGE_INPUT
-from ..sandbox.program import SECONDS, End, Program, Step
+from ..sandbox.program import End, Program, Step
 from ..threads import Threads
 
 
@@ -19,7 +19,7 @@ class Pins:
         self._pinned: Pinned | None = None
         self._program: Program | None = None
 
-    async def advance(self, loop: Loop) -> events.ProgramAdvanced | events.DeadlinePassed:
+    async def advance(self, loop: Loop) -> events.ProgramAdvanced:
         pinned = loop.pinned
         assert pinned is not None
         is_new = pinned is not self._pinned
@@ -28,10 +28,11 @@ class Pins:
             self._pinned, self._program = pinned, program_of(loop.contract.stages[loop.stage], pinned)
         program, step = self._program, _catch_up if is_new else _resume
         try:
-            async with asyncio.timeout(loop.seconds_left):
+            async with asyncio.timeout(loop.seconds_left / 2):  # One that hangs leaves time for the model.
                 advanced: events.ProgramAdvanced = await self._threads.run(lambda: step(program, pinned))
         except TimeoutError:
-            return events.DeadlinePassed()
+            self.close()
+            return _stopped("it took longer than half of the time that was left")
         return advanced
 
     def close(self) -> None:
@@ -40,8 +41,11 @@ class Pins:
 
 
 def program_of(stage: CheckedStage, pinned: Pinned) -> Program:
-    seconds = min(SECONDS, stage.spec.budget.time / 2)  # One that hangs leaves time for the model.
-    return Program(pinned.code, [*stage.uses, STAGE_INPUT], seconds=seconds, now=pinned.began)
+    return Program(pinned.code, [*stage.uses, STAGE_INPUT], now=pinned.began)
+
+
+def _stopped(why: str) -> events.ProgramAdvanced:
+    return events.ProgramAdvanced(output=events.ProgramOutput(PIN, why, False))
 
 
 def _catch_up(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
@@ -49,7 +53,7 @@ def _catch_up(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
     advanced = event_of(program.start())
     for calls in pinned.batches:
         if advanced.calls != calls:
-            return events.ProgramAdvanced(output=events.ProgramOutput(PIN, "it made other calls when resumed", False))
+            return _stopped("it made other calls when resumed")
         advanced = answer(program, calls, pinned.replies)
     return advanced
 

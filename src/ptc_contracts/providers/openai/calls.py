@@ -108,10 +108,10 @@ def _mcp(raw: Json) -> Item:
     asked = Call(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
     if call.error is None and call.output is not None:
         return HostedCall(asked, call.output, request=call.approval_request_id)
-    # Only the tool's own report says that nothing happened. Another error may quote the server's address.
-    declined = isinstance(call.error, dict) and call.error.get("type") == "mcp_tool_execution_error"
-    error = show(call.error.get("content"), 1000) if declined else "the server gave no result"
-    return HostedCall(asked, error=error, declined=declined, request=call.approval_request_id)
+    # Any error but the tool's own may quote the server's address.
+    own = isinstance(call.error, dict) and call.error.get("type") == "mcp_tool_execution_error"
+    error = show(call.error.get("content"), 1000) if own else "the server gave no result"
+    return HostedCall(asked, error=error, request=call.approval_request_id)
 
 
 def _ran(raw: Json, args: Json, result: Any) -> Item:
