@@ -51,6 +51,7 @@ def test_an_output_is_compared_in_the_fields_that_are_expected(expected, any_ord
         ({"input": {"repos": []}}, "the input does not fit"),
         ({"expect": {"output": {"totl": 1}}}, "has no field `totl`"),
         ({"expect": {"stages": {"summarize": {"total": "3"}}}}, "the contract has `integer` there"),
+        ({"expect": {"stages": {"summarize": {"total": None}}}}, "is null, but the contract has `integer`"),
         ({"expect": {"stages": {"summarise": {}}}}, "did you mean `summarize`?"),
         ({"expect": {"answer": "All pass."}}, '{"mention"'),
         ({"expect": {"calls": {"get_build_status": [{"rep": "a"}]}}}, "has no field `rep`"),
@@ -65,3 +66,11 @@ def test_a_faulty_case_is_named_with_its_fault(tmp_path, more, said):
     with pytest.raises(ptc.InputError, match="case 2") as raised:
         read_cases(tmp_path / "c.jsonl", example("build_status").checked)
     assert said in str(raised.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_json_list_saved_on_windows_is_read_and_an_optional_field_may_be_expected_absent(tmp_path, encoding):
+    source = contract("stages: {s: {mode: direct, goal: g, output: {note?: string}}}")
+    written = [{"id": 7, "description": None, "expect": {"output": {"note": None}}}, {"metadata": {"by": "é"}}]
+    (tmp_path / "c.json").write_text(json.dumps(written, indent=2), encoding=encoding, newline="\r\n")
+    assert [case.id for case in read_cases(tmp_path / "c.json", source.checked)] == ["7", "#2"]

@@ -58,7 +58,7 @@ _TOOL: dict[str, Judge] = {
     "timeout": limit,
     "idempotent": permission("a write may be sent again"),
     "repeatable": permission("an identical call runs again"),
-    "options": values.options,
+    "options": entries({}, doubtful),
     "namespace": wording,
     "defer": wording,
 }

@@ -14,7 +14,6 @@ from .schemas import Way, differences
 
 Judge = Callable[[str, Any, Any], Iterator[Change]]
 """Takes a place and two values that differ."""
-_CREDENTIALS = ("authorization", "headers")
 
 
 def _text(value: Any) -> str | None:
@@ -77,13 +76,6 @@ def permission(meaning: str) -> Judge:
             yield Change("widens", place, f"turned on: {meaning}") if new else Change("narrows", place, "turned off")
 
     return judge
-
-
-def _unshown(place: str, old: Any, new: Any) -> Iterator[Change]:
-    yield Change("widens", place, f"{verb(old, new)}; the values are not shown")
-
-
-options = entries(dict.fromkeys(_CREDENTIALS, _unshown), doubtful)
 
 
 def signature(kinds: Mapping[Way, Kind], *, from_model: bool) -> Judge:

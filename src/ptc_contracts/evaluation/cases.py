@@ -52,7 +52,9 @@ class Canned(_Part, frozen=True):
 
 class Case(_Part, frozen=True):
     id: str | int = ""
-    description: str = ""
+    description: str | None = None
+    metadata: Any = None
+    """The user's own; nothing reads it."""
     input: Any = None
     context: Any = None
     expect: Expect = field(default_factory=Expect)
@@ -61,7 +63,7 @@ class Case(_Part, frozen=True):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(jsondata.canonical(replace(self, description=""))).hexdigest()
+        return hashlib.sha256(jsondata.canonical(replace(self, description=None, metadata=None))).hexdigest()
 
 
 def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
@@ -114,7 +116,7 @@ def _problems(case: Case, contract: CheckedPlan) -> Iterator[str]:
     for name, output in expect.stages.items():
         if name not in contract.stages:
             yield f"no stage is named `{name}`; {suggest(name, contract.stages, 'stages')}"
-        elif name in contract.outputs:
+        elif name in contract.outputs and output is not None:
             yield from misfits(output, contract.outputs[name].type, f"expect.stages.{name}")
         elif output not in (None, {}):
             yield f"the stage `{name}` has no `output`; expect {{}} if it must run, or null if it must not"

@@ -12,14 +12,14 @@ from ..jsondata import Json, show
 from ..schema import types
 from ..schema.types import Type
 
+_KINDS = {dict: {"object"}, list: {"list"}, str: types.TEXTS, bool: {"boolean"}, type(None): {"null"}}
+
 
 def misfits(expected: Any, type: Type, path: str) -> Iterator[str]:
     """Why no value of the type could match, such as a misspelt field."""
-    if type.loose or expected is None:
+    if type.loose:
         return
-    kinds = {dict: {"object"}, list: {"list"}, str: types.TEXTS, bool: {"boolean"}}.get(
-        expected.__class__, types.NUMBERS
-    )
+    kinds = _KINDS.get(expected.__class__, types.NUMBERS)
     if not type.may_be(*kinds):
         yield f"`{path}` is {show(expected, 60)}, but the contract has `{type}` there"
     elif isinstance(expected, list):

@@ -16,7 +16,7 @@ from .report import ArmReport, Report
 from .scoring import Run
 from .stats import Estimate
 
-_LONGEST_VALUE = 6_000
+_LONGEST_VALUE = 3_000
 
 
 class Mark(Struct, frozen=True):
@@ -59,11 +59,11 @@ def _ends(estimate: Estimate) -> tuple[float, float, float]:
 
 
 def _json(value: object) -> str:
-    value = jsondata.plain(value)
-    shown = jsondata.dumps(value)
-    if isinstance(value, dict) and len(shown) > 80:  # A line for each field: a fully indented list is hard to scan.
-        shown = "{\n" + ",\n".join(f"  {jsondata.dumps(k)}: {jsondata.dumps(v)}" for k, v in value.items()) + "\n}"
-    return shown if len(shown) <= _LONGEST_VALUE else f"{shown[:_LONGEST_VALUE]}…"
+    """A line for each field: a fully indented list is hard to scan."""
+    fields = jsondata.plain(value)
+    if not isinstance(fields, dict) or not fields:
+        return jsondata.show(fields, _LONGEST_VALUE)
+    return "\n".join(f"{name}: {jsondata.show(each, _LONGEST_VALUE)}" for name, each in fields.items())
 
 
 def html(report: Report, cases: Sequence[Case]) -> str:

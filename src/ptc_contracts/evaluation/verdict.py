@@ -40,7 +40,7 @@ def decide(
         tempting = saving and saving.high is not None and saving.high < 0
         return "refused", f"{reason}; its saving in {criteria.saving} does not count" if tempting else reason
     if missing:
-        return "not enough evidence", f"{missing:,} of the runs that it is judged on are missing"
+        return "not enough evidence", f"runs of it or of the baseline are missing ({missing:,})"
     if reason := _doubt(own["correct"], differences["correct"], criteria):
         return "not enough evidence", reason
     name = criteria.saving
