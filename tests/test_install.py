@@ -10,7 +10,7 @@ import pytest
 
 from support import EXAMPLES, ROOT, SHARED
 
-pytestmark = pytest.mark.skipif(not os.environ.get("CI_FULL"), reason="set PTC_TEST_INSTALL=1")
+pytestmark = pytest.mark.skipif(not os.environ.get("CI_FULL"), reason="set CI_FULL=1")
 
 
 def test_a_wheel_from_the_sdist_and_a_git_url_both_work_outside_the_checkout(tmp_path):
