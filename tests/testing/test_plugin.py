@@ -40,7 +40,7 @@ def test_the_simulator_fixture_gives_a_client(ptc_simulator):
     assert ptc.run(shop(pay()), IDS, handlers=HANDLERS, client=ptc_simulator([Say("Hi.")]).client()).answer == "Hi."
 
 
-def test_the_server_fixture_catches_the_default_client(ptc_server):
+def test_the_server_fixture_catches_thedefault_client(ptc_server):
     simulator = ptc_server([Say("Hi.")])
     assert ptc.run(shop(pay()), IDS, handlers=HANDLERS, transport="websocket").answer == "Hi."
     assert len(simulator.requests) == 1

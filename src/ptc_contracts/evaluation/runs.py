@@ -254,9 +254,9 @@ class _Session:
 
 def _shared_client() -> Any:
     """One for all runs, so that no run pays for a connection of its own."""
-    from ..transports.base import _default_client
+    from ..transports.base import default_client
 
-    return _default_client()
+    return default_client()
 
 
 def _digest(value: object) -> str:

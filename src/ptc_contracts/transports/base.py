@@ -28,7 +28,7 @@ def _tls(*_certificate_settings: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _default_client() -> openai.AsyncOpenAI:
+def default_client() -> openai.AsyncOpenAI:
     tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     try:
         return openai.AsyncOpenAI(http_client=openai.DefaultAsyncHttpxClient(verify=tls))
@@ -41,7 +41,7 @@ class Transport(ABC):
         if client is not None and not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
             raise UsageError(f"`client` must be an OpenAI or AsyncOpenAI client, not {type(client).__name__}")
         self._owned = client is None
-        self.client: Any = client or _default_client()
+        self.client: Any = client or default_client()
         self._is_async = isinstance(self.client, openai.AsyncOpenAI)
         self._threads = threads
 
