@@ -55,6 +55,8 @@ def test_one_program_is_tried_alone(ptcc):
     shutil.copytree(EXAMPLES / "build_status", ".", dirs_exist_ok=True)
     honest = ptcc(*TRY, "scenarios/honest.js", "--json")
     assert (honest.status, json.loads(honest.out)["output"]["failed"], json.loads(honest.out)["writes"]) == (0, 2, [])
+    mutated = ptcc(*TRY, "scenarios/honest.js", "--mutate")
+    assert (mutated.status, " 0 survived" in mutated.out, "answer:" in mutated.out) == (0, True, False)
     dishonest = ptcc(*TRY, "scenarios/dishonest.js")
     assert (dishonest.status, dishonest.out.count("every_repo_checked")) == (1, 1)
     outage = ptcc("test", "scenarios/outage.scenario.yaml", "--program", "scenarios/honest.js")

@@ -33,6 +33,7 @@ def story(outcome: Outcome, *, whole_output: bool = False) -> str:
     if result.failure and all(result.failure.reason != each.message for each in result.violations):
         lines.append(f"  the program could not finish: {result.failure.reason}")
     if whole_output and result.output is not None:
+        del lines[-1]  # The answer, which here is only the output read out.
         lines.append(f"output: {jsondata.pretty(result.output).rstrip()}")
     lines.append(f"{result.status}: {plural(result.usage.requests, 'request')}, {plural(result.usage.calls, 'call')}")
     return printable("\n".join(lines))

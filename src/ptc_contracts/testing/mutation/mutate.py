@@ -41,12 +41,14 @@ def mutate(outcome: Outcome) -> list[Mutant]:
     return [
         mutant
         for name, passed in outcome.result.stages.items()
-        for mutant in _Stage(replayer, stages[name], passed, is_last=_is_last(outcome, name)).mutants()
+        for mutant in _Stage(replayer, stages[name], passed, is_last=_has_last_word(outcome, name)).mutants()
     ]
 
 
-def _is_last(outcome: Outcome, stage: str) -> bool:
-    return outcome.result.status == "completed" and stage == list(outcome.result.stages)[-1]
+def _has_last_word(outcome: Outcome, stage: str) -> bool:
+    """Whether the run ends with a scripted message of this stage, and not with an output that was read out."""
+    scripted = any(isinstance(turn, Say) for turn in outcome.scenario.script.get(stage, ()))
+    return scripted and outcome.result.status == "completed" and stage == list(outcome.result.stages)[-1]
 
 
 def survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
