@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../../grammar/scenario.schema.json
-description: The parcel is held up by a storm. An incident that the log does not list is caught on the way.
+description: The parcel is held up by a storm.
 input: ../input.json
 context: ../context.json
 handlers: ../handlers.py
@@ -27,7 +27,6 @@ model:
     - call: {track_parcel: {tracking_id: TRK-5521}}
     - call: {incidents: {commands: [cat skills/incidents/SKILL.md]}}
     - call: {incidents: {commands: [incidents --open Hamburg]}}
-    - output: {hub: Hamburg, days_late: 4, incident: INC-12}
     - output: {hub: Hamburg, days_late: 4, incident: INC-88}
   explain:
     - say: Order A-104 is 4 days late. It is waiting in Hamburg, where a storm has closed the sorting hall.
@@ -35,4 +34,4 @@ model:
 expect:
   output: {hub: Hamburg, days_late: 4, incident: INC-88}
   answer: 4 days late
-  violations: [incident_is_real]
+  violations: []

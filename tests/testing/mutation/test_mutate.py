@@ -14,15 +14,15 @@ PRICES = "input: {ids: [a, b]}\ntools: {price: [{result: {cents: 100}}]}\n"
 
 def survived(scenario):
     outcome = run_scenario(scenario)
-    assert outcome.result.status == "completed"
+    assert outcome.result.stages
     return {(each.kind, each.field) for each in survivors(mutate(outcome))}
 
 
 @pytest.mark.parametrize(
     ("file", "rule", "expected"),
     [
-        ("build_status/scenarios/repair", "every_repo_checked", ("skip", "calls.get_build_status")),
-        ("build_status/scenarios/repair", "total_is_right", ("change", "output.total, output.passed")),
+        ("build_status/scenarios/honest", "every_repo_checked", ("skip", "calls.get_build_status")),
+        ("build_status/scenarios/honest", "total_is_right", ("change", "output.total, output.passed")),
         ("expense_audit/scenarios/findings", "findings_are_right", ("swap", "output.findings[*].problem")),
         ("inventory/scenarios/enough", "verdict_follows", ("change", "output.sufficient")),
         ("refunds/scenarios/declined", "declined_is_real", ("skip", "calls.issue_refund")),

@@ -14,4 +14,4 @@ model:
 expect:
   status: completed
   output: {low: [nut, washer]}
-  violations: [every_sku_checked, low_is_right]
+  violations: [rule-failed]

@@ -43,7 +43,11 @@ class Outcome(Struct, frozen=True):
         """Why the scenario failed."""
         locate = self.scenario.locate
         problems = [locate(each).render() if locate else f"error: {each.message}" for each in self.findings[:20]]
-        seen = [f"note: {each}" for each in self.result.violations[:10] if SCRIPT_ERROR not in each.message]
+        seen = [
+            f"note: {each}"
+            for each in list(dict.fromkeys(self.result.violations))[:10]
+            if SCRIPT_ERROR not in each.message
+        ]
         if (failure := self.result.failure) and not self.result.violations:
             seen.append(f"note: the program could not finish: {failure.reason}")
         return printable("\n".join(problems + seen))
