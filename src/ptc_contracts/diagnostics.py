@@ -63,6 +63,8 @@ WARNINGS = {
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
+MOST_ERRORS = 1_000
+"""Checking stops here, so that a huge file of mistakes is refused quickly."""
 _MOST_NAMES = 2_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -138,7 +140,8 @@ class Diagnostic(Struct, frozen=True):
         span = self.span
         rows = _underlined(span)
         margin = " " * len(str(span.line + len(rows)))
-        lines = [f"{self.severity}[{self.code}]: {self.message}", f"{margin}--> {span.file}:{span.line}:{span.column}"]
+        message = self.message if len(self.message) <= 1000 else f"{self.message[:500]} … {self.message[-200:]}"
+        lines = [f"{self.severity}[{self.code}]: {message}", f"{margin}--> {span.file}:{span.line}:{span.column}"]
         if rows:
             lines.append(f"{margin} |")
         for number, (text, marks) in enumerate(rows, span.line):
@@ -146,6 +149,10 @@ class Diagnostic(Struct, frozen=True):
         if self.help:
             lines.append(f"{margin} = help: {self.help}")
         return printable("\n".join(lines))
+
+
+def too_many(span: Span) -> Diagnostic:
+    return Diagnostic("too-large", f"checking stopped after {MOST_ERRORS:,} errors", span, "fix these first")
 
 
 def _underlined(span: Span) -> list[tuple[str, str]]:

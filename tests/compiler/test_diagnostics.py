@@ -88,7 +88,6 @@ CASES = [
     ("effect: write", "effect: write\n    repeatable: yes", "conflicting-keys", "repeatable", "twice"),
     ("name: shop", "name: shop\nrequest: {tools: []}", "conflicting-keys", "tools", "declare"),
     ("ptc: 1", "ptc: 2", "unsupported-version", "2", "upgrade"),
-    ("effect: write", "effect: write\n    kind: shell", "unsupported-kind", "shell", "handler"),
     ("name: shop", "name: shop\ninclude: [nowhere.yaml]", "unreadable-file", "nowhere.yaml", "relative"),
     ("  close:", "  größe:\n    effect: read\n  close:", "invalid-name", "größe", "ASCII"),
     ("list<string>", "list<string", "type-syntax", "g", "list<string>"),
@@ -169,6 +168,12 @@ def test_mistakes_of_every_phase_come_in_one_pass():
 def test_a_mistake_in_a_let_is_reported_once_however_often_it_is_used():
     found = diagnose((RETRIES, "let: {n: len(input.idz)}"), (WHEN, "n > 0 and n < 9"), (ALLOW, "n > 0"))
     assert [each.span.text for each in found] == ["idz"]
+
+
+def test_a_hyphenated_name_gets_one_error_that_shows_the_spelling():
+    text = BASE.replace("  lookup:", "  look-up:").replace("calls.lookup", 'calls["look-up"]', 1)
+    [found] = compiled(text.replace("calls.lookup", "calls.look-up")).diagnostics
+    assert (found.span.text, found.help) == ("look-up", 'write `calls["look-up"]`')
 
 
 def test_a_fallback_cannot_read_the_stage_that_failed():

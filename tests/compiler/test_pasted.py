@@ -80,6 +80,10 @@ def test_a_field_may_be_declared_by_any_of_the_schemas_that_describe_its_object(
     assert shape.problem({"x": {"in": {"name": "a", "age": 1}}}, "args") is None
 
 
+def test_an_alternative_that_nothing_fits_is_dropped():
+    assert arguments({"anyOf": [{"not": {}}, {"type": "string"}]}).wire.not_strict is None
+
+
 def test_a_described_reference_stays_strict():
     shape = arguments({"allOf": [{"$ref": "#/definitions/a"}], "description": "Who."}, definitions={"a": NAME})
     assert shape.wire.not_strict is None

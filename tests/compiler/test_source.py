@@ -153,6 +153,25 @@ def test_bombs_are_refused(text):
     assert [each.code for each in compiled(text).diagnostics] == ["too-large"]
 
 
+RULE = "ptc: 1\nname: x\nstages:\n  s:\n    mode: direct\n    goal: Go.\n    ensure:\n      r: "
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("ptc: 1\n" + "".join(f"k{n}: 1\n" for n in range(1100)), 1001),
+        ("types:\n" + "".join(f"  T{n}: 'a b'\n" for n in range(1100)), 1001),
+        ("ptc: 1\nname: x\nstages:\n" + "".join(f"  s{n}: {{mode: direct, goal: Go.}}\n" for n in range(1001)), 1),
+        (RULE + "(1 < " * 28 + "2" + " < 3)" * 28, 1),
+        ("types:\n  T: a " + "/[ enum<" * 100_000 + " # a comment", 1),
+    ],
+    ids=["keys", "types", "stages", "chained comparisons", "type"],
+)
+def test_checking_stops_at_a_limit(text, count):
+    found = compiled(text).diagnostics
+    assert (len(found), found[-1].code) == (count, "too-large")
+
+
 def test_a_huge_file_is_refused(tmp_path):
     (tmp_path / "stage.yaml").write_bytes(b" " * (limits.CONTRACT_BYTES + 1))
     with pytest.raises(ptc.InputError, match="larger than the limit"):

@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from .. import limits
-from ..diagnostics import Diagnostic, Finding, nearest
+from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, nearest
 from ..errors import ContractError, InputError
 from ..files import read_text
 from ..jsondata import KeyPath
 from . import source
-from .structure import Document, Format
+from .formats import Format
+from .structure import Document
 
 LANGUAGE = 1
 _MERGED = ("types", "tools", "namespaces")
@@ -66,7 +67,7 @@ class _Includer:
         named = document.data.get("include") or []
         for index, name in enumerate([named] if isinstance(named, str) else named):
             if name is not None and (finding := self._one(chain[-1].parent / name, chain, ("include", index))):
-                self._whole.diagnostics.append(document.locate(finding))
+                self._whole.add(document.locate(finding))
 
     def _one(self, path: Path, chain: list[Path], place: KeyPath) -> Finding | None:
         try:
@@ -83,7 +84,9 @@ class _Includer:
                 self.include(included, [*chain, path])
                 self._merge(included)
         except ContractError as error:
-            self._whole.diagnostics += error.diagnostics
+            if len(self._whole.diagnostics) > MOST_ERRORS:
+                raise
+            self._whole.add(*error.diagnostics)
             self._whole.damaged.add(())
         except InputError as error:
             self._whole.damaged.add(())
@@ -92,14 +95,14 @@ class _Includer:
 
     def _merge(self, included: Document) -> None:
         whole = self._whole
-        whole.diagnostics += included.diagnostics
+        whole.add(*included.diagnostics)
         whole.damaged |= included.damaged
         taken = set()
         for section, entries in included.data.items():
             if section not in _MERGED + _IGNORED:
                 help = "an included file holds `types`, `tools` and `namespaces`; move this to the contract"
                 finding = Finding("misplaced-key", f"`{section}` cannot be included", (section,), help, on_key=True)
-                whole.diagnostics.append(included.locate(finding))
+                whole.add(included.locate(finding))
             for name, entry in (entries or {}).items() if section in _MERGED else ():
                 merged = whole.data[section] = whole.data.get(section) or {}
                 if name in merged:
@@ -108,7 +111,7 @@ class _Includer:
                     finding = Finding(
                         "duplicate-name", f"`{name}` is defined twice", (section, name), help, on_key=True
                     )
-                    whole.diagnostics.append(included.locate(finding))
+                    whole.add(included.locate(finding))
                 else:
                     merged[name] = entry
                     taken.add((section, name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 from jsonschema_rs import ReferencingError, ValidationError
 
@@ -46,7 +47,19 @@ def findings(schema: Json, path: KeyPath) -> list[Finding]:
         Validator(schema)
     except (ValidationError, ReferencingError, ValueError) as error:
         return list(_invalid(schema, path)) or [_unusable(error, path)]
-    return [found for place, part in refs.parts(schema, path) for found in _slips(part, place, schema)]
+    parts = list(refs.parts(schema, path))
+    return [*(found for place, part in parts for found in _slips(part, place, schema)), *_circular(parts, schema)]
+
+
+def _circular(parts: list[tuple[KeyPath, Json]], root: Json) -> Iterator[Finding]:
+    referring = {id(part): path for path, part in parts if "$ref" in part}
+    if not referring:
+        return
+    try:
+        TopologicalSorter({id(part): map(id, refs.beside(part, root)) for _, part in parts}).prepare()
+    except CycleError as error:
+        path = next(referring[each] for each in error.args[1] if each in referring)
+        yield Finding("invalid-schema", "this reference leads back to itself", (*path, "$ref"))
 
 
 def _invalid(schema: Json, path: KeyPath) -> Iterator[Finding]:
@@ -80,5 +93,3 @@ def _slips(part: Json, path: KeyPath, root: Json) -> Iterator[Finding]:
         yield Finding("invalid-value", message, (*path, "format"), f"did you mean `{meant}`?")
     if "$ref" in part and refs.target(root, part["$ref"]) is None:
         yield Finding("invalid-schema", "this reference leads to no schema", (*path, "$ref"), _LOCAL)
-    elif "$ref" in part and any(each is part for each in refs.in_place(refs.target(root, part["$ref"]), root)):
-        yield Finding("invalid-schema", "this reference leads back to itself", (*path, "$ref"))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .. import limits
 from ..checked import CheckedPlan
-from ..diagnostics import Diagnostic, Finding, Span
+from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, Span, too_many
 from ..errors import ContractError
 from ..files import read_text
 from ..jsondata import KeyPath
@@ -18,6 +18,7 @@ from ..plan import UNREADABLE
 from . import includes, warnings
 from .build import build
 from .checks import CHECKS
+from .stored import MOST_STAGES
 from .structure import Document
 
 _ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "unknown-namespace", "unknown-field"}
@@ -58,9 +59,21 @@ def compile_file(path: Path, text: str | None = None) -> Compiled:
 
 def _check(path: Path, text: str) -> Compiled:
     document = includes.read(path, text)
-    findings: list[Finding] = []
-    contract = CheckedPlan(build(document, path, findings.append), findings.append)
-    findings += [finding for each in CHECKS for finding in each(contract)]
+    if len(document.data.get("stages") or ()) > MOST_STAGES:
+        message = f"the contract has more than the limit of {MOST_STAGES:,} stages"
+        raise ContractError([document.locate(Finding("too-large", message, ("stages",), "split it"))])
+    errors: dict[Finding, None] = {}
+
+    def report(finding: Finding) -> None:
+        errors[finding] = None
+        if len(errors) > MOST_ERRORS:
+            found = _diagnostics(document, errors, path)[:MOST_ERRORS]
+            raise ContractError([*found, too_many(_locate(document, finding).span)])
+
+    contract = CheckedPlan(build(document, path, report), report)
+    for finding in (finding for each in CHECKS for finding in each(contract)):
+        report(finding)
+    findings = list(errors)
     # A rule with a mistake ties nothing, so warnings about its stage would only repeat the error.
     faulty = {finding.path[:2] for finding in findings}
     if not document.diagnostics and all(place[:1] == ("stages",) for place in faulty):
@@ -68,9 +81,13 @@ def _check(path: Path, text: str) -> Compiled:
             if ("stages", name) not in faulty:
                 findings += [finding for each in warnings.STAGE_WARNINGS for finding in each(stage)]
         findings += () if faulty else warnings.not_strict(contract)
-    located = [_locate(document, finding) for finding in findings if not _follows_from_damage(finding, document)]
-    diagnostics = _in_order([*document.diagnostics, *located], str(path))
+    diagnostics = _diagnostics(document, findings, path)
     return Compiled(None if any(each.severity == "error" for each in diagnostics) else contract, diagnostics)
+
+
+def _diagnostics(document: Document, findings: Iterable[Finding], path: Path) -> list[Diagnostic]:
+    located = [_locate(document, finding) for finding in findings if not _follows_from_damage(finding, document)]
+    return _in_order([*document.diagnostics, *located], str(path))
 
 
 def _follows_from_damage(finding: Finding, document: Document) -> bool:

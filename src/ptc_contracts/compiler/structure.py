@@ -6,17 +6,18 @@ A value with a mistake is reported once and read as None, so that the rest of th
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
-from .. import grammars, jsondata
-from ..diagnostics import Diagnostic, Finding, Span, listing, nearest, suggest
-from ..jsondata import Json, KeyPath, dotted
+from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, Span, listing, nearest, too_many
+from ..errors import ContractError
+from ..jsondata import Json, KeyPath
 from ..schema import refs
-from ..schema.validate import Validator
 from . import pasted, scalars, traps
+from .formats import Format, misfits
 from .source import BLOCK_HELP, Node
+
+__all__ = ["Document", "Format"]
 
 _OTHER_NAMES = {"arguments": "args", "result": "returns", "rules": "ensure", "version": "ptc", "next": "handoff"}
 _MAPPING_HELP = f"YAML reads a rule with `: ` in it as a mapping: {BLOCK_HELP}"
@@ -26,37 +27,6 @@ _TEXT_KEYWORDS = ("description", "title", "pattern", "format", "$ref", "$schema"
 _VALUE_KEYWORDS = ("enum", "const", "default", "examples", "example")
 _COUNT_KEYWORDS = re.compile("(min|max)(Length|Items|Properties|Contains)")
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
-
-
-class Format:
-    """A kind of YAML file, described by a schema in `grammar/`."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.schema: Json = jsondata.loads((grammars.FOLDER / f"{name}.schema.json").read_bytes())
-        self.validator = Validator(self.schema)
-
-    def resolve(self, schema: Json) -> tuple[str, Json]:
-        """A part's role, which is the name of the definition it refers to, and its whole schema."""
-        role = schema.get("$ref", "").rpartition("/")[2]
-        return role, self.schema["$defs"][role] | schema if role else schema
-
-    @cached_property
-    def homes(self) -> dict[str, list[str]]:
-        """For each key, the places where it may stand."""
-        homes: dict[str, list[str]] = {}
-        waiting = [("", self.schema)]
-        for place, part in waiting:
-            role, schema = self.resolve(part)
-            if role in ("type", "expression", "request"):
-                continue
-            for key, inner in schema.get("properties", {}).items():
-                homes.setdefault(key, []).append(f"under `{place}`" if place else "at the top level")
-                waiting.append((f"{place}.{key}".lstrip("."), inner))
-            for keyword, step in (("additionalProperties", ".<name>"), ("items", "[*]")):
-                if isinstance(schema.get(keyword), dict):
-                    waiting.append((place + step, schema[keyword]))
-        return homes
 
 
 class Document:
@@ -79,7 +49,13 @@ class Document:
             self._validate()
 
     def note(self, code: str, message: str, span: Span, help: str | None = None) -> None:
-        self.diagnostics.append(Diagnostic(code, message, span, help))
+        self.add(Diagnostic(code, message, span, help))
+
+    def add(self, *found: Diagnostic) -> None:
+        """Raises `ContractError` once there are too many."""
+        self.diagnostics += found
+        if len(self.diagnostics) > MOST_ERRORS:
+            raise ContractError([*self.diagnostics[:MOST_ERRORS], too_many(self.diagnostics[MOST_ERRORS].span)])
 
     def locate(self, finding: Finding) -> Diagnostic:
         path = finding.path
@@ -100,7 +76,7 @@ class Document:
             node = Node("scalar", node.span, node.span.text, "flow")  # Brackets that YAML took for its own.
         self.places[path] = key, node
         if found := traps.tag(node) or traps.comment(node, role):
-            self.diagnostics.append(found)
+            self.add(found)
             return self._damage(path)
         if role == "jsonSchema" and node.kind == "mapping":
             return self._schema(node, key, path)
@@ -160,7 +136,7 @@ class Document:
     ) -> dict[str, tuple[Node, Node | None]]:
         pairs: dict[str, tuple[Node, Node | None]] = {}
         inherited: dict[str, tuple[Node, Node | None]] = {}
-        for key, value in traps.unsplit(node, self.diagnostics.append, is_key):
+        for key, value in traps.unsplit(node, self.add, is_key):
             if key.kind != "scalar" or key.tag or key.is_empty:
                 self.note("yaml-syntax", "a key must be a name", key.span, "put it in quotes")
                 self._damage(path)
@@ -246,11 +222,11 @@ class Document:
         return self._read(node, key, {}, path)
 
     def _validate(self) -> None:
-        wrong = []
-        for finding in dict.fromkeys(self._findings()):
-            if finding.code == "missing-key" and any(path[:2] == finding.path[:2] for path in self.damaged):
+        wrong, unread = [], {path[:2] for path in self.damaged}
+        for finding in misfits(self.data, self._format):
+            if finding.code == "missing-key" and finding.path[:2] in unread:
                 continue
-            self.diagnostics.append(self.locate(finding))
+            self.add(self.locate(finding))
             if finding.code == "invalid-value":
                 wrong.append(finding.path)
         for path in sorted(set(wrong), key=len, reverse=True):
@@ -259,38 +235,3 @@ class Document:
                 parent = parent[step]
             parent[path[-1]] = None
             self._damage(path)
-
-    def _findings(self) -> Iterator[Finding]:
-        from jsonschema import Draft202012Validator  # Slow to import, and a clean file never needs it.
-
-        seen = set()
-        for error in Draft202012Validator(self._format.schema).iter_errors(self.data):
-            path, value, schema = tuple(error.absolute_path), error.instance, error.schema
-            assert isinstance(schema, dict)
-            if error.validator in ("required", "dependentRequired") and isinstance(value, dict):
-                for name in schema.get("required") or schema["dependentRequired"]["stages"]:
-                    if name not in value:
-                        where = f"`{dotted(path)}`" if path else "the file"
-                        help = f"add `{name}`: {_wanted(schema['properties'][name], self._format)}"
-                        yield Finding("missing-key", f"{where} has no `{name}`", path, help, on_key=True)
-            elif value is not None and path not in seen:
-                seen.add(path)
-                label = next(step for step in reversed(path) if isinstance(step, str))
-                close = "enum" in schema and isinstance(value, str) and suggest(value, [*map(str, schema["enum"])])
-                help = close or _wanted(schema, self._format)
-                yield Finding("invalid-value", f"{jsondata.show(value, 40)} does not fit `{label}`", path, help)
-
-
-_NOUNS = {"object": "a mapping", "array": "a list", "integer": "a whole number", "number": "a number", "string": "text"}
-
-
-def _wanted(part: Json, format: Format) -> str:
-    _, schema = format.resolve(part)
-    if "enum" in schema:
-        form = " or ".join(f"`{choice}`" for choice in schema["enum"])
-    else:
-        form = " or ".join(_NOUNS.get(kind, "`true` or `false`") for kind in refs.type_names(schema) if kind != "null")
-    form += f" from {schema['minimum']} up" if schema.get("type") == "integer" and "minimum" in schema else ""
-    form += ", in digits alone" if schema.get("type") == "integer" and "enum" not in schema else ""
-    form += ", with no name twice" if schema.get("uniqueItems") else ""
-    return f"it takes {form}. {schema.get('description', '')}".rstrip(" .")

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from .. import limits
 from ..diagnostics import Diagnostic, Span
 from .source import BLOCK_HELP, Node
 
+_COMMENT = re.compile(r"[ \t]*#")
 _PROSE = ("description", "title", "goal", "$comment")
 
 
@@ -32,15 +34,15 @@ def comment(node: Node, role: str) -> Diagnostic | None:
     """A comment after plain text may be the rest of that text."""
     if not node.is_plain or node.is_empty or role not in ("prose", "expression", "type"):
         return None
+    if not _COMMENT.match(node.span.source, node.span.end):
+        return None
     whole = _to_line_end(node.span)
     rest = whole.source[node.span.end : whole.end]
-    if not rest.lstrip().startswith("#"):
-        return None
     if role == "prose":
         set_apart = rest[1] != "#" or node.text[-1] in ".!?。"
         if set_apart and rest.lstrip()[1:2] in ("", " ", "#"):
             return None
-    elif not _is_unfinished(node.text, role):
+    elif len(node.text) > limits.EXPRESSION_CHARACTERS or not _is_unfinished(node.text, role):
         return None
     help = f"write {_quoted(whole.text)} to keep it all, or move the comment to a line of its own"
     return Diagnostic("yaml-comment", "YAML cuts this value at ` #`", whole, help)

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 
 from ..checked import CheckedPlan, CheckedStage, CheckedTool
 from ..diagnostics import Finding, suggest
 from ..expr.claims import claims, holds_when_empty
+from ..expr.parse import member
 from ..expr.typed import POSITION, SIZE, Typed, overlap
 from ..jsondata import KeyPath
 from ..schema.shape import Shape
 from ..schema.types import Origin, Type
 
+_STRICT_WITHOUT = {
+    "may be null": "either the `?` or the `| null`",
+    "any value": "`any`",
+    "any name": "`map` and open objects",
+}
 _LEDGER = ("calls", "errors")
 _EVIDENCE = (*_LEDGER, "input", "stages", "context")
 
@@ -147,7 +154,7 @@ def unchecked_coverage(stage: CheckedStage) -> Iterator[Finding]:
     for tool, path, about in _evidence_tools(stage, tests):
         if not any(_covers(test, tool, demanded) for test in about):
             message = f"no rule says which calls to `{tool}` must be made, so skipped work would pass"
-            help = f"add an `ensure` rule such as `same(calls.{tool}[*].args.<name>, unique(input.<list>))`"
+            help = f"add an `ensure` rule such as `same({member('calls', tool)}[*].args.<name>, unique(input.<list>))`"
             yield Finding("unchecked-coverage", message, path, help, on_key=True)
 
 
@@ -172,7 +179,8 @@ def unconstrained_argument(stage: CheckedStage) -> Iterator[Finding]:
         for origin in _unread_options(use.tool.offered.type, ("args",), reads) if _is_function(use.tool) else ():
             argument = _written(origin)
             message = f"no rule reads the optional argument `{argument}`, so `{name}` could be narrowed unseen"
-            test = f"all(v == null for v in args.{argument})" if "*" in origin else f"args.{argument} == null"
+            spelt = reduce(lambda base, step: f"{base}[*]" if step == "*" else member(base, step), origin)
+            test = f"all(v == null for v in {spelt})" if "*" in origin else f"{spelt} == null"
             yield Finding("unconstrained-argument", message, path, f"constrain it in `allow`, as in `{test}`", True)
 
 
@@ -187,7 +195,7 @@ def unreported_errors(stage: CheckedStage) -> Iterator[Finding]:
         tolerant = use.spec.tolerate or use.spec.tolerate_percent
         if tolerant and not any(f"errors.{name}" in rule.typed.free for rule in rules):
             message = f"calls to `{name}` may fail, and no rule makes the output say so"
-            help = f"add an `ensure` rule such as `output.failed == len(errors.{name})`"
+            help = f"add an `ensure` rule such as `output.failed == len({member('errors', name)})`"
             yield Finding("unreported-errors", message, ("stages", stage.name, "tools", name, "tolerate"), help, True)
 
 
@@ -195,7 +203,8 @@ def not_strict(contract: CheckedPlan) -> Iterator[Finding]:
     def check(shape: Shape | None, what: str, path: KeyPath) -> Iterator[Finding]:
         if shape and shape.wire.not_strict:
             message = f"{what} is sent with `strict: false`, because {shape.wire.not_strict}"
-            help = "the guard still enforces the schema; without `any`, `map` and open objects, the API does too"
+            fix = next((fix for cause, fix in _STRICT_WITHOUT.items() if cause in shape.wire.not_strict), "that")
+            help = f"the guard still enforces the schema; without {fix}, the API does too"
             yield Finding("not-strict", message, path, help, on_key=True)
 
     for tool in () if contract.stages else filter(_is_function, contract.tools.values()):

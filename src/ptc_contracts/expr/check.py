@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,10 +18,11 @@ from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, STRING, TEXTS, Origi
 from . import arguments, functions, truth
 from .compare import mismatches
 from .functions import A_LIST, A_NUMBER, FUNCTIONS, SORTABLE, Expected
-from .parse import CONSTANTS, Node, parse, too_deep
+from .parse import CONSTANTS, Node, member, parse, too_deep
 from .typed import POSITION, SIZE, Typed, origins, steps, tested
 
 _LARGEST_TYPE = 20_000
+_HYPHENATED = re.compile(r"\w+(-\w+)+")
 
 
 class Absent(Struct, frozen=True):
@@ -176,6 +178,7 @@ class Checker:
         if isinstance(family, Family):
             if name in family.members:
                 return self._root(node, f"{base.value}.{name}", family.members[name].from_((base.value, name)))
+            self._check_hyphens(node, family.members)
             absent = family.absent(name)
             return self._fail(label, absent.code, absent.message, absent.help) if absent else self._typed(label, ERROR)
         subject = self._check(base)
@@ -186,12 +189,21 @@ class Checker:
             )
         type = subject.type.field(name)
         if type is None:
+            self._check_hyphens(node, subject.type.fields or ())
             help = suggest(name, subject.type.fields or (), "fields")
             return self._fail(label, "unknown-field", f"`{subject.text}` has no field `{name}`", help)
         if subject.type.key and not subject.type.fields:
             self._comparable(label, subject.type.key, types.of_constant(name, literal=True))
             return replace(self._typed(node, type, [subject, self._literal(label)]), kind="index")
         return self._typed(node, type, [subject], value=name)
+
+    def _check_hyphens(self, node: Node, names: Collection[str]) -> None:
+        """`calls.get-sum` parses as a subtraction, and nothing after it can be trusted."""
+        base, label = node.children
+        written = _HYPHENATED.match(self._source, label.start)
+        if written and written[0] in names:
+            help = f"write `{member(self._source[base.start : base.end], written[0])}`"
+            raise Mistake("unknown-field", f"the `-` in `{written[0]}` is read as a minus", *written.span(), help)
 
     def _index(self, node: Node) -> Typed:
         subject, index = children = self._children(node)

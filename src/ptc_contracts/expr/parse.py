@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from .. import grammars, limits
 from ..diagnostics import Mistake
+from ..jsondata import dumps
 
 CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 GENERATOR = "generator"
@@ -38,6 +39,7 @@ class Node(Struct, frozen=True, eq=False):
     children: tuple[Node, ...] = ()
     value: Any = None
     depth: int = 0
+    size: int = 1
 
 
 def _node(kind: str, written: list[Any], value: Any = None, children: list[Node] | None = None) -> Node:
@@ -49,7 +51,15 @@ def _node(kind: str, written: list[Any], value: Any = None, children: list[Node]
     depth = 1 + max((child.depth for child in inner), default=0)
     if depth > limits.NESTING:
         raise too_deep(start, end)
-    return Node(kind, start, end, inner, value, depth)
+    size = 1 + sum(child.size for child in inner)
+    if size > 2 * limits.EXPRESSION_CHARACTERS:  # The middle of `a < b < c` counts twice, and that can compound.
+        raise Mistake("too-large", "this expression has too many parts", start, end, "name its parts under `let`")
+    return Node(kind, start, end, inner, value, depth, size)
+
+
+def member(base: str, name: str) -> str:
+    """How a rule spells a field."""
+    return f"{base}.{name}" if name.isidentifier() else f"{base}[{dumps(name)}]"
 
 
 def too_deep(start: int, end: int) -> Mistake:

@@ -30,6 +30,9 @@ def modernised(schema: Json) -> Json:
         _bounds(part)
     for part in links.parts:
         links.follow(_nullable(part), part)
+    for part in links.parts:
+        if isinstance(options := part.get("anyOf"), list):  # Zod writes `undefined` as a schema that nothing fits.
+            part["anyOf"] = [each for each in options if each != {"not": {}}] or options
     links.repoint()
     for _, part in list(refs.parts(root)):
         match part.get("allOf"):

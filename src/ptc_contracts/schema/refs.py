@@ -76,10 +76,15 @@ def in_place(schema: Schema | None, root: Json) -> Iterator[Json]:
         if isinstance(each, dict) and id(each) not in seen:
             seen.add(id(each))
             yield each
-            stack += [part for key in ("oneOf", "anyOf", "allOf") for part in reversed(each.get(key, ()))]
-            stack += [each.get("then"), each.get("else"), *each.get("dependentSchemas", {}).values()]
-            if "$ref" in each:
-                stack.append(target(root, each["$ref"]))
+            stack += beside(each, root)
+
+
+def beside(schema: Json, root: Json) -> list[Json]:
+    """The schemas that one applies directly to its own value, last first."""
+    found = [part for key in ("oneOf", "anyOf", "allOf") for part in reversed(schema.get(key, ()))]
+    found += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
+    found += [target(root, schema["$ref"])] if "$ref" in schema else []
+    return [part for part in found if isinstance(part, dict)]
 
 
 def declared(schema: Schema, root: Json) -> Json:

@@ -27,6 +27,7 @@ _REFUSED = (
 )
 _MOST = {"properties": 5_000, "enum values": 1_000, "characters of names and values": 120_000}
 _MOST_LEVELS = 10
+_MOST_PAIRS = 40_000
 
 
 class NotStrict(Exception):
@@ -102,7 +103,10 @@ class _Lowering:
         options = refs.alternatives(schema)
         lowered = [self._lower(option, place) for option in options]
         if self._reversible:
-            for index in [index for index, option in enumerate(options) if self._mapper.has_optional(option)]:
+            padded = [index for index, option in enumerate(options) if self._mapper.has_optional(option)]
+            if len(padded) * len(options) > _MOST_PAIRS:
+                raise _refusal(place, "has too many alternatives with optional fields")
+            for index in padded:
                 for other in options[:index] + options[index + 1 :]:
                     self._check_apart(options[index], other, place)
         return {"anyOf": lowered}
