@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.journal.sqlite import SqliteJournal
 
-from support import HANDLERS, IDS, call, charge, message, pay, serving, shop
+from support import HANDLERS, IDS, call, charge, honest, message, pay, serving, shop, total
 
 DONE = [message("Done.")]
 
@@ -49,6 +50,23 @@ def test_pruning_leaves_no_trace_in_the_file(tmp_path, start):
     with closing(ptc.open_journal(path)) as journal:
         journal.prune(0)
     assert [b"confidential" in file.read_bytes() for file in tmp_path.iterdir()] == [False]
+
+
+def test_only_commits_within_a_stage_of_reads_go_unflushed(tmp_path):
+    commits = []
+
+    class Watched(SqliteJournal):
+        def append(self, run_id, first, steps, *rest):
+            super().append(run_id, first, steps, *rest)
+            commits.append((type(steps[-1].event).__name__, self._db.execute("PRAGMA synchronous").fetchone() == (2,)))
+
+    with serving(*honest(), [charge("a")], DONE) as api, closing(Watched(tmp_path / "runs.db")) as journal:
+        contract = shop(total(more="handoff: [{to: pay}]") + pay())
+        assert ptc.run(contract, IDS, handlers=HANDLERS, client=api.client(), journal=journal).status == "completed"
+    assert commits[:2] == [("StageEntered", True), ("ModelResponded", False)]
+    assert commits[-4:] == [
+        (kind, True) for kind in ("StageEntered", "ModelResponded", "CallReturned", "ModelResponded")
+    ]
 
 
 def test_a_damaged_file_is_read_rightly_or_refused(tmp_path, start):

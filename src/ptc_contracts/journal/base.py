@@ -56,10 +56,13 @@ class Journal(ABC):
     """Whether it waits for a disk or a network, so that the runner must keep it off the event loop."""
 
     @abstractmethod
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
+    def append(
+        self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None, flush: bool = True
+    ) -> None:
         """Commit steps, numbered from `first`. Raises `RunBusy` unless the run's last step is the one before.
 
-        A run's first steps come with its header, and the two are one commit.
+        A run's first steps come with its header, and the two are one commit. Without `flush`, the commit
+        outlives its process, but a power cut before the next flush may undo it.
         """
 
     @abstractmethod

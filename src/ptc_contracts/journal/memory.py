@@ -24,7 +24,9 @@ class MemoryJournal(Journal):
     def __str__(self) -> str:
         return "the journal in memory"
 
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
+    def append(
+        self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None, flush: bool = True
+    ) -> None:
         with self._mutex:
             now = self._now()
             if header:

@@ -71,7 +71,10 @@ class PostgresJournal(SqlJournal):
         """Every release must derive the same key, or two of them could hold one run."""
         return int.from_bytes(hashlib.sha256(f"ptcc\0{self._schema}\0{run_id}".encode()).digest()[:8], signed=True)
 
-    def _do(self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None) -> T:
+    def _do(
+        self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None, flush: bool = True
+    ) -> T:
+        """Every commit is flushed, so that a run can go on after the server has crashed."""
         holder = self._driven.get(run_id or "")
         session = holder or self._sessions[0]
 

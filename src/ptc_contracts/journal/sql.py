@@ -63,7 +63,9 @@ class SqlJournal(Journal):
         return f"the journal {self._place}"
 
     @abstractmethod
-    def _do(self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None) -> T:
+    def _do(
+        self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None, flush: bool = True
+    ) -> T:
         """Work that writes is one transaction. If its connection is lost, it may be done again."""
 
     @abstractmethod
@@ -92,7 +94,9 @@ class SqlJournal(Journal):
     def _rows(self, query: str, *values: object, run_id: str | None = None) -> list[Any]:
         return self._do(lambda execute: execute(query, values).fetchall(), run_id=run_id)
 
-    def append(self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None) -> None:
+    def append(
+        self, run_id: str, first: int, steps: Sequence[Step], state: State, header: Header | None, flush: bool = True
+    ) -> None:
         try:
             bodies = {first: encode(steps)} | ({0: encode(header)} if header else {})
         except UnicodeError as error:
@@ -120,7 +124,7 @@ class SqlJournal(Journal):
                 execute("INSERT INTO ptcc_log VALUES (?, ?, ?, ?)", row)
             sent = True
 
-        self._do(commit, writing=True, run_id=run_id)
+        self._do(commit, writing=True, run_id=run_id, flush=flush)
 
     def read(self, run_id: str) -> tuple[RunInfo, Header, list[Step]]:
         # One statement, so that a run which is being driven is seen at one moment.

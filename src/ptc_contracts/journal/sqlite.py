@@ -52,7 +52,7 @@ class SqliteJournal(SqlJournal):
     def _tune(self) -> None:
         with suppress(sqlite3.OperationalError):  # Only a speed-up, which a busy or read-only file can do without.
             self._db.execute("PRAGMA journal_mode = WAL")
-        for setting in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+        for setting in ("secure_delete = ON", "foreign_keys = ON"):
             self._db.execute(f"PRAGMA {setting}")
 
     def _has_tables(self, execute: Execute) -> bool:
@@ -64,9 +64,12 @@ class SqliteJournal(SqlJournal):
     def _before_creating(self, execute: Execute) -> None:
         self._path.chmod(0o600)  # A transaction that writes is alone already.
 
-    def _do(self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None) -> T:
+    def _do(
+        self, work: Callable[[Execute], T], *, writing: bool = False, run_id: str | None = None, flush: bool = True
+    ) -> T:
         with self._mutex, self._reporting(), self._db:
             if writing:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
                 self._db.execute("BEGIN IMMEDIATE")
             return work(self._db.execute)
 

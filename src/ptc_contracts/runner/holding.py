@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, closing
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import TypeVar
 
 from ..journal.base import Journal
@@ -12,6 +13,24 @@ from ..journal.locate import JournalSource, opened
 from ..threads import Threads
 
 T = TypeVar("T")
+_pools: dict[asyncio.AbstractEventLoop, Threads] = {}
+_users: Counter[asyncio.AbstractEventLoop] = Counter()
+
+
+@contextmanager
+def _threads() -> Iterator[Threads]:
+    """Starting a thread costs more than a commit, so the runs of a loop share theirs until the last run leaves."""
+    loop = asyncio.get_running_loop()
+    if loop not in _pools:
+        _pools[loop] = Threads()
+    _users[loop] += 1
+    try:
+        yield _pools[loop]
+    finally:
+        _users[loop] -= 1
+        if not _users[loop]:
+            del _users[loop]
+            _pools.pop(loop).close()
 
 
 async def aside(source: JournalSource, work: Callable[[], T]) -> T:
@@ -19,7 +38,7 @@ async def aside(source: JournalSource, work: Callable[[], T]) -> T:
     if isinstance(source, Journal) and not source.blocks:
         return work()
     outcome: asyncio.Future[tuple[T, BaseException | None]] = asyncio.get_running_loop().create_future()
-    with closing(Threads()) as threads:
+    with _threads() as threads:
         threads.submit(work, lambda value, error: outcome.set_result((value, error)))
     cancelled = None
     while not outcome.done():
@@ -45,7 +64,8 @@ async def holding(
         stack.enter_context(journal.lock(run_id))
         return begin(journal)
 
-    try:
-        yield await aside(source, enter)
-    finally:
-        await aside(source, stack.close)
+    with _threads():
+        try:
+            yield await aside(source, enter)
+        finally:
+            await aside(source, stack.close)

@@ -22,6 +22,7 @@ from .holding import aside
 
 _LONGEST_UNCOMMITTED = 1.0
 """Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
+_ROUTINE = (events.ModelResponded, events.ProgramAdvanced, events.CallReturned, events.CallFailed)
 _checking = threading.Lock()
 
 
@@ -93,11 +94,22 @@ class Recorder:
         steps = self._waiting
         if not steps or (lazily and self._may_wait()):
             return []
-        self._journal.append(self._run_id, self._committed + 1, steps, self._state(), self._header)
+        self._journal.append(
+            self._run_id, self._committed + 1, steps, self._state(), self._header, not self._only_reading()
+        )
         self._header, self._deferred = None, 0
         self._committed += len(steps)
         self.loop.steps = self._waiting = []
         return steps
+
+    def _only_reading(self) -> bool:
+        """Whether the waiting steps lie within a stage that cannot write, so that doing them again is harmless."""
+        loop = self.loop
+        return (
+            not loop.done
+            and all(isinstance(step.event, _ROUTINE) for step in self._waiting)
+            and not any(use.tool.is_write for use in loop.contract.stages[loop.stage].uses.values())
+        )
 
     def _state(self) -> State:
         status = self.loop.status
