@@ -22,7 +22,7 @@ def sql():
         import psycopg
 
         with psycopg.connect(place, application_name="the test") as db:
-            cursor = db.execute(statement.replace("?", "%s"), values or None)
+            cursor = db.execute(statement.replace("?", "%s"), values) if values else db.execute(statement)
             return cursor.fetchall() if cursor.description else []
 
     return run
