@@ -12,6 +12,8 @@ from ..schema import refs
 from ..schema.validate import Schema
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+_LONGEST_TYPE = 10_000
+"""An alias is written out where it is used, so a chain of them could double at each step."""
 _IMPORTED = ("Any", "Awaitable", "Literal", "NotRequired", "Protocol", "Result", "TypeAlias", "TypedDict", "Unpack")
 _HEAD = '''"""Types for a contract. Written by `ptcc compile`; do not edit."""
 
@@ -93,7 +95,8 @@ class _Writer:
         key = (id(root), ref)
         if key not in self._known:
             self._known[key] = "Any"
-            self._known[key] = self.type(refs.target(root, ref), root, ref.rpartition("/")[2])
+            found = self.type(refs.target(root, ref), root, ref.rpartition("/")[2])
+            self._known[key] = found if len(found) <= _LONGEST_TYPE else "Any"
         return self._known[key]
 
     def _named(self, name: str, schema: Json, root: Json, hint: str) -> str:
