@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Collection
 from functools import lru_cache
@@ -184,11 +185,15 @@ def nearest(name: str, names: Collection[str], likeness: float = 0.7) -> str | N
 
     if len(names) > _MOST_NAMES:
         return None
-    wanted, folded = name[:200].casefold(), {other[:200].casefold(): other for other in names}
+    wanted, folded = _folded(name), {_folded(other): other for other in names}
     candidates: Collection[str] = folded
     if len(folded) > 64:  # A slip leaves the start or the end of a name as it was.
         candidates = {each[::step] for step in (1, -1) for each in _around(wanted[::step], [n[::step] for n in folded])}
     return next((folded[match] for match in get_close_matches(wanted, candidates, n=1, cutoff=likeness)), None)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name[:200]).casefold()
 
 
 def _around(name: str, names: list[str]) -> list[str]:

@@ -48,7 +48,7 @@ def read_json_values(path: Path) -> list[Any]:
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}:{error.lineno}:{error.colno}: not valid JSON ({error.msg.removesuffix(' at')}); "
-                "JSON needs straight double quotes and allows no comments or trailing commas"
+                "JSON needs straight double quotes and allows no comments, trailing commas or Markdown fences"
             ) from None
         except RecursionError:
             raise InputError(f"{path}: {jsondata.TOO_DEEP}") from None

@@ -199,5 +199,9 @@ def test_a_mistake_in_an_included_file_points_into_it(tmp_path):
     assert found == [("duplicate-name", "b.yaml", "T"), ("unknown-type", "b.yaml", "V")]
 
 
+def test_an_empty_included_file_is_one_error(tmp_path):
+    assert diagnose(tmp_path, a="include: b.yaml\ntypes: {U: T}", b="") == [("invalid-value", "b.yaml", "")]
+
+
 def test_an_include_cycle_is_refused(tmp_path):
     assert diagnose(tmp_path, a="include: b.yaml", b="include: [./a.yaml]") == [("include-cycle", "b.yaml", "./a.yaml")]

@@ -187,7 +187,9 @@ def test_true_is_not_one():
     assert value("x[0] != x[1] and x[0] not in [x[1]] and not same([x[0]], [x[1]])", x=[True, 1])
 
 
-@pytest.mark.parametrize("name", ["items", "keys", "__class__", "get", "in", "größe", "名称"])
+@pytest.mark.parametrize(
+    "name", ["items", "keys", "__class__", "get", "in", "größe", "gro\u0308ße", "名称", "नाम", "ชื่อ"]
+)
 def test_any_name_is_just_a_field(name):
     assert value(f"x.{name}", {name: "integer"}, {name: 7}) == 7
     assert value(f"x.{name}", x={}) is None

@@ -144,8 +144,13 @@ class _Composer:
         if "nesting depth" in problem:  # The parser reads ahead, and may reach its own limit first.
             return self._too_deep(start)
         line = self._text[self._text.rfind("\n", 0, start) + 1 :].partition("\n")[0]
+        nearby = "\n".join(self._text[:start].rsplit("\n", 2)[-2:]) + line
         if re.match(r" *[\t\xa0\u3000]", line):
             help = "indent with plain spaces, not tabs or no-break spaces"
+        elif line.startswith("```"):
+            help = "remove the Markdown fence"
+        elif re.search(r":[\xa0\u3000]", nearby):
+            help = "put a plain space after the colon, not a no-break or full-width one"
         elif re.match(r"[^:]*：", line):
             help = "write a plain `:` and a space after the key, not the full-width `：`"
         elif re.match(r"<<<<<<<|=======|>>>>>>>", line):

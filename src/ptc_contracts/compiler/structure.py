@@ -40,6 +40,7 @@ class Document:
         self.data: Json = {}
         if root.kind != "mapping":
             self.places[()] = root, root
+            self._damage(())
             self.note(
                 "invalid-value", f"a {format.name} is a mapping of keys", root.span, "`ptcc init` writes a starter"
             )

@@ -132,7 +132,11 @@ def without_null(type: Type) -> Type:
 
 
 def joined(types: Iterable[Type]) -> Type:
-    return reduce(join, types, NEVER)
+    """Joined by halves, since adding each to one growing type would cost the square of their fields."""
+    level = list(types) or [NEVER]
+    while len(level) > 1:
+        level = [reduce(join, level[index : index + 2]) for index in range(0, len(level), 2)]
+    return level[0]
 
 
 def join(a: Type, b: Type) -> Type:
