@@ -16,7 +16,7 @@ Json = dict[str, Any]
 KeyPath = tuple[str | int, ...]
 
 TOO_DEEP = f"the value nests deeper than the limit of {limits.NESTING} levels"
-_LONG_DIGITS = re.compile(r"\d{16}")
+_LONG_DIGITS = re.compile(r"[0-9][0-9]{15}")  # A leading class lets the engine skip ahead.
 
 
 def _foreign(value: object) -> object:
@@ -60,24 +60,34 @@ def loads(text: str | bytes) -> Any:
         raise ValueError(TOO_DEEP) from None
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
-    if len(text) > 2 * limits.NESTING:
+    if len(text) > 2 * limits.NESTING and _brackets(text) > limits.NESTING:
         _check_depth(value)
     return value
+
+
+def _brackets(text: str | bytes) -> int:
+    return text.count("{") + text.count("[") if isinstance(text, str) else text.count(b"{") + text.count(b"[")
 
 
 def plain(value: object) -> Any:
     """A copy of dicts, dataclasses, pydantic models, dates and the like as JSON values, or `ValueError`."""
     try:
         data = encode(value)
-        if b"null" in data:  # The encoder writes NaN and infinities as null.
-            for path, leaf in leaves(msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=_foreign)):
+        copy = loads(data)
+        # The encoder writes NaN and infinities as null. A copy that equals its source has none.
+        if b"null" in data and copy != value and copy != (source := _builtins(value)):
+            for path, leaf in leaves(source):
                 if isinstance(leaf, float) and not math.isfinite(leaf):
                     raise ValueError(f"{dotted(path) or 'the value'} is {leaf}, which JSON cannot hold")
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     except TypeError as error:
         raise ValueError(str(error)) from None
-    return loads(data)
+    return copy
+
+
+def _builtins(value: object) -> Any:
+    return msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=_foreign)
 
 
 def _check_depth(value: object) -> None:

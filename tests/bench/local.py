@@ -8,7 +8,7 @@ from pathlib import Path
 import arms
 import endpoint
 import work
-from measure import ms, row, table
+from measure import ms, row, table, times
 
 import ptc_contracts as ptc
 
@@ -116,24 +116,14 @@ def rules(bench):
         row(name, *map(ms, bench.medians([_judging(bench, rule, count) for count in counts], _completed)))
 
 
-def _pinned_and_bare(bench, contract, count, delay):
-    repos = work.repos(count)
-
-    async def get_build_status(repo):
-        await asyncio.sleep(delay)
-        return work.status_of(repo)
+def _pinned_and_bare(bench, contract, count):
+    repos, get_build_status = work.repos(count), work.get_build_status
 
     async def pinned():
         return (await ptc.arun(contract, {"repos": repos}, handlers=[get_build_status])).output
 
     async def bare():
-        places = asyncio.Semaphore(contract.checked.plan.stages["summarize"].concurrency)
-
-        async def limited(repo):
-            async with places:
-                return await get_build_status(repo)
-
-        return work.summary(await asyncio.gather(*map(limited, repos)))
+        return work.summary(await asyncio.gather(*map(get_build_status, repos)))
 
     expected = work.summary([*map(work.status_of, repos)])
     return bench.medians([bench.waited(pinned), bench.waited(bare)], expected.__eq__, time.perf_counter)
@@ -143,9 +133,8 @@ def pinned(bench):
     """A pinned program beside plain Python"""
     (Path(bench.folder) / "pin.js").write_text(work.PROGRAM, encoding="utf-8")
     contract = work.loaded(bench.folder, work.source().partition("    answer:")[0] + "    program: pin.js\n")
-    note = "Wall time, with a warm V8 worker. Both run 8 handlers at a time; `asyncio.gather` checks nothing."
-    table(note, "Calls", "Each handler takes", "Pinned", "`asyncio.gather`", "Ratio")
-    for count in bench.sizes(100, 1000):
-        for delay in (0, 0.01):
-            ours, bare = _pinned_and_bare(bench, contract, count, delay)
-            row(f"{count:,}", f"{delay * 1000:g} ms", ms(ours), ms(bare), f"{ours / bare:.2f}×")
+    note = "Wall time, with a warm V8 worker and handlers that do nothing. `asyncio.gather` checks nothing."
+    table(note, "Calls", "Pinned", "`asyncio.gather`", "Ratio")
+    for count in bench.sizes(100, 1000, 5000):
+        ours, bare = _pinned_and_bare(bench, contract, count)
+        row(f"{count:,}", ms(ours), ms(bare), times(ours / bare))

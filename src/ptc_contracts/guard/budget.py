@@ -19,7 +19,7 @@ class Meter:
 
     def spend_time(self, seconds: float) -> None:
         self._seconds += seconds
-        self._run.usage.latency = round(self._run.usage.latency + seconds, 6)
+        self._run.usage.latency += seconds
 
     def check_time(self) -> None:
         if self.seconds_left < 0:

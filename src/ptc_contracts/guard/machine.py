@@ -203,7 +203,7 @@ class Guard:
             ],
             violations=list(run.violations),
             approvals=self.stage.batch.approvals if status == "awaiting_approval" else [],
-            usage=replace(run.usage, hosted_calls=dict(run.usage.hosted_calls)),
+            usage=replace(run.usage, hosted_calls=dict(run.usage.hosted_calls), latency=round(run.usage.latency, 6)),
         )
 
 
