@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ptc_contracts.schema import refs
 from ptc_contracts.schema.shape import Shape
 
 from support import shared
@@ -98,6 +99,14 @@ def test_an_undeclared_field_is_an_error_even_if_a_pasted_schema_is_silent():
 )
 def test_what_cannot_be_lowered_says_why(part, why):
     assert why in Shape({"type": "object", "properties": {"x": part}}, from_model=True).wire.not_strict
+
+
+def test_a_schema_that_stands_in_many_counts_towards_the_limits_of_each():
+    choice = refs.record({"choice": {"enum": list(range(600))}})
+    for names, is_strict in (("a", True), ("ab", False), ("b", True)):
+        shape = Shape(refs.record({name: refs.embedded(choice, name, {}) for name in names}), from_model=False)
+        assert (shape.wire.not_strict is None) is is_strict
+        assert shape.problem({name: {"choice": 600} for name in names}, "value")
 
 
 def test_a_combination_at_the_root_is_sent_as_a_plain_object_and_enforced():

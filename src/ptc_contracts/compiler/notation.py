@@ -35,6 +35,9 @@ class _Writer:
         return re.sub(r"\W", "_", ref.rpartition("/")[2].replace("#", "Root"))
 
     def type(self, schema: Schema | None) -> str:
+        return refs.once(schema, ("typescript", self._absent_as_null), lambda: self._type(schema))
+
+    def _type(self, schema: Schema | None) -> str:
         if not isinstance(schema, dict):
             return "never" if schema is False else "any"
         if choices := refs.choices(schema):
@@ -70,7 +73,7 @@ class _Writer:
         return "{\n" + "".join(f"  {row}\n" for member in members for row in member.split("\n")) + "}"
 
     def comment(self, schema: Schema | None) -> str:
-        notes = " ".join("; ".join(self._notes(schema, "")).split())
+        notes = refs.once(schema, "notes", lambda: " ".join("; ".join(self._notes(schema, "")).split()))
         return f" // {notes}" if notes else ""
 
     def _notes(self, schema: Schema | None, prefix: str) -> list[str]:

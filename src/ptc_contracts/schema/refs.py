@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from ..jsondata import Json, KeyPath
+import msgspec
+
+from ..jsondata import Json, KeyPath, encode
 from .validate import Schema
 
+T = TypeVar("T")
 SUBSCHEMAS = (
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
@@ -16,6 +20,31 @@ SUBSCHEMAS = (
 )
 NAMED_SUBSCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+
+
+class Shared(dict[str, Any]):
+    """A schema without references that stands inside many others, as one stage's output does in every later stage.
+
+    It never changes, so it keeps what is derived from it.
+    """
+
+    def __init__(self, schema: Json) -> None:
+        super().__init__(schema)
+        self.derived: dict[object, Any] = {}
+
+
+def once(schema: Schema | None, purpose: object, derive: Callable[[], T]) -> T:
+    if not isinstance(schema, Shared):
+        return derive()
+    if purpose not in schema.derived:
+        schema.derived[purpose] = derive()
+    found: T = schema.derived[purpose]
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _shared(text: bytes) -> Shared:
+    return Shared(msgspec.json.decode(text))
 
 
 def target(root: Json, ref: str) -> Schema | None:
@@ -135,6 +164,8 @@ def resolved(schema: Json) -> Json:
 
 def embedded(schema: Json, name: str, definitions: Json, root: Json | None = None) -> Json:
     """A schema, or a part of `root`, made fit to stand inside another whose `$defs` are `definitions`."""
+    if root is None and b'"$' not in (text := encode(schema)) and "definitions" not in schema:
+        return _shared(text)
     whole = root or schema
     refs: dict[str, str] = {}
 

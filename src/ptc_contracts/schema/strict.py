@@ -76,6 +76,18 @@ class _Lowering:
         return lowered | {"$defs": self._definitions} if self._definitions else lowered
 
     def _lower(self, schema: Schema | None, place: str) -> Json:
+        if not isinstance(schema, refs.Shared):
+            return self._lower_anew(schema, place)
+
+        def derive() -> tuple[Json, dict[str, int]]:
+            alone = _Lowering(self._root, self._mapper, self._reversible)
+            return refs.Shared(alone._lower_anew(schema, place)), alone._counts
+
+        lowered, counts = refs.once(schema, ("strict", self._reversible), derive)
+        self._counts = {what: count + counts[what] for what, count in self._counts.items()}
+        return lowered
+
+    def _lower_anew(self, schema: Schema | None, place: str) -> Json:
         if not isinstance(schema, dict):
             raise _refusal(place, "can hold no value" if schema is False else "may be any value")
         if keyword := next((key for key in _REFUSED if key in schema), None):
@@ -172,7 +184,7 @@ class _Lowering:
         if "anyOf" in schema:
             return max(self._levels(option, known) for option in schema["anyOf"])
         inner = [schema["items"]] if "items" in schema else schema.get("properties", {}).values()
-        return max((1 + self._levels(part, known) for part in inner), default=0)
+        return refs.once(schema, "levels", lambda: max((1 + self._levels(part, known) for part in inner), default=0))
 
 
 def _refusal(place: str, why: str) -> NotStrict:
