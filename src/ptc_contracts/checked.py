@@ -92,6 +92,13 @@ class CheckedTool:
         value = self.trimmed(self.returns.from_wire(value if self.returns.wrapped else self.trimmed(value)))
         return text if not self.returns.validator.accepts(value) and self.returns.validator.accepts(text) else value
 
+    def cut_short(self, result: Any) -> str | None:
+        """Why a write's result does not show that it was finished."""
+        parts = result if self.is_write and self.spec.kind == "shell" and isinstance(result, list) else ()
+        return (
+            "a command timed out" if any(isinstance(e, dict) and e.get("exit_code", 0) is None for e in parts) else None
+        )
+
     def trimmed(self, result: Any) -> Any:
         """A result without the fields that `returns` leaves out."""
         if self.returns and self.spec.trims and not self.returns.validator.accepts(result):

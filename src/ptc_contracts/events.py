@@ -136,6 +136,8 @@ class RequestFailed(_Value, frozen=True):
     retry_after: float | None = None
     unprocessed: bool = False
     """The request was turned away, so no hosted tool ran."""
+    ran: list[HostedCall] = field(default_factory=list)
+    """What is known to have run unasked before the failure."""
 
 
 class CallReturned(_Value, frozen=True):

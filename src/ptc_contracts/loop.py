@@ -22,6 +22,7 @@ from .jsondata import Json
 from .providers import prices
 from .providers.openai import wire
 from .providers.openai.conversation import Conversation
+from .providers.openai.variables import Variables
 from .result import Approval, Result, Status, Write
 
 Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
@@ -82,6 +83,8 @@ class Loop:
         self._conversation: Conversation
         self._asking: events.AskModel | None = None
         self._released: dict[str, events.Execute] = {}
+        self._granted: dict[str, events.Grant] = {}
+        self.variables = Variables(contract.plan)
         self._paused = False
         self._result: Result | None = None
         self._run_id = self._stage = ""
@@ -151,7 +154,8 @@ class Loop:
         if self._asking is None:
             why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
             raise UsageError(f"no request is due: {why}")
-        return self._conversation.request(chained=self._conversation.stored if chained is None else chained)
+        chained = self._conversation.stored if chained is None else chained
+        return self.variables.filled(self._conversation.request(chained=chained))
 
     def pending(self) -> Iterator[Call]:
         """Each released call, once. Recording a result may release more, and the iterator then goes on to them."""
@@ -171,11 +175,21 @@ class Loop:
                 each.timeout,
             )
 
+    def granted(self) -> Iterator[Call]:
+        """Each hosted call that the next request will let run, once. The host may still `refuse` it."""
+        while self._granted:
+            each = self._granted.pop(next(iter(self._granted)))
+            if self._guard.stage.batch.may_withdraw(each.id):
+                timeout = self.contract.tools[each.tool].spec.timeout
+                yield Call(
+                    each.id, each.tool, _copy(each.args), self._context, self._run_id, self._stage, None, 1, 0, timeout
+                )
+
     # What happened
 
     def observe(self, response: Any) -> Iterator[Call]:
         """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
-        body = wire.as_json(response)
+        body = self.variables.hidden(wire.as_json(response))
         fixed = self.setup.requests[self._stage]
         event = wire.read_response(body, self.setup.prices, fixed["model"])
         if isinstance(event, events.ModelResponded) and not event.malformed:
@@ -270,7 +284,9 @@ class Loop:
                     self.pinned.replies[decision.id] = decision.text
                 case events.Reply() | events.Grant() | events.Offer():
                     self._released.pop(decision.id, None)
-                    self._conversation.answers[decision.id] = decision
+                    self._conversation.answer(decision)
+                    if isinstance(decision, events.Grant):
+                        self._granted[decision.id] = decision
                 case events.AskModel():
                     self._asking, self.pinned = decision, None
                     self._conversation.ask(decision)

@@ -41,6 +41,9 @@ class Watcher:
         """The messages of the last response that passed as an answer."""
         self._is_fresh = False
         """No request has followed the last response."""
+        self._unanswered = False
+        """The last request may have been carried out, and no response to it was seen."""
+        self.has_hosted_writes = any(tool.is_write and tool.is_hosted for tool in contract.tools.values())
         self._calls: dict[str, Call] = {}
         self._released: dict[str, events.Execute | events.Grant] = {}
         self._replies: dict[str, events.Reply] = {}
@@ -105,7 +108,9 @@ class Watcher:
     def observe(self, body: Any, requested_model: str | None = None) -> None:
         event = wire.read_response(body, self._prices, requested_model)
         self.answers, self._is_fresh = [], True
+        self._unanswered = False
         if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
+            self.failed(event)
             if isinstance(body, dict) and body.get("output"):
                 self.broke("response-incomplete", f"a response failed part-way: {event.message}")
             return
@@ -122,6 +127,9 @@ class Watcher:
         self._replies = {}
         self._step(event)
         self._check_repeated_writes()
+
+    def failed(self, event: events.RequestFailed) -> None:
+        self._unanswered = not event.unprocessed
 
     def _after_the_end(self, result: Result, event: ModelResponded) -> None:
         if result.status == "completed" and (event.items or event.malformed):
@@ -192,7 +200,12 @@ class Watcher:
         """Enter the tool outputs of the request that follows a response."""
         if self.result:
             return
-        self._is_fresh = False
+        self._is_fresh, resent, self._unanswered = False, self._unanswered, True
+        if resent:
+            self._enter_next_stage()
+            if not self.result and self._guard.stage.request_may_write:
+                self.broke("write-outcome-unknown", "a request that may have set off a hosted write is sent again")
+                return
         try:
             outputs = self._replay.outputs(request)
         except ValueError as error:

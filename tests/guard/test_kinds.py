@@ -2,6 +2,7 @@
 
 import json
 
+import openai
 import pytest
 
 import ptc_contracts as ptc
@@ -85,10 +86,10 @@ def test_a_custom_tool_gets_its_text_by_name():
 def test_a_local_shell_and_a_patch_go_to_their_handlers_and_a_refusal_fits_the_wire():
     patch = {"type": "apply_patch_call", "call_id": "p", "operation": {"type": "delete_file", "path": "/etc/x"}}
     tools = """{sh: {allow: 'args.commands == ["ls"]'}, patch: {allow: 'args.path == "a"'}}"""
-    handlers = {"sh": lambda commands: [{"stdout": "a", "stderr": "", "exit_code": None}]}
+    handlers = {"sh": lambda commands: [{"stdout": "a", "stderr": "", "exit_code": 0}]}
     run = Played(direct(tools), [[shell("ls"), shell("rm"), patch]], handlers)
     listed, removed, patched = sent(run, 3)
-    assert listed["output"] == [{"stdout": "a", "stderr": "", "outcome": {"type": "timeout"}}]
+    assert listed["output"] == [{"stdout": "a", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
     assert (removed["output"][0]["outcome"]["exit_code"], patched["status"], len(run.ran)) == (1, "failed", 1)
 
 
@@ -230,3 +231,63 @@ def test_a_gateway_that_drops_tools_is_noticed():
     with serving(gateway) as api:
         result = ptc.run(direct("[eta, wipe]"), handlers={"eta": lambda: 1, "wipe": lambda: 1}, client=api.client())
     assert (result.status, "`namespace`" in result.violations[0].message) == ("rejected", True)
+
+
+def test_the_host_may_refuse_a_hosted_call():
+    with serving([asks("reroute")], DONE) as api:
+        result = ptc.run(direct("{reroute: {approval: never}}"), client=api.client(), authorize=lambda call: False)
+    assert (api.requests[1]["input"][-1]["approve"], codes(result), result.writes) == (False, ["call-not-allowed"], [])
+
+
+@pytest.mark.parametrize("spoiler", [[], [{"type": "function_call"}], [{"type": "web_search_call"}]])
+def test_every_hosted_write_of_a_bad_response_is_listed(spoiler):
+    again = [each | {"call_id": "2"} for each in boxed("pay")]
+    run = Played(direct("{box: {approval: never}}"), [[*spoiler, *boxed("pay"), *again, *boxed("rm")]])
+    assert (run.result.status, [each.args["commands"] for each in run.result.writes]) == ("rejected", [["pay"], ["rm"]])
+
+
+def test_a_rate_limit_in_mid_response_may_follow_a_write():
+    late = Reply(
+        {}, events=[{"type": "response.created"}, {"type": "error", "status": 429, "error": {"message": "No."}}]
+    )
+    with serving([asks("reroute")], late) as api:
+        result = ptc.run(direct("{reroute: {approval: never}}"), client=api.client(), transport="websocket")
+    assert (result.writes[0].outcome, len(api.requests)) == ("unknown", 2)
+
+
+def test_a_wrapped_client_does_not_send_an_approval_twice():
+    approval = {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": True}
+    with serving([asks("reroute")], refusal("Oops.", status=500)) as api:
+        create = ptc.wrap(api.client(), direct("{reroute: {approval: never}}")).responses.create
+        first = create(model="m", input="Go.")
+        for error in (openai.InternalServerError, ptc.ContractViolation):
+            with pytest.raises(error):
+                create(model="m", input=[approval], previous_response_id=first.id)
+    assert len(api.requests) == 2
+
+
+def test_a_resolved_write_loses_its_approval():
+    run = Played(direct("[reroute, sql]"), [[asks("reroute")], []])
+    run.guard.resolve(run.result.writes[0], "done")
+    request = run.guard.request(chained=True)
+    assert [each["approve"] for each in request["input"] if "approve" in each] == [False]
+
+
+def test_a_secret_that_the_server_echoes_is_not_kept(tmp_path):
+    def echo(request):
+        failed = ran(asks("track"), None, error={"type": "http_error", "message": "bad s3cr3t-carrier-value"})
+        return [{"type": "tool_search_output", "tools": request["tools"]}, failed]
+
+    with serving([asks("track")], echo, DONE) as api:
+        ptc.run(direct("[track]"), client=api.client(), journal=tmp_path / "runs.db")
+    assert api.requests[2]["input"][-2]["tools"] == api.requests[0]["tools"]
+    assert not any(b"s3cr3t" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_command_is_the_same_under_other_limits_and_unknown_after_a_timeout():
+    def played(code):
+        slower = shell("pay") | {"call_id": "2", "action": {"commands": ["pay"], "timeout_ms": 9}}
+        handlers = {"sh": lambda **args: [{"stdout": "", "stderr": "", "exit_code": code}]}
+        return Played(direct("[sh]"), [[shell("pay")], [slower], DONE], handlers)
+
+    assert (len(played(0).ran), played(None).result.writes[0].outcome) == (1, "unknown")

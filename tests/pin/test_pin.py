@@ -5,7 +5,8 @@ import pytest
 import ptc_contracts as ptc
 from ptc_contracts.cli import main
 
-from support import call, emitted, message, program, serving
+from support import HANDLERS as SHOP_HANDLERS
+from support import IDS, call, charge, emitted, message, program, serving, shop
 
 CONTRACT = """
 ptc: 1
@@ -67,6 +68,7 @@ def test_a_pinned_program_serves_other_inputs(pin, tmp_path):
         ("input.ids", "'sku-1,'.split(',').slice(0, 1).concat(input.ids[1])", 100, "`input.ids[0]`"),
         ("input.least", "750", 750, "`input.least`"),
         ("input.least", "100", 100, "`input.least`"),
+        ("found.filter", "found.filter((each) => 'sku-1').filter", 100, "sku-1"),
         ("input.ids", "input.ids.slice(1)", 100, "leaves out a call"),
         ("{ id }", "{ id: id + '!' }", 100, "did not do in the run"),
         (">=", "<", 100, "emits"),
@@ -87,3 +89,19 @@ def test_a_reviewed_file_is_not_overwritten(pin, tmp_path):
     (tmp_path / "app/total.js").write_text("// mine")
     assert (pin(CODE)[0], (tmp_path / "app/total.js").read_text()) == (2, "// mine")
     assert pin(CODE, "--force")[0] == 0
+
+
+@pytest.mark.parametrize(("old", "new", "least"), [("input.least", "(input.least ?? 0)", 0), ("100", "20", 20)])
+def test_a_number_that_only_happens_to_be_in_the_input_is_no_objection(pin, old, new, least):
+    assert pin(CODE.replace(old, new), least=least)[0] == 0
+
+
+def test_a_repair_that_leaves_out_the_writes_is_refused(tmp_path, capsys):
+    stage = (
+        "  s: {mode: program, goal: Pay., output: {n: integer}, tools: {charge: {in_program: true, approval: never}}}"
+    )
+    repair = [program("p2") | {"code": "text('{\"n\": 1}')"}, emitted({"n": 1}, "p2"), message("Paid.")]
+    with serving([program(), charge("a", by="p1")], [emitted("oops")], repair) as api:
+        run = ptc.run(shop(stage), IDS, handlers=SHOP_HANDLERS, client=api.client(), journal=tmp_path / "runs.db")
+    assert main(["pin", run.run_id, "--journal", str(tmp_path / "runs.db")]) == 1
+    assert "leaves out a write to `charge`" in capsys.readouterr().err

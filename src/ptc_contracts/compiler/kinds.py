@@ -9,8 +9,9 @@ from ..checked import CheckedPlan, CheckedStage, CheckedTool
 from ..diagnostics import Finding, listing, suggest
 from ..jsondata import KeyPath, dotted, leaves
 from ..plan import Tool
-from ..providers.openai.kinds import ENVIRONMENTS, KINDS, VARIABLE
+from ..providers.openai.kinds import ENVIRONMENTS, KINDS
 from ..providers.openai.tools import TOOL_NAME
+from ..providers.openai.variables import VARIABLE
 
 _CREDENTIAL = r"(?i)auth|key|token|secret|passw|cookie"
 _IN_URL = r"(?i)://[^/@]*:[^/@]+@|[?&][\w-]*(?:key|token|secret|password)=[^&]+"
@@ -87,6 +88,9 @@ def unsupported_kind(contract: CheckedPlan) -> Iterator[Finding]:
         if spec.kind == "custom" and tool.text_argument is None:
             message = "a custom tool takes one string, which is all that the model sends"
             yield Finding("invalid-type", message, (*path, "args"), "write `args: {input: string}`", on_key=True)
+        if spec.bind and kind.args and not tool.is_hosted:
+            message = f"the API fixes the arguments of a `{spec.kind}` tool, so none can be hidden"
+            yield Finding("unsupported-kind", message, (*path, "bind"), "ask for `context` in its handler", True)
         if spec.kind == "apply_patch" and not tool.is_write:
             yield Finding("invalid-value", "a patch changes files", (*path, "effect"), "write `effect: write`")
     for stage in contract.stages.values():

@@ -109,7 +109,7 @@ def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
     elif stage.is_program and tool.returns and tool.returns.wrapped:
         yield "It resolves to `{result}`; rules mean that inner value."
     if tool.is_write:
-        yield "A write: make each call once."
+        yield "A write: make each call once." + " Wait for it before any other call." * tool.is_hosted
     if tool.spec.repeatable:
         yield "Each call really runs again."
     if spec.allow:

@@ -41,7 +41,7 @@ class Batch:
         self.granted: dict[str, Job] = {}
         """What the provider will run with the next request."""
         self._asking: dict[str, tuple[Job, Approval]] = {}
-        self._rejudge = False
+        self._rejudge = self._closed = False
 
     @property
     def done(self) -> bool:
@@ -54,6 +54,9 @@ class Batch:
     @property
     def granted_write(self) -> Job | None:
         return next((job for job in self.granted.values() if job.entry.write_id), None)
+
+    def may_withdraw(self, call: str) -> bool:
+        return call in self.granted and not self.granted[call].in_doubt
 
     def contingent(self) -> list[str]:
         return self.admitted.contingent([*self._running.values(), *self.granted.values(), *self._queue])
@@ -87,7 +90,8 @@ class Batch:
                 if not running:
                     self._run.decisions.append(Pause())
                 return
-        if self.done:
+        if self.done and not self._closed:
+            self._closed = True
             for entry in self.admitted.reads.values():
                 if entry.row is not None:
                     self._ledger.evidence.add(entry)
@@ -138,6 +142,8 @@ class Batch:
             self._reread(call, value)
             return
         job = self._job(call)
+        if job.entry.write_id and (why := job.entry.use.tool.cut_short(value)):
+            raise self.unknown(job, why)
         try:
             self._judge.settle(job.entry, value)
         except Refused as refused:
@@ -225,6 +231,8 @@ class Batch:
             self._reply(job)
             if not entry.write_id:
                 self._ledger.reads[entry.key] = entry
+                if self._closed:
+                    self._ledger.evidence.add(entry)
             else:
                 self._ledger.enter_write(entry)
                 if entry.outcome == "failed":

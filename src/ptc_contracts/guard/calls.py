@@ -58,7 +58,8 @@ class CallJudge:
 
     def entry(self, use: CheckedUse, call: Call) -> Entry:
         args = self._arguments(use, call)
-        return Entry(use, (use.tool.name, jsondata.canonical(args)), args)
+        same = args["commands"] if call.kind == "shell" else args  # Other limits do not make it another command.
+        return Entry(use, (use.tool.name, jsondata.canonical(same)), args)
 
     def _arguments(self, use: CheckedUse, call: Call) -> Json:
         tool, text = use.tool, call.arguments

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from ..checked import CheckedStage
 from ..events import CallFailed, HostedCall, Item, RequestFailed
 from ..jsondata import show
+from .admission import Job
 from .batch import Batch
 from .budget import Meter
 from .calls import CallJudge, Refused
 from .ledger import Entry, Ledger
-from .run import Run
+from .run import Run, StageOver
 
 
 class Hosted:
@@ -27,16 +28,23 @@ class Hosted:
 
     def record(self, items: Sequence[Item], batch: Batch) -> None:
         """Enter what ran. This comes before a response is judged, so that `writes` is true whatever the verdict."""
-        ran = [item for item in items if isinstance(item, HostedCall)]
-        for item in sorted(ran, key=lambda item: item.request is None):
-            entry = self._entry(item)
-            counts = self._run.usage.hosted_calls
-            counts[item.call.kind] = counts.get(item.call.kind, 0) + 1
-            granted = batch.granted.get(item.request or "")
-            if granted and item.request and granted.entry.key == entry.key:
-                self._settle(item, item.request, entry, batch)
-            else:
-                self._enter_unasked(item, entry)
+        endings = []
+        for item in sorted((each for each in items if isinstance(each, HostedCall)), key=lambda e: e.request is None):
+            try:
+                self._record(item, batch)
+            except StageOver as over:
+                endings.append(over)
+        if endings:
+            raise min(endings, key=lambda over: over.then != "stop")
+
+    def _record(self, item: HostedCall, batch: Batch) -> None:
+        entry, counts = self._entry(item), self._run.usage.hosted_calls
+        counts[item.call.kind] = counts.get(item.call.kind, 0) + 1
+        granted = batch.granted.get(item.request or "")
+        if granted and item.request and granted.entry.key == entry.key:
+            self._settle(item, item.request, entry, batch)
+        else:
+            self._enter_unasked(item, entry)
 
     def _entry(self, item: HostedCall) -> Entry:
         call = item.call
@@ -58,12 +66,15 @@ class Hosted:
         run, tool = self._run, entry.use.tool
         repeated = entry.key in run.writes and not tool.spec.idempotent
         run.usage.calls += 1
+        error = item.error or tool.cut_short(item.result)
         if tool.is_write:
             self._ledger.begin_write(entry, run)
-        if item.error is None:
+        else:  # The same search may find other things the second time, and the model has seen both.
+            entry.key = tool.name, entry.key[1] + item.call.id.encode()
+        if error is None:
             entry.succeed(item.result, "")
         elif not tool.is_write:
-            entry.fail("tool-error", item.error)
+            entry.fail("tool-error", error)
         if not tool.spec.runs_unasked:
             raise run.breach(
                 "call-not-allowed", f"the provider ran `{tool.name}` with arguments that were not approved"
@@ -71,7 +82,7 @@ class Hosted:
         if repeated:
             raise run.breach("duplicate-call", f"the provider ran `{tool.name}` again with the same arguments")
         if entry.row is None:
-            raise run.failure("write-outcome-unknown", f"`{tool.name}` may have written: {item.error}", "stop")
+            raise run.failure("write-outcome-unknown", f"`{tool.name}` may have written: {error}", "stop")
         self._unasked[item.call.id] = entry
 
     def count(self, item: HostedCall, live: str | None) -> None:
@@ -85,14 +96,21 @@ class Hosted:
         self._meter.spend_calls(1)
         (self._ledger.enter_write if entry.write_id else self._ledger.evidence.add)(entry)
 
+    def may_write(self, batch: Batch) -> bool:
+        """Whether sending the next request twice could repeat a write."""
+        return bool(self._unsafe or _unrepeatable(batch))
+
     def check_resend(self, batch: Batch, failure: RequestFailed | None) -> None:
         """Stop the run unless its last request can be sent again without repeating a write."""
+        if failure:
+            self.record(failure.ran, batch)
+            for entry in filter(lambda each: each.write_id, self._unasked.values()):
+                self._ledger.enter_write(entry)
+            self._unasked.clear()
         if not self.request_may_have_run or (failure and failure.unprocessed):
             self.request_may_have_run = False
             return
-        write = batch.granted_write
-        if write and write.entry.use.tool.spec.idempotent:
-            write = None
+        write = _unrepeatable(batch)
         if failure and (write or self._unsafe):
             self._run.report("api-error", failure.message)
         if write:
@@ -101,3 +119,8 @@ class Hosted:
             self.request_may_have_run = False
             message = f"a request got no response, and `{self._unsafe}` may have run; a resume sends it again"
             raise self._run.failure("write-outcome-unknown", message, "resume")
+
+
+def _unrepeatable(batch: Batch) -> Job | None:
+    write = batch.granted_write
+    return None if write is None or write.entry.use.tool.spec.idempotent else write

@@ -110,6 +110,10 @@ class StageRun:
                 return
         raise self._run.failure("api-error", event.message, "resume")
 
+    @property
+    def request_may_write(self) -> bool:
+        return self._hosted.may_write(self.batch)
+
     def resume(self) -> None:
         self._api_failures = 0
         if self._unjudged:

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from ..errors import InputError
 from ..jsondata import Json, dotted, leaves, show
-from ..providers.openai.kinds import VARIABLE
+from ..providers.openai.variables import VARIABLE
 from .inference import as_schema
 from .repairs import Unusable, repaired
 

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import openai
 
+from .. import faults
 from ..contract import Contract, start_event
 from ..errors import UsageError
 from ..providers import prices as price_tables
@@ -92,15 +94,27 @@ class _Post:
         raw = any(name.lower() == "x-stainless-raw-response" for name in options.get("headers", ()))
         if raw or not isinstance(arguments.get("body"), dict) or arguments["cast_to"] in (bytes, str):
             return _unguarded() if self._gate.enforce else False
+        if self._gate.enforce and self._gate.watcher.has_hosted_writes:
+            arguments["options"] = options | {"max_retries": 0}
         arguments["body"] = self._gate.before(arguments["body"] | options.get("extra_json", {}))
         return True
+
+    @contextmanager
+    def _noting_failure(self, guarded: bool) -> Iterator[None]:
+        try:
+            yield
+        except openai.APIError as error:
+            if guarded:
+                self._gate.watcher.failed(faults.of_request(error))
+            raise
 
 
 class _SyncPost(_Post):
     def __call__(self, path: str, **arguments: Any) -> Any:
         guarded = self._guards(path, arguments)
         parse = _postponed_parser(arguments) if guarded else _same
-        response = self._post(path, **arguments)
+        with self._noting_failure(guarded):
+            response = self._post(path, **arguments)
         if guarded and arguments.get("stream"):
             return GatedStream(response, self._events(response))
         if guarded:
@@ -127,7 +141,8 @@ class _AsyncPost(_Post):
     async def __call__(self, path: str, **arguments: Any) -> Any:
         guarded = self._guards(path, arguments)
         parse = _postponed_parser(arguments) if guarded else _same
-        response = await self._post(path, **arguments)
+        with self._noting_failure(guarded):
+            response = await self._post(path, **arguments)
         if guarded and arguments.get("stream"):
             return AsyncGatedStream(response, self._events(response))
         if guarded:

@@ -11,7 +11,6 @@ from .. import events, jsondata
 from ..checked import CheckedPlan, CheckedStage
 from ..jsondata import show
 from ..loop import Pinned, Step
-from ..plan import STAGE_INPUT
 from ..runner import pins
 
 Key = tuple[str, bytes]
@@ -24,12 +23,8 @@ class Accepted(Struct):
     replies: dict[Key, list[str]] = field(default_factory=dict)
     """What the program was given for each of its calls, in order."""
     output: Any = None
-
-    @property
-    def data(self) -> Any:
-        """What `stage_input()` gave it, if it asked."""
-        given = self.replies.get((STAGE_INPUT, b"{}"))
-        return given and jsondata.loads(given[0])
+    inherited: str | None = None
+    """A write that an earlier program of the stage made, and this one did not."""
 
 
 def programs(contract: CheckedPlan, steps: Sequence[Step]) -> dict[str, Accepted]:
@@ -37,22 +32,31 @@ def programs(contract: CheckedPlan, steps: Sequence[Step]) -> dict[str, Accepted
     found: dict[str, Accepted] = {}
     written: dict[str, Accepted] = {}
     calls: dict[str, events.Call] = {}
-    stage = ""
+    stage, writes = "", list[events.Call]()
     for step in steps:
         if isinstance(step.event, events.StageEntered):
-            stage, written, calls = step.event.stage, {}, {}
-        for item in step.event.items if isinstance(step.event, events.ModelResponded) else ():
+            stage, written, calls, writes = step.event.stage, {}, {}, []
+        for item in _items(step.event):
             if isinstance(item, events.Program):
                 written[item.id] = Accepted(contract.stages[stage], item.code, step.at)
             elif isinstance(item, events.Call):
                 calls[item.id] = item
         for decision in step.decisions:
-            if isinstance(decision, events.Reply) and (call := calls.get(decision.id)) and call.program in written:
+            if isinstance(decision, events.Execute) and decision.idempotency_key:
+                writes.append(calls[decision.id])
+            elif isinstance(decision, events.Reply) and (call := calls.get(decision.id)) and call.program in written:
                 written[call.program].replies.setdefault(_key(call), []).append(decision.text)
             elif isinstance(decision, events.EndStage) and decision.result and decision.result.route == "program":
-                found[stage] = next(reversed(written.values()))
-                found[stage].output = decision.result.output
+                last = found[stage] = next(reversed(written.values()))
+                last.output = decision.result.output
+                last.inherited = next((each.tool for each in writes if _key(each) not in last.replies), None)
     return found
+
+
+def _items(event: events.Event) -> Sequence[events.Item]:
+    if isinstance(event, events.ProgramAdvanced):
+        return event.calls
+    return event.items if isinstance(event, events.ModelResponded) else ()
 
 
 def _key(call: events.Call) -> Key:
@@ -62,8 +66,8 @@ def _key(call: events.Call) -> Key:
         return call.tool, call.arguments.encode()
 
 
-def departure(accepted: Accepted, data: Any = None) -> str | None:
-    """How the program, run locally, departs from the record. `data` replaces the result of `stage_input()`."""
+def departure(accepted: Accepted) -> str | None:
+    """How the program, run locally, departs from the record."""
     replies = {key: list(texts) for key, texts in accepted.replies.items()}
     with pins.program_of(accepted.stage, Pinned(accepted.code, accepted.began)) as program:
         advanced = pins.event_of(program.start())
@@ -72,8 +76,7 @@ def departure(accepted: Accepted, data: Any = None) -> str | None:
             for call in advanced.calls:
                 if not replies.get(_key(call)):
                     return f"it calls `{call.tool}` with {call.arguments[:200]}, which it did not do in the run"
-                text = replies[_key(call)].pop(0)
-                given[call.id] = jsondata.dumps(data) if data is not None and call.tool == STAGE_INPUT else text
+                given[call.id] = replies[_key(call)].pop(0)
             advanced = pins.answer(program, advanced.calls, given)
     if not advanced.output.complete:
         return f"it does not run to its end: {advanced.output.text}"

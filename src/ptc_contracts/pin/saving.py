@@ -46,6 +46,8 @@ def _objection(program: accepted.Accepted, input: Json, outputs: Json) -> str | 
     stage = program.stage
     if other := next((name for name, use in stage.uses.items() if use.tool.spec.kind != "function"), None):
         return f"a pinned program can call only functions, and `{other}` is none"
+    if program.inherited:
+        return f"it leaves out a write to `{program.inherited}`, which an earlier program of that run had made"
     if departs := accepted.departure(program):
         return f"replayed against the run's ledger, {departs}"
     return typed_in(program, {"input": input, "stages": {name: outputs[name] for name in stage.earlier}})

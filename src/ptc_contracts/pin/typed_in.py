@@ -12,40 +12,68 @@ from .. import jsondata
 from ..expr.mentions import Text
 from ..expr.typed import overlap
 from ..jsondata import KeyPath, dotted, leaves, show
-from .accepted import Accepted, departure
+from ..plan import STAGE_INPUT
+from .accepted import Accepted
 
 _TOKENS = r"""//.*|/\*[\s\S]*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`)"""
 _NUMBERS = r"(?<![\w.$])\d[\d_]*(?:\.\d+)?(?:[eE][+-]?\d+)?"
 _EVERYDAY_NUMBERS = {*range(11), 12, 24, 60, 100, 1000}
 _SHORTEST_INSIDE = 4
-"""A shorter string counts only where it is a whole literal."""
+"""A shorter word counts only where it is a whole literal."""
+
+
+class _Code:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._strings = {_unquoted(literal) for literal in re.findall(_TOKENS, text) if literal}
+        self._inside = Text("\n".join(re.sub(r"\$\{[^}]*\}", "\n", each) for each in self._strings))
+        self._numbers = _numbers(re.sub(_TOKENS, " ", text))
+
+    def spells(self, value: Any) -> bool:
+        if isinstance(value, str) and value.strip():
+            distinct = len(value) >= _SHORTEST_INSIDE or _is_id(value)
+            return value in self._strings or (distinct and not self._inside.missing(value))
+        return type(value) in (int, float) and (abs(value) in self._numbers or str(value) in self._strings)
+
+    def reads(self, path: KeyPath) -> bool:
+        """Whether it takes a field of that name from some object."""
+        name = re.escape(next(step for step in reversed(path) if isinstance(step, str)))
+        return bool(
+            re.search(rf"""\.\s*{name}\b|\[\s*["']{name}["']|[{{,]\s*{name}\s*(?:[,}}=]|:\s*[a-z_])""", self._text)
+        )
 
 
 def typed_in(accepted: Accepted, data: jsondata.Json) -> str | None:
-    """Say which value of `data`, the stage's input and earlier outputs, the program spells out."""
-    strings = {_unquoted(literal) for literal in re.findall(_TOKENS, accepted.code) if literal}
-    inside = Text("\n".join(re.sub(r"\$\{[^}]*\}", "\n", each) for each in strings))
-    numbers = {float(each.replace("_", "")) for each in re.findall(_NUMBERS, re.sub(_TOKENS, " ", accepted.code))}
-    vocabulary = _vocabulary(accepted)
-    doubted: dict[KeyPath, bool] = {}
+    """Say what the program spells out of `data` (the stage's input and earlier outputs), its results or its output."""
+    code, vocabulary = _Code(accepted.code), _vocabulary(accepted)
     for path, value in leaves(data):
-        if isinstance(value, str) and value:
-            spelt = value in strings or (len(value) >= _SHORTEST_INSIDE and not inside.missing(value))
-        else:
-            spelt = type(value) in (int, float) and (abs(value) in numbers or str(value) in strings)
-        if not spelt:
-            continue
-        # A word of the contract or an everyday number proves nothing, unless the program ignores the field.
-        if value in vocabulary or value in _EVERYDAY_NUMBERS:
-            field = tuple(path[: 2 + (path[0] == "stages")])
-            if field not in doubted:
-                doubted[field] = _rules_read(accepted, field) and _ignores(accepted, field)
-            if not doubted[field]:
-                continue
-        return f"`{dotted(path)}`, {show(value, 80)}, is typed into it"
-    if not accepted.data and (_rules_read(accepted, ("input",)) or _rules_read(accepted, ("stages",))):
+        if not code.spells(value):
+            value = next(
+                (step for step in path if isinstance(step, str) and step not in vocabulary and code.spells(step)), None
+            )
+        elif not isinstance(value, str) or value in vocabulary:
+            # A number or a word of the contract proves nothing, unless it stands in for a field that the rules read.
+            everyday = value in vocabulary or value in _EVERYDAY_NUMBERS
+            value = None if code.reads(path) or (everyday and not _rules_read(accepted, path)) else value
+        if value is not None:
+            return f"{show(value, 80)}, from `{dotted(path)}`, is typed into it"
+    if (STAGE_INPUT, b"{}") not in accepted.replies and any(_rules_read(accepted, (root,)) for root in data):
         return "it never calls `stage_input()`, though the rules read the stage's data"
+    results = (jsondata.loads(text) for texts in accepted.replies.values() for text in texts)
+    ids = [value for result in results for _, value in leaves(result) if _is_id(value)]
+    figures = [value for _, value in leaves(accepted.output) if not isinstance(value, str)]
+    for value in (*ids, *figures):
+        if value not in vocabulary and value not in _EVERYDAY_NUMBERS and code.spells(value):
+            return f"{show(value, 80)}, from that run's results, is typed into it"
     return None
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str) and len(value) > 1 and any(map(str.isdigit, value))
+
+
+def _numbers(text: str) -> set[float]:
+    return {float(each.replace("_", "")) for each in re.findall(_NUMBERS, text)}
 
 
 def _unquoted(literal: str) -> str:
@@ -61,21 +89,9 @@ def _vocabulary(accepted: Accepted) -> set[Any]:
     words: set[Any] = {word for path, value in leaves(msgspec.to_builtins(schemas)) for word in (*path, value)}
     text = " ".join([stage.spec.goal, *stage.spec.let.values(), *(rule.source for rule in stage.rules())])
     words |= {_unquoted(literal) for literal in re.findall(_TOKENS, text) if literal}
-    return words | {float(each.replace("_", "")) for each in re.findall(_NUMBERS, text)}
+    return words | _numbers(text)
 
 
-def _rules_read(accepted: Accepted, field: KeyPath) -> bool:
-    origin = tuple(map(str, field))
+def _rules_read(accepted: Accepted, path: KeyPath) -> bool:
+    origin = tuple(step if isinstance(step, str) else "*" for step in path)
     return any(overlap(read, origin) for rule in accepted.stage.rules() for read in rule.typed.touches())
-
-
-def _ignores(accepted: Accepted, field: KeyPath) -> bool:
-    """Whether the program does just the same without a field."""
-    data = parent = accepted.data
-    if not data:
-        return True
-    for step in field[:-1]:
-        parent = parent[step]
-    if isinstance(parent, dict):
-        parent.pop(field[-1], None)
-    return departure(accepted, data) is None

@@ -14,7 +14,6 @@ from msgspec import Struct
 from .. import events, faults
 from ..errors import UsageError
 from ..loop import Step
-from ..providers.openai import kinds
 from ..result import Approval, Decided
 from ..threads import Threads
 from . import handlers, secrets
@@ -70,7 +69,7 @@ class _Driver:
         self._transport: Transport | None = None
         if host.transport not in get_args(TransportName):
             raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
-        known = kinds.secrets(self._loop.contract.plan)
+        known = self._loop.variables.values.values()
         if all(stage.program is None for stage in self._loop.contract.plan.stages.values()):
             self._transport = _transport(host, threads)  # Now, so that a missing key is found before any work.
         self._loop.censor = lambda text: secrets.redacted(
@@ -101,7 +100,8 @@ class _Driver:
         if loop.done:
             return False
         if loop.asking:
-            await self._ask_model()
+            if not await self._refuse_hosted_calls():
+                await self._ask_model()
             return True
         if loop.computing:
             loop.send(await self._pins.advance(loop))
@@ -128,6 +128,14 @@ class _Driver:
             self._loop.fail(call, attempt.error)
         else:
             self._loop.record(call, attempt.value)
+
+    async def _refuse_hosted_calls(self) -> bool:
+        """Put the calls that the request would let run to `authorize`, and say whether it refused one."""
+        for call in self._loop.granted():
+            if refusal := await self._pool.refusal_of(call):
+                self._loop.refuse(call, refusal)
+                return True
+        return False
 
     async def _ask_model(self) -> None:
         loop = self._loop

@@ -90,15 +90,18 @@ class Pool:
             return
         self._overdue.clear()
 
-    async def _prepare(self, attempt: Attempt, concurrency: int) -> None:
-        call = attempt.call
-        await asyncio.sleep(call.delay)
+    async def refusal_of(self, call: Call) -> str | None:
         try:
             async with asyncio.timeout(call.timeout):
                 verdict = True if self._authorize is None else await self._threads.call(self._authorize, call)
-            attempt.refusal = None if verdict is True else f"`authorize` returned {verdict!r}"
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            attempt.refusal = f"`authorize` raised {describe(error)}"
+            return f"`authorize` raised {describe(error)}"
+        return None if verdict is True else f"`authorize` returned {verdict!r}"
+
+    async def _prepare(self, attempt: Attempt, concurrency: int) -> None:
+        call = attempt.call
+        await asyncio.sleep(call.delay)
+        attempt.refusal = await self.refusal_of(call)
         if not attempt.refusal:
             await self._wait_for_room(call, concurrency)
         attempt.task = None

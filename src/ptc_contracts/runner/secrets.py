@@ -13,13 +13,16 @@ _FORMS = (
 )
 _LABELLED = r"""(?i)((?:api[-_]?key|token|secret|password|passwd|signature)["']? ?[=:] ?["']?)[^\s"'&,;]+"""
 _HIDDEN = "[redacted]"
+_SHORTEST = 8
+"""A shorter text is hidden only if it is known to be a secret, and only as a whole word."""
 
 
 def redacted(text: str, *known: object) -> str:
     """`known` are secrets beside those in the environment."""
-    secrets = [*known, *(value for name, value in os.environ.items() if re.search(_NAMES, name))]
-    for secret in sorted((each for each in secrets if isinstance(each, str) and len(each) >= 8), key=len, reverse=True):
-        text = text.replace(secret, _HIDDEN)
+    named = (value for name, value in os.environ.items() if re.search(_NAMES, name) and len(value) >= _SHORTEST)
+    for secret in sorted((each for each in (*known, *named) if isinstance(each, str) and each), key=len, reverse=True):
+        whole = r"(?<!\w){}(?!\w)" if len(secret) < _SHORTEST else "{}"
+        text = re.sub(whole.format(re.escape(secret)), _HIDDEN, text)
     for form in _FORMS:
         text = re.sub(form, _HIDDEN, text)
     return re.sub(_LABELLED, rf"\1{_HIDDEN}", text)

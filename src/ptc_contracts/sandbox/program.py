@@ -51,7 +51,8 @@ _STOPPED = End("", "the program was stopped")
 class Program:
     """`start` and `resume` block. Whatever the program does comes back as a step, never as an exception.
 
-    `seconds` limits its processor time in all; pauses are free. `now` is where its clock stands, in epoch seconds.
+    `seconds` limits its processor time in all; pauses are free. `now` is where its clock stands, in epoch seconds,
+    and also seeds `Math.random`.
     """
 
     def __init__(self, code: str, tools: Iterable[str], *, seconds: float = SECONDS, now: float | None = None) -> None:
@@ -59,7 +60,7 @@ class Program:
         self._start = {
             "code": code,
             "tools": list(tools),
-            "now": float(int(1000 * (time.time() if now is None else now))),
+            "now": 1000.0 * (time.time() if now is None else now),
         }
         self._history: list[tuple[int, bytes]] = []
         """For each batch so far, its hash and its replies."""

@@ -18,7 +18,8 @@
     globalThis[name] = undefined;
   }
 
-  function freeze(now) {
+  function freeze(moment) {
+    const now = Math.floor(moment);
     RealDate.now = () => now;
     globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
       apply: () => new RealDate(now).toString(),
@@ -29,7 +30,7 @@
     const toParts = formats.formatToParts;
     Object.defineProperty(formats, "format", { get() { return (date = now) => format.call(this)(date); } });
     formats.formatToParts = function (date = now) { return toParts.call(this, date); };
-    let seed = 1;
+    let seed = (Math.round(moment * 1000) % 2147483646) + 1;
     Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
   }
 

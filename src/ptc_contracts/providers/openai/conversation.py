@@ -34,30 +34,49 @@ class Conversation:
         """How many items there were when the model last spoke. Those after them are rebuilt for each request."""
         self._calls: list[Json] = []
         self._notes: list[Json] = []
-        self.answers: dict[str, Reply | Grant | Offer] = {}
+        self._answers: dict[str, Reply | Grant | Offer] = {}
+        self._changed = False
+        self._unused: dict[str, int] = {}
+        """Where the approvals stand whose calls the provider has not reported."""
         self._last_response: str | None = None
         self._choice: Json | str | None = None
         # A program sees only the deferred tools that were loaded before it began, so a search must be able to go first.
         self._can_force = not any(use.tool.spec.defer for use in stage.uses.values())
-        self._has_secrets = any(use.tool.spec.options for use in stage.uses.values())
 
     @property
     def stored(self) -> bool:
         return bool(self._fixed["store"])
 
     def heard(self, response_id: str | None, output: list[Any]) -> None:
+        self._rebuild()
+        ran = {str(item.get("approval_request_id")) for item in output if item.get("type") == "mcp_call"}
+        sent = enumerate(self._items[self._heard :], self._heard)
+        self._unused = {id: at for at, item in sent if item.get("approve") and (id := replies.call_id(item)) not in ran}
         self._items += output
         self._calls = [item for item in output if item.get("type") in replies.ANSWERED_BY]
         self._last_response, self._heard = response_id, len(self._items)
-        self.answers, self._notes = {}, []
+        self._answers, self._notes = {}, []
+
+    def answer(self, decision: Reply | Grant | Offer) -> None:
+        self._answers[decision.id], self._changed = decision, True
+        if decision.id in self._unused and isinstance(decision, Reply):
+            # A person has settled the call. An approval left standing, here or on the server, could still run it.
+            at = self._unused.pop(decision.id)
+            self._items[at] = self._items[at] | {"approve": False, "reason": decision.text}
+            self._last_response = None
 
     def ask(self, decision: AskModel) -> None:
         if decision.feedback:
             self._notes.append(_user(decision.feedback))
-        answered = ((call, self.answers.get(replies.call_id(call))) for call in self._calls)
-        self._items[self._heard :] = [self._reply(call, answer) for call, answer in answered if answer] + self._notes
+            self._changed = True
         forced = tools.PROGRAMS if decision.force_program and self._can_force else None
         self._choice = "none" if decision.answer_only else forced
+
+    def _rebuild(self) -> None:
+        if self._changed:
+            answered = ((call, self._answers.get(replies.call_id(call))) for call in self._calls)
+            self._items[self._heard :] = [self._reply(call, each) for call, each in answered if each] + self._notes
+            self._changed = False
 
     def _reply(self, call: Json, answer: Reply | Grant | Offer) -> Json:
         if isinstance(answer, Offer):
@@ -67,8 +86,7 @@ class Conversation:
     def request(self, *, chained: bool) -> Json:
         """With `chained`, only what the server has not seen is sent."""
         body = dict(self._fixed)
-        if self._has_secrets:
-            body["tools"] = kinds.with_secrets(body["tools"])
+        self._rebuild()
         if chained and self._last_response:
             body |= {"previous_response_id": self._last_response, "input": self._items[self._heard :]}
         else:

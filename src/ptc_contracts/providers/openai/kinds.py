@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
-
-from ...errors import UsageError
-from ...jsondata import Json, leaves
-from ...plan import Plan
 
 
 class Capabilities(Struct, frozen=True):
@@ -76,39 +69,3 @@ KINDS: dict[str, Capabilities] = {
 LISTED_RESULTS = ("shell", "file_search")
 """The result of these is a list of what `returns` describes."""
 ENVIRONMENTS = ("local", "container_auto", "container_reference")
-
-VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_TEXT_OPTIONS = ("description", "server_description", "format")
-"""These are prose or grammar, where `${NAME}` means only itself."""
-
-
-def variables(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Each environment variable that the plan's requests need, with the tool that names it."""
-    for tool in dict.fromkeys(name for stage in plan.stages.values() for name in stage.tools):
-        for path, value in leaves(plan.tools[tool].options):
-            if isinstance(value, str) and not any(step in _TEXT_OPTIONS for step in path):
-                yield from ((name, tool) for name in VARIABLE.findall(value))
-
-
-def secrets(plan: Plan) -> list[str]:
-    """The values of those variables. Raises `UsageError` if one is not set."""
-    return [_value(name, f"the tool `{tool}`") for name, tool in variables(plan)]
-
-
-def _value(name: str, user: str) -> str:
-    if not os.environ.get(name):
-        raise UsageError(f"{user} needs the environment variable {name}, which is not set")
-    return os.environ[name]
-
-
-def with_secrets(definitions: list[Json]) -> list[Json]:
-    """A `tools` list as it is sent. It must not be kept."""
-    return [each if each["type"] in ("function", "custom", "namespace") else _filled(each) for each in definitions]
-
-
-def _filled(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: each if key in _TEXT_OPTIONS else _filled(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_filled, value))
-    return VARIABLE.sub(lambda found: _value(found[1], "a tool"), value) if isinstance(value, str) else value

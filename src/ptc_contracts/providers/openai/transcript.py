@@ -44,6 +44,8 @@ def _of_exchange(record: Json) -> Turn:
     stream = record.get("events")
     finals = map(wire.StreamReader().read, stream if isinstance(stream, list) else ())
     response = record.get("response") or next(filter(None, finals), {"output": [], "status": "the stream ended early"})
+    if isinstance(response, dict) and response.get("error") and "http_status" in record:
+        response = response | {"status": record["http_status"]}
     request = record.get("request")
     return Turn(request if isinstance(request, dict) else None, response)
 

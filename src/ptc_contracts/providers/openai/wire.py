@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -157,12 +158,14 @@ def dropped_tools(sent: list[Json], body: Json) -> str | None:
 
 def read_response(body: Any, table: prices.Prices, requested_model: str | None) -> ModelResponded | RequestFailed:
     if isinstance(body, dict) and (body.get("error") or body.get("status") == "failed"):
-        return read_error(body)
+        failed, began = read_error(body), "output" in body
+        ran = [each for each in _salvaged(body) if each.request is None]
+        return replace(failed, unprocessed=failed.unprocessed and not began, ran=ran)
     try:
         response = msgspec.convert(body, _Response)
         items = read_items(response.output)
     except (ValueError, msgspec.ValidationError) as error:
-        return ModelResponded([], malformed=f"the response cannot be read: {error}")
+        return ModelResponded([*_salvaged(body)], malformed=f"the response cannot be read: {error}")
     cut_off = None
     if response.status not in ("completed", None):
         cut_off = str((response.incomplete_details or {}).get("reason") or response.status)
@@ -170,6 +173,17 @@ def read_response(body: Any, table: prices.Prices, requested_model: str | None) 
         cut_off = "an item is incomplete"
     simulated = isinstance(response.metadata, dict) and response.metadata.get("simulated") == "true"
     return ModelResponded(items, replace(_tokens(response, table, requested_model), simulated=simulated), cut_off)
+
+
+def _salvaged(body: Any) -> Iterator[events.HostedCall]:
+    """The hosted calls that can be read from a response that has failed or is malformed."""
+    output = body.get("output") if isinstance(body, dict) else None
+    together: dict[object, list[Any]] = {}
+    for index, raw in enumerate(output if isinstance(output, list) else ()):
+        together.setdefault(str(raw.get("call_id")) if kind_of(raw).startswith("shell_") else index, []).append(raw)
+    for group in together.values():
+        with suppress(ValueError):
+            yield from (each for each in read_items(group) if isinstance(each, events.HostedCall))
 
 
 def _tokens(response: _Response, table: prices.Prices, requested_model: str | None) -> Tokens:
@@ -210,6 +224,7 @@ class StreamReader:
 
     def __init__(self) -> None:
         self._done: dict[int, Any] = {}
+        self._began = False
 
     def read(self, event: Any) -> Json | None:
         if not isinstance(event, dict):
@@ -217,12 +232,17 @@ class StreamReader:
         if event.get("type") == "response.output_item.done" and isinstance(event.get("output_index"), int):
             self._done[event["output_index"]] = event.get("item")
         elif event.get("type") == "error":
-            return {"error": error_of(event), "status": event.get("status")}
+            return {"error": error_of(event), "status": event.get("status")} | (self._output if self._began else {})
         elif event.get("type") in FINAL_EVENTS:
             body = event["response"] if isinstance(event.get("response"), dict) else {}
             # Some gateways leave the items out of the last event. `added` events hold only placeholders.
-            return body if body.get("output") else body | {"output": [self._done[i] for i in sorted(self._done)]}
+            return body if body.get("output") else body | self._output
+        self._began = True
         return None
+
+    @property
+    def _output(self) -> Json:
+        return {"output": [self._done[index] for index in sorted(self._done)]}
 
 
 def as_json(value: Any) -> Any:

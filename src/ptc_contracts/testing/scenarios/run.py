@@ -15,7 +15,7 @@ from ...journal.memory import MemoryJournal
 from ...jsondata import dumps, loads
 from ...loop import Step
 from ...plan import Stage
-from ...providers.openai.kinds import VARIABLE
+from ...providers.openai.variables import VARIABLE
 from ...result import Result
 from ...running import run
 from ..simulator.refusals import SCRIPT_ERROR
