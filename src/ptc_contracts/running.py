@@ -7,21 +7,20 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, I
 from contextlib import aclosing
 from typing import Any, Self, TypedDict, Unpack
 
-import msgspec
-
 from . import events
 from .contract import Contract, start_event
 from .errors import UsageError
 from .journal.base import FINAL, Journal
-from .journal.locate import JournalSource, opened
+from .journal.locate import JournalSource
 from .journal.memory import MemoryJournal
 from .loop import Resolution, Step, resolved
 from .providers.prices import PriceSource
 from .result import Approval, Result
 from .runner.blocking import block_on
 from .runner.drive import Approve, Host, TransportName, drive
+from .runner.holding import holding
 from .runner.pool import Authorize
-from .runner.recorder import Recorder
+from .runner.recorder import Recorder, last_result
 from .timeline import Timeline, Update
 
 
@@ -73,8 +72,7 @@ class Stream:
         self._used, options = True, self._options
         lent: dict[str, Any] = {key: value for key, value in options.items() if key in Host.__struct_fields__}
         source = options.get("journal") or MemoryJournal()
-        with opened(source, create=self._is_new) as journal, journal.lock(self.run_id):
-            recorder = self._begin(journal)
+        async with holding(source, self.run_id, self._begin, create=self._is_new) as recorder:
             if isinstance(recorder, Result):
                 self._result = recorder
                 return
@@ -181,10 +179,7 @@ async def aresume(run: Result | str, **options: Unpack[ResumeOptions]) -> Result
                 raise UsageError(
                     f"the run `{run_id}` has ended as {info.state}, so `{answers[0].id}` cannot be answered"
                 )
-            final = next(
-                each for step in reversed(history) for each in step.decisions if isinstance(each, events.Finish)
-            )
-            return msgspec.convert(final.result.to_dict(), Result)
+            return last_result(history)
         recorder = Recorder.restore(journal, run_id, header, history)
         for event in (events.Resumed(), *answers):
             if not recorder.loop.finished:

@@ -15,8 +15,10 @@ from support import HANDLERS, IDS, ROOT, call, charge, codes, message, pay, rais
 DONE = [message("Done.")]
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
 def journal(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres")
     return ptc.MemoryJournal() if request.param == "memory" else tmp_path / "runs.db"
 
 

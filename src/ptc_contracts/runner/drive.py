@@ -51,7 +51,7 @@ async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], No
         stack.push_async_callback(driver.close)
         try:
             while True:
-                steps = driver.commit_and_start()
+                steps = await driver.commit_and_start()
                 if steps:
                     yield steps
                 if not await driver.advance():
@@ -80,11 +80,11 @@ class _Driver:
         self._only_read = False
         """All that has happened since the last turn is that reads finished."""
 
-    def commit_and_start(self) -> list[Step]:
+    async def commit_and_start(self) -> list[Step]:
         loop = self._loop
+        steps = await self._recorder.acommit(lazily=self._only_read and not (loop.asking or loop.done))
         calls = list(loop.pending())
         self._writing = bool(calls and calls[0].idempotency_key)
-        steps = self._recorder.commit(lazily=self._only_read and not (self._writing or loop.asking or loop.done))
         self._only_read = False
         self._followers.tell(steps)
         start = partial(self._pool.start, concurrency=loop.contract.stages[loop.stage].spec.concurrency)
@@ -171,7 +171,7 @@ class _Driver:
         self._collect()
         if not loop.done:
             loop.send(events.Interrupted([call.id for call in (*(each.call for each in unstarted), *loop.pending())]))
-        self._followers.tell(self._recorder.commit())
+        self._followers.tell(await self._recorder.acommit())
 
     async def close(self) -> None:
         self._pool.close()

@@ -89,10 +89,10 @@ class Recorder:
         self._deferred = len(steps)
         return steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED
 
-    def commit(self, *, lazily: bool = False) -> list[Step]:
+    def commit(self) -> list[Step]:
         """Make the waiting steps durable, and give them back."""
         steps = self._waiting
-        if not steps or (lazily and self._may_wait()):
+        if not steps:
             return []
         self._journal.append(
             self._run_id, self._committed + 1, steps, self._state(), self._header, not self._only_reading()
