@@ -26,11 +26,12 @@ class _Code:
     def __init__(self, text: str) -> None:
         self._text = text
         self._strings = {_unquoted(literal) for literal in re.findall(_TOKENS, text) if literal}
+        self._strings |= set(filter(_is_id, re.findall(r"(\w+)\s*:", re.sub(_TOKENS, " ", text))))  # Bare keys.
         self._inside = Text("\n".join(re.sub(r"\$\{[^}]*\}", "\n", each) for each in self._strings))
         self._numbers = _numbers(re.sub(_TOKENS, " ", text))
 
     def spells(self, value: Any) -> bool:
-        if isinstance(value, str) and value.strip():
+        if isinstance(value, str) and any(map(str.isalnum, value)):
             distinct = len(value) >= _SHORTEST_INSIDE or _is_id(value)
             return value in self._strings or (distinct and not self._inside.missing(value))
         return type(value) in (int, float) and (abs(value) in self._numbers or str(value) in self._strings)
