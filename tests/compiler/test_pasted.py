@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.compiler import stored
 from ptc_contracts.jsondata import dumps
 
 from support import compiled, contract, shared
@@ -114,6 +115,14 @@ def test_a_bad_schema_gets_one_error(draft, wrong, code):
 @pytest.mark.parametrize("format", ["int64", "uuid4", "url", "password"])
 def test_a_format_from_elsewhere_is_no_slip(format):
     assert arguments({"type": "string", "format": format}).problem({"x": "a"}, "args") is None
+
+
+@pytest.mark.parametrize("target", [True, False, NAME])
+@pytest.mark.parametrize("place", ["definitions", "components"])
+def test_what_is_compiled_loads_again(place, target):
+    inner = {"$id": "inner", "properties": {"b": {"$ref": f"#/{place}/a"}}}
+    plan = contract(source({"type": "object", "properties": {"a": inner}, place: {"a": target}})).checked.plan
+    assert stored.load(json.loads(dumps(plan)), "guard.json").plan == plan
 
 
 def test_a_compiled_file_cannot_bring_an_older_dialect_back(tmp_path):

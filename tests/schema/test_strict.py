@@ -93,6 +93,7 @@ def test_an_undeclared_field_is_an_error_even_if_a_pasted_schema_is_silent():
         ({"type": "array"}, "`x[*]` may be any value"),
         ({"type": "object"}, "`x` may hold keys of any name"),
         ({"type": ["string", "null"]}, "`x` is optional and may be null"),
+        ({"oneOf": [{"type": "string"}], "unevaluatedProperties": False}, "`x` combines several schemas"),
         ({"not": {"const": 1}}, "`x` uses `not`"),
         ({"enum": list(range(1001))}, "more than 1,000 enum values"),
     ],

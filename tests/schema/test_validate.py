@@ -45,7 +45,7 @@ def test_a_pattern_matches_the_whole_string_without_backtracking():
     assert not matcher("(a+)+")("a" * 100_000 + "!")
 
 
-@pytest.mark.parametrize("pattern", ["(?=a)a", r"(a)\1", "a)|(b", "["])
+@pytest.mark.parametrize("pattern", ["(?=a)a", r"(a)\1", "a)|(b", "[", "a???"])
 def test_patterns_that_are_invalid_or_need_backtracking_are_refused(pattern):
     with pytest.raises(ValueError, match="linear time"):
         matcher(pattern)

@@ -43,12 +43,16 @@ def normalised(schema: Json) -> Json:
 
 def findings(schema: Json, path: KeyPath) -> list[Finding]:
     schema = modernised(schema)
+    found = []
     try:
         Validator(schema)
     except (ValidationError, ReferencingError, ValueError) as error:
-        return list(_invalid(schema, path)) or [_unusable(error, path)]
+        found = list(_invalid(schema, path)) or [_unusable(error, path)]
+        if found[0].code != "invalid-pattern":
+            return found
     parts = list(refs.parts(schema, path))
-    return [*(found for place, part in parts for found in _slips(part, place, schema)), *_circular(parts, schema)]
+    found += [slip for place, part in parts for slip in _slips(part, place, schema)]
+    return [*found, *_circular(parts, schema)]
 
 
 def _circular(parts: list[tuple[KeyPath, Json]], root: Json) -> Iterator[Finding]:

@@ -77,6 +77,8 @@ class _Links:
         found: Any = self._named.get(f"{base}#{fragment}")
         if found is None and f"{base}#" in self._named:
             found = refs.target(self._named[f"{base}#"], f"#{fragment}")
+        if found is None:  # Inside a part with an `$id` of its own, people still point from the root.
+            found = refs.target(self._root, part["$ref"])
         if found is not None:
             self._targets[id(part)] = found
         if isinstance(found, dict):
@@ -92,6 +94,8 @@ class _Links:
         paths = {id(part): path for path, part in found}
         for _, part in found:
             if (target := self._targets.get(id(part))) is None:
+                continue
+            if isinstance(target, bool) and refs.target(self._root, part["$ref"]) is target:
                 continue
             if id(target) not in paths:  # It stood under a key that means nothing, such as `components`.
                 definitions = self._root.setdefault("$defs", {})

@@ -22,9 +22,21 @@ _KEPT["number"] = _KEPT["integer"]
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _NOTED = ("minLength", "maxLength", "uniqueItems", "minProperties", "maxProperties", "format", "pattern", "default")
 _REFUSED = (
-    *("allOf", "not", "if", "dependentRequired", "dependentSchemas", "dependencies", "patternProperties"),
+    *(
+        "allOf",
+        "not",
+        "if",
+        "then",
+        "else",
+        "dependentRequired",
+        "dependentSchemas",
+        "dependencies",
+        "patternProperties",
+    ),
     *("prefixItems", "contains", "$dynamicRef", "$recursiveRef"),
 )
+_STRUCTURE = {"$ref", "anyOf", "oneOf", "properties", "items", "additionalProperties"}
+_STRUCTURE |= {"unevaluatedProperties", "unevaluatedItems"}
 _MOST = {"properties": 5_000, "enum values": 1_000, "characters of names and values": 120_000}
 _MOST_LEVELS = 10
 _MOST_PAIRS = 40_000
@@ -93,7 +105,7 @@ class _Lowering:
         if keyword := next((key for key in _REFUSED if key in schema), None):
             raise _refusal(place, f"uses `{keyword}`")
         if "$ref" in schema or refs.alternatives(schema):
-            if "properties" in schema or "items" in schema or ("$ref" in schema and refs.alternatives(schema)):
+            if len(schema.keys() & _STRUCTURE) > 1:
                 raise _refusal(place, "combines several schemas")
             lowered = self._reference(schema["$ref"], place) if "$ref" in schema else self._union(schema, place)
         elif "enum" in schema or "const" in schema:

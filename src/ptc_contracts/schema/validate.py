@@ -56,6 +56,7 @@ def anchored(pattern: str) -> str:
 def matcher(pattern: str) -> Callable[[str], bool]:
     """A linear-time test of whether a whole string matches. Raises `ValueError` for a bad pattern."""
     try:
+        Validator({"pattern": anchored(pattern)})  # The engine that schemas use refuses a little more, such as `a**`.
         for text in (pattern, anchored(pattern)):  # Alone first: `a)|(b` is valid only between the anchors.
             validator = jsonschema_rs.validator_for({"pattern": text}, pattern_options=jsonschema_rs.RegexOptions())
     except jsonschema_rs.ValidationError:
