@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/ptcc test --verbose examples/build_status/scenarios/repair.scenario.yaml
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(READY)
 	$(BIN)/ruff check .

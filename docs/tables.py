@@ -14,6 +14,8 @@ LIMITS = {
     "DATA_BYTES": "Bytes in an input, a transcript or another data file",
     "YAML_NODES": "YAML nodes, with aliases expanded",
     "NESTING": "Levels of nesting in YAML, JSON, a type or a rule",
+    "STAGES": "Stages in a contract",
+    "ERRORS": "Errors that one check reports",
     "INCLUDE_DEPTH": "Files that include one another in a chain",
     "EXPRESSION_CHARACTERS": "Characters in a rule or a type",
     "RESULT_CHARACTERS": "Characters in a tool's result",

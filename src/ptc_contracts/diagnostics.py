@@ -11,6 +11,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from . import limits
 from .jsondata import Json, KeyPath
 
 ERRORS = {
@@ -64,8 +65,6 @@ WARNINGS = {
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
-MOST_ERRORS = 1_000
-"""Checking stops here, so that a huge file of mistakes is refused quickly."""
 _MOST_NAMES = 2_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -153,7 +152,7 @@ class Diagnostic(Struct, frozen=True):
 
 
 def too_many(span: Span) -> Diagnostic:
-    return Diagnostic("too-large", f"checking stopped after {MOST_ERRORS:,} errors", span, "fix these first")
+    return Diagnostic("too-large", f"checking stopped after {limits.ERRORS:,} errors", span, "fix these first")
 
 
 def _underlined(span: Span) -> list[tuple[str, str]]:

@@ -70,7 +70,7 @@ FILES = {
     "a.js": "text('{}')",
     "b.js": "text('[]')",
 }
-GONE = object()
+GONE = ...  # Not `object()`, whose address would be part of the tests' ids.
 PRICE, CHARGE, TOTAL, PAY = "tools.price", "tools.charge", "stages.total", "stages.pay"
 READ, WRITE = f"{TOTAL}.tools.price", f"{PAY}.tools.charge"
 TEXT = {"effect": "read", "args": {"input": "string"}}

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from .. import limits
-from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, nearest
+from ..diagnostics import Diagnostic, Finding, nearest
 from ..errors import ContractError, InputError
 from ..files import read_text
 from ..jsondata import KeyPath
@@ -84,7 +84,7 @@ class _Includer:
                 self.include(included, [*chain, path])
                 self._merge(included)
         except ContractError as error:
-            if len(self._whole.diagnostics) > MOST_ERRORS:
+            if len(self._whole.diagnostics) > limits.ERRORS:
                 raise
             self._whole.add(*error.diagnostics)
             self._whole.damaged.add(())

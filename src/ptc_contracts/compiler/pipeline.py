@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .. import limits
 from ..checked import CheckedPlan
-from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, Span, too_many
+from ..diagnostics import Diagnostic, Finding, Span, too_many
 from ..errors import ContractError
 from ..files import read_text
 from ..jsondata import KeyPath
@@ -18,7 +18,6 @@ from ..plan import UNREADABLE
 from . import includes, warnings
 from .build import build
 from .checks import CHECKS
-from .stored import MOST_STAGES
 from .structure import Document
 
 _ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "unknown-namespace", "unknown-field"}
@@ -48,26 +47,24 @@ def check(path: Path, text: str | None = None) -> Compiled:
 
 def compile_file(path: Path, text: str | None = None) -> Compiled:
     compiled = check(path, text)
-    if contract := compiled.contract:
-        from .prompt import render  # Jinja is slow to import, and checking alone does not need it.
+    if compiled.contract:
+        from .prompt import add_prompts  # Jinja is slow to import, and checking alone does not need it.
 
-        for stage in contract.stages.values():
-            stage.spec = replace(stage.spec, prompt=render(stage))
-        contract.plan = replace(contract.plan, stages={name: stage.spec for name, stage in contract.stages.items()})
+        add_prompts(compiled.contract)
     return compiled
 
 
 def _check(path: Path, text: str) -> Compiled:
     document = includes.read(path, text)
-    if len(document.data.get("stages") or ()) > MOST_STAGES:
-        message = f"the contract has more than the limit of {MOST_STAGES:,} stages"
+    if len(document.data.get("stages") or ()) > limits.STAGES:
+        message = f"the contract has more than the limit of {limits.STAGES:,} stages"
         raise ContractError([document.locate(Finding("too-large", message, ("stages",), "split it"))])
     errors: dict[Finding, None] = {}
 
     def report(finding: Finding) -> None:
         errors[finding] = None
-        if len(errors) > MOST_ERRORS:
-            found = _diagnostics(document, errors, path)[:MOST_ERRORS]
+        if len(errors) > limits.ERRORS:
+            found = _diagnostics(document, errors, path)[: limits.ERRORS]
             raise ContractError([*found, too_many(_locate(document, finding).span)])
 
     contract = CheckedPlan(build(document, path, report), report)

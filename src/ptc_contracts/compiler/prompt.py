@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
+from msgspec.structs import replace
 
-from ..checked import CheckedStage, CheckedTool, CheckedUse
+from ..checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..expr.functions import FUNCTIONS, signature
 from ..expr.typed import Typed
 from ..grammars import cache_folder
@@ -53,6 +54,12 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["code"] = _code
     return environment
+
+
+def add_prompts(contract: CheckedPlan) -> None:
+    for stage in contract.stages.values():
+        stage.spec = replace(stage.spec, prompt=render(stage))
+    contract.plan = replace(contract.plan, stages={name: stage.spec for name, stage in contract.stages.items()})
 
 
 def render(stage: CheckedStage) -> str:

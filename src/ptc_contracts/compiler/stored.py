@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from .. import limits
 from ..checked import CheckedPlan
 from ..diagnostics import Finding
 from ..errors import InputError
@@ -16,8 +17,6 @@ from ..schema.dialects import modernised
 from . import pasted
 from .checks import CHECKS
 
-MOST_STAGES = 1_000
-
 
 def load(data: Any, origin: str) -> CheckedPlan:
     version = data.get("format") if isinstance(data, dict) else None
@@ -25,8 +24,8 @@ def load(data: Any, origin: str) -> CheckedPlan:
         raise InputError(f"{origin} has format {version}, and this release reads {FORMAT}; upgrade ptc-contracts")
     try:
         plan = msgspec.convert(data, Plan)
-        if len(plan.stages) > MOST_STAGES:
-            raise InputError(f"{origin} has more than the limit of {MOST_STAGES:,} stages")
+        if len(plan.stages) > limits.STAGES:
+            raise InputError(f"{origin} has more than the limit of {limits.STAGES:,} stages")
         findings = [found for path, schema in _schemas(plan) for found in _findings(schema, path)]
         if not findings:
             contract = CheckedPlan(plan, findings.append)

@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..diagnostics import MOST_ERRORS, Diagnostic, Finding, Span, listing, nearest, too_many
+from .. import limits
+from ..diagnostics import Diagnostic, Finding, Span, listing, nearest, too_many
 from ..errors import ContractError
 from ..jsondata import Json, KeyPath
 from ..schema import refs
@@ -55,8 +56,8 @@ class Document:
     def add(self, *found: Diagnostic) -> None:
         """Raises `ContractError` once there are too many."""
         self.diagnostics += found
-        if len(self.diagnostics) > MOST_ERRORS:
-            raise ContractError([*self.diagnostics[:MOST_ERRORS], too_many(self.diagnostics[MOST_ERRORS].span)])
+        if len(self.diagnostics) > limits.ERRORS:
+            raise ContractError([*self.diagnostics[: limits.ERRORS], too_many(self.diagnostics[limits.ERRORS].span)])
 
     def locate(self, finding: Finding) -> Diagnostic:
         path = finding.path

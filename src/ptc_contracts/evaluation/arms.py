@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..compiler import stored
-from ..compiler.prompt import render
+from ..compiler.prompt import add_prompts
 from ..contract import Contract
 from ..diagnostics import listing, suggest
 from ..errors import InputError, UsageError
@@ -102,7 +102,5 @@ def _compiled(plan: Plan, route: str) -> Contract:
         raise UsageError(
             f"the contract cannot take the route `{route}`; leave it out of --routes:\n{problems}"
         ) from None
-    for stage in checked.stages.values():
-        stage.spec = replace(stage.spec, prompt=render(stage))
-    checked.plan = replace(checked.plan, stages={name: stage.spec for name, stage in checked.stages.items()})
+    add_prompts(checked)
     return Contract(checked)

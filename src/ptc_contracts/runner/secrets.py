@@ -13,15 +13,15 @@ _FORMS = (
 )
 _LABELLED = r"""(?i)((?:api[-_]?key|token|secret|password|passwd|signature)["']? ?[=:] ?["']?)[^\s"'&,;]+"""
 _HIDDEN = "[redacted]"
-_SHORTEST = 8
+SHORTEST = 8
 """A shorter text is hidden only if it is known to be a secret, and only as a whole word."""
 
 
 def redacted(text: str, *known: object) -> str:
     """`known` are secrets beside those in the environment."""
-    named = (value for name, value in os.environ.items() if re.search(_NAMES, name) and len(value) >= _SHORTEST)
+    named = (value for name, value in os.environ.items() if re.search(_NAMES, name) and len(value) >= SHORTEST)
     for secret in sorted((each for each in (*known, *named) if isinstance(each, str) and each), key=len, reverse=True):
-        whole = r"(?<!\w){}(?!\w)" if len(secret) < _SHORTEST else "{}"
+        whole = r"(?<!\w){}(?!\w)" if len(secret) < SHORTEST else "{}"
         text = re.sub(whole.format(re.escape(secret)), _HIDDEN, text)
     for form in _FORMS:
         text = re.sub(form, _HIDDEN, text)

@@ -76,7 +76,7 @@ class McpServer(ToolServer):
         given = [*self.env.values(), *self.headers.values(), *private_words(self.command)]
         given += [self.url.partition(_host(self.url))[2], urlsplit(self.url).password or ""] if self.url else []
         parts = (part for each in given for part in (each, *re.split(r"[\s/?&=:@]", each)))
-        return printable(secrets.redacted(text, *parts))
+        return printable(secrets.redacted(text, *(part for part in parts if len(part) >= secrets.SHORTEST)))
 
 
 def is_url(text: str) -> bool:
