@@ -61,7 +61,7 @@ ERRORS = {
 WARNINGS = {
     "ungrounded-output": "No rule ties an output field to `calls`, `errors`, `input`, `context` or `stages`.",
     "unchecked-coverage": "Nothing says which calls must have been made.",
-    "unconstrained-argument": "An optional argument could narrow a read unseen.",
+    "unconstrained-argument": "No rule reads an argument that could narrow or redirect a read, or a write's amount.",
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }

@@ -110,3 +110,29 @@ def test_only_what_a_test_settles_is_grounded(rule, loose):
 )
 def test_an_optional_argument_is_found_at_any_depth(more, allow, unread):
     assert warned("unconstrained-argument", COVERED, args=f"{{id: string, {more}}}", allow=allow) == unread
+
+
+@pytest.mark.parametrize(
+    ("search", "pay", "cents", "about"),
+    [
+        ("", "approval: always", "integer", ["customer"]),
+        ("allow: args.customer == input.customer", "approval: never", "integer", ["cents"]),
+        ("allow: args.customer == input.customer", "approval: never", "integer(1..500)", []),
+        ("allow: args.customer == input.customer", "approval: args.cents > 9", "integer", []),
+        ("allow: args.customer == input.customer", "approval: never, allow: args.cents < 9", "integer", []),
+    ],
+)
+def test_a_required_argument_that_matters_needs_a_rule(search, pay, cents, about):
+    found = contract(f"""
+    input: {{customer: string}}
+    tools:
+      search: {{effect: read, args: {{customer: string}}, returns: integer}}
+      pay: {{effect: write, args: {{note: string, cents: {cents}}}}}
+    stages:
+      s:
+        mode: direct
+        goal: Go.
+        tools: {{search: {{{search}}}, pay: {{{pay}}}}}
+        ensure: {{searched: 'calls.search[0].result > 0'}}
+    """).warnings
+    assert [each.message.split("`")[1] for each in found] == about

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import reduce
 
-from ..checked import CheckedPlan, CheckedStage, CheckedTool
+from ..checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..diagnostics import Finding, suggest
 from ..expr.claims import claims, holds_when_empty
 from ..expr.parse import member
 from ..expr.typed import POSITION, SIZE, Typed, overlap
 from ..jsondata import KeyPath
 from ..schema.shape import Shape
-from ..schema.types import Origin, Type
+from ..schema.types import NUMBERS, Origin, Type
 
 _STRICT_WITHOUT = {
     "may be null": "either the `?` or the `| null`",
     "any value": "`any`",
     "any name": "`map` and open objects",
 }
+_CEILINGS = {"maximum", "exclusiveMaximum"}
 _LEDGER = ("calls", "errors")
 _EVIDENCE = (*_LEDGER, "input", "stages", "context")
 
@@ -171,17 +172,52 @@ def _unread_options(type: Type, origin: Origin, reads: set[Origin]) -> Iterator[
         yield from _unread_options(child, inner, reads)
 
 
+def _argument_reads(use: CheckedUse, tests: Iterable[Typed]) -> set[Origin]:
+    own = ("calls", use.tool.name, "*", "args")
+    reads = {read[3:] for test in tests for read in test.reads if read[:4] == own}
+    return reads | use.allow.typed.touches() if use.allow else reads
+
+
 def unconstrained_argument(stage: CheckedStage) -> Iterator[Finding]:
     for name, path, about in _evidence_tools(stage, _claims(stage)):
         use = stage.uses[name]
-        reads = {read[3:] for test in about for read in test.reads if read[:4] == ("calls", name, "*", "args")}
-        reads |= use.allow.typed.touches() if use.allow else set()
+        reads = _argument_reads(use, about)
         for origin in _unread_options(use.tool.offered.type, ("args",), reads) if _is_function(use.tool) else ():
             argument = _written(origin)
             message = f"no rule reads the optional argument `{argument}`, so `{name}` could be narrowed unseen"
             spelt = reduce(lambda base, step: f"{base}[*]" if step == "*" else member(base, step), origin)
             test = f"all(v == null for v in {spelt})" if "*" in origin else f"{spelt} == null"
             yield Finding("unconstrained-argument", message, path, f"constrain it in `allow`, as in `{test}`", True)
+
+
+def unconstrained_subject(stage: CheckedStage) -> Iterator[Finding]:
+    """A read's argument and the input's field of the same name, where no rule reads either."""
+    known = {read for rule in stage.rules() for read in rule.typed.touches()}
+    unread = {name for name in stage.contract.input.type.fields or () if not _reads(known, ("input", name))}
+    for name, path, about in _evidence_tools(stage, _claims(stage)) if unread else ():
+        use = stage.uses[name]
+        reads = _argument_reads(use, about)
+        for argument in use.tool.offered.schema.get("required", ()) if _is_function(use.tool) else ():
+            if argument in unread and not _reads(reads, ("args", argument)):
+                message = f"no rule ties the argument `{argument}` to the input, so `{name}` could look up another"
+                help = f"constrain it in `allow`, as in `{member('args', argument)} == {member('input', argument)}`"
+                yield Finding("unconstrained-argument", message, path, help, on_key=True)
+
+
+def unconstrained_amount(stage: CheckedStage) -> Iterator[Finding]:
+    """A number in a write that neither a rule, nor a bound, nor a person checks."""
+    for name, use in stage.uses.items():
+        if not use.tool.is_write or use.approval is True or not _is_function(use.tool):
+            continue
+        reads = _argument_reads(use, [*_claims(stage), *(rule.typed for rule in stage.answer_ensure.values())])
+        reads |= use.approval.typed.touches() if use.approval else set()
+        parts = use.tool.offered.schema.get("properties", {})
+        for argument, type in (use.tool.offered.type.fields or {}).items():
+            bounded = type.choices or (isinstance(part := parts.get(argument), dict) and part.keys() & _CEILINGS)
+            if type.kinds & NUMBERS and not bounded and not _reads(reads, ("args", argument)):
+                message = f"no rule reads the argument `{argument}`, so `{name}` could write any number unasked"
+                help = "tie it to verified data in `allow`, give its type an upper bound, or require `approval`"
+                yield Finding("unconstrained-argument", message, ("stages", stage.name, "tools", name), help, True)
 
 
 def _is_function(tool: CheckedTool) -> bool:
@@ -221,4 +257,11 @@ def not_strict(contract: CheckedPlan) -> Iterator[Finding]:
             yield from check(stage.output, f"the output of `{name}`", ("stages", name, "output"))
 
 
-STAGE_WARNINGS = (ungrounded_output, unchecked_coverage, unconstrained_argument, unreported_errors)
+STAGE_WARNINGS = (
+    ungrounded_output,
+    unchecked_coverage,
+    unconstrained_argument,
+    unconstrained_subject,
+    unconstrained_amount,
+    unreported_errors,
+)
