@@ -12,8 +12,8 @@ from typing import get_args
 
 from .. import jsondata
 from ..diagnostics import printable
-from ..events import Finish
 from ..journal.base import Journal, State
+from ..journal.history import latest_result
 from ..journal.locate import opened
 from ..timeline import QUIET, Timeline, Update
 from . import options as shared
@@ -73,9 +73,8 @@ def _run(journal: Journal, options: Namespace) -> Iterator[str]:
         if hidden:
             counts = ", ".join(f"{count} × {kind}" for kind, count in Counter(each.kind for each in hidden).items())
             yield f"{'':24}… {counts} (--all shows them)"
-    results = [each.result for step in steps for each in step.decisions if isinstance(each, Finish)]
-    if results:
-        yield usage_line(results[-1].usage)
+    if result := latest_result(steps):
+        yield usage_line(result.usage)
 
 
 def _line(update: Update, started: float) -> str:

@@ -14,9 +14,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from .. import __version__, events, jsondata
+from .. import __version__, jsondata
 from ..contract import Contract, new_run_id
 from ..errors import UsageError
+from ..journal.history import latest_result
 from ..journal.memory import MemoryJournal
 from ..providers import prices as price_tables
 from ..providers.prices import PriceSource
@@ -194,10 +195,7 @@ class _Session:
         steps = journal.read(run_id)[2]
         if given.fees:
             self._cap.spend(self._scorer.fees(calls_of(steps, given.contract.checked)))
-        result = next(
-            (each.result for step in steps for each in step.decisions if isinstance(each, events.Finish)), None
-        )
-        if result is None:
+        if (result := latest_result(steps)) is None:
             return
         # An outage says nothing about a route, so that run is made again on resuming. Overflowing the context does.
         errors = [each.message for each in result.violations if each.code == "api-error"]

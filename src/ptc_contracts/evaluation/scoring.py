@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct
 from .. import events
 from ..checked import CheckedPlan
 from ..expr.mentions import Text
+from ..journal.history import decided, happened
 from ..jsondata import Json, show
 from ..loop import Step
 from ..result import Result, Usage, Violation
@@ -75,8 +76,8 @@ class Scorer:
             reasons += (f"no call to `{tool}` succeeded with {show(each)}" for tool, each in missing.items())
         if calls:
             quality["tool_success"] = sum(call.succeeded for call in calls) / len(calls)
-        used = [step.event.usage for step in steps if isinstance(step.event, events.ModelResponded)]
-        fallbacks = [each.reason for step in steps for each in step.decisions if isinstance(each, events.Unpin)]
+        used = [each.usage for each in happened(steps, events.ModelResponded)]
+        fallbacks = [each.reason for each in decided(steps, events.Unpin)]
         return Run(
             arm=arm.label,
             case=str(case.id),

@@ -17,10 +17,10 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import msgspec
 
 from ..errors import JournalError
-from ..events import Finish
 from ..jsondata import encode
 from ..loop import Step
 from .base import FINAL, FORMAT, Header, Journal, JournalUnavailable, RunInfo, State, busy, checked_id
+from .history import latest_result
 
 T = TypeVar("T")
 _TABLES = (
@@ -141,7 +141,7 @@ class SqlJournal(Journal):
                 steps += _decode_steps(_body(len(steps) + 1, *row[6:]))
             if not steps or len(steps) != count:  # A lost last step could hide a write that has started.
                 raise ValueError(f"it has {len(steps)} of {count} steps")
-            if info.state in FINAL and not any(isinstance(each, Finish) for each in steps[-1].decisions):
+            if info.state in FINAL and latest_result(steps[-1:]) is None:
                 raise ValueError(f"it is marked {info.state} and has no result")
             return info, msgspec.json.decode(head, type=Header), steps
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from ... import events
 from ...contract import Contract
 from ...journal.base import FINAL, Journal, State
+from ...journal.history import happened
 from ...loop import Setup
 from ...result import Result
 from ...runner.recorder import Recorder, last_result
@@ -21,11 +22,7 @@ def resolve(journal: Journal, run_id: str, done: Mapping[str, events.WriteResolv
     """Record the results of writes that were done, and leave what follows from them to a worker."""
     with journal.lock(run_id):
         _, header, history = journal.read(run_id)
-        settled = {
-            step.event.id
-            for step in history
-            if isinstance(step.event, events.WriteResolved) and step.event.outcome == "done"
-        }
+        settled = {each.id for each in happened(history, events.WriteResolved) if each.outcome == "done"}
         if done.keys() <= settled:
             return
         recorder = Recorder.restore(journal, run_id, header, history)

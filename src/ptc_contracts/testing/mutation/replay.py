@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ... import events
 from ...guard import outputs
 from ...guard.machine import Guard
+from ...journal.history import decided
 from ...jsondata import Json, canonical
 from ...loop import Loop, Step
 from ...plan import Plan, Stage
@@ -39,11 +40,10 @@ class Telling:
     """What came of one stage."""
 
     def __init__(self, plan: Plan, stage: str, steps: list[Step], talk: Conversation) -> None:
-        self._plan, self._stage, self._talk = plan, stage, talk
-        self._decisions = [each for step in steps for each in step.decisions]
-        self.accepted = sum(isinstance(each, events.Accept) for each in self._decisions)
+        self._plan, self._stage, self._steps, self._talk = plan, stage, steps, talk
+        self.accepted = len(list(decided(steps, events.Accept)))
         """How many outputs the guard accepted."""
-        self.passed = any(isinstance(each, events.EndStage) and each.result for each in self._decisions)
+        self.passed = any(each.result for each in decided(steps, events.EndStage))
 
     @property
     def output(self) -> Any:
@@ -70,8 +70,8 @@ class Telling:
     @property
     def direct_calls(self) -> list[Call]:
         """Those that ran, or got as far as a person's denial."""
-        refused = {each.id for each in self._decisions if isinstance(each, events.Reply) and each.source == "guard"}
-        refused -= {each.call for each in self._decisions if isinstance(each, events.AskApproval)}
+        refused = {each.id for each in decided(self._steps, events.Reply) if each.source == "guard"}
+        refused -= {each.call for each in decided(self._steps, events.AskApproval)}
         items = (item for item in self._talk.visible if (item.get("call_id") or item.get("id")) not in refused)
         return list({canonical(call): call for item in items if (call := self._call(item))}.values())
 
@@ -128,8 +128,8 @@ class Replayer:
             while loop.status in (None, "awaiting_approval") and (first is None or loop.stage == stage):
                 if loop.asking:
                     loop.observe(simulator.respond(loop.body(False)).body)
-                elif loop.done and (decided := stand.approve(loop.approvals[0])):
-                    loop.send(events.ApprovalAnswered(loop.approvals[0].id, decided.granted, decided.by))
+                elif loop.done and (answer := stand.approve(loop.approvals[0])):
+                    loop.send(events.ApprovalAnswered(loop.approvals[0].id, answer.granted, answer.by))
                 elif loop.done or not self._settle(loop, attempts):
                     return None
                 first = len(steps) if first is None and loop.stage == stage else first

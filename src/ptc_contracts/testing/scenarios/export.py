@@ -10,6 +10,7 @@ import yaml
 from ... import events
 from ...compiler import scalars
 from ...errors import UsageError
+from ...journal.history import start_of
 from ...jsondata import Json, canonical
 from ...loop import Step
 from ...plan import Plan
@@ -22,8 +23,7 @@ _FAULTS = {"timeout": "timeout", "unavailable": "transient"}
 
 
 def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
-    start, stages = steps[0].event, past.by_stage(steps)
-    assert isinstance(start, events.RunStarted)
+    start, stages = start_of(steps), past.by_stage(steps)
     answers = [
         {"tool": approval.tool, "args": approval.args, "answer": "approve" if granted else "deny"}
         for approval, granted in past.approvals(steps)

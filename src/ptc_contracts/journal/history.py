@@ -1,0 +1,30 @@
+"""Finding things in a run's steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from ..events import Decision, Event, Finish, RunStarted
+from ..loop import Step
+from ..result import Result
+
+E = TypeVar("E", bound=Event)
+D = TypeVar("D", bound=Decision)
+
+
+def happened(steps: Iterable[Step], kind: type[E]) -> Iterator[E]:
+    return (step.event for step in steps if isinstance(step.event, kind))
+
+
+def decided(steps: Iterable[Step], kind: type[D]) -> Iterator[D]:
+    return (each for step in steps for each in step.decisions if isinstance(each, kind))
+
+
+def start_of(steps: Sequence[Step]) -> RunStarted:
+    return next(happened(steps, RunStarted))
+
+
+def latest_result(steps: Sequence[Step]) -> Result | None:
+    """A run that stopped and was resumed has finished more than once."""
+    return next((each.result for each in decided(reversed(steps), Finish)), None)
