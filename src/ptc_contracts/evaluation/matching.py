@@ -8,7 +8,7 @@ from typing import Any
 
 from ..diagnostics import suggest
 from ..expr.values import keyer
-from ..jsondata import Json, show
+from ..jsondata import show
 from ..schema import types
 from ..schema.types import Type
 
@@ -88,20 +88,3 @@ class _Key:
             return "list", frozenset(Counter(keys).items()) if self._any_order else tuple(keys)
         whole: Hashable = self._whole(value)
         return whole
-
-
-class Patterns:
-    """Arguments that match any call which agrees in the fields that they have."""
-
-    def __init__(self, patterns: Sequence[Json], type: Type) -> None:
-        self._key = keyer(type)
-        self._by_fields: dict[tuple[str, ...], dict[Hashable, list[int]]] = {}
-        for index, pattern in enumerate(patterns):
-            self._by_fields.setdefault(tuple(sorted(pattern)), {}).setdefault(self._key(pattern), []).append(index)
-
-    def matching(self, args: Json) -> list[int]:
-        """The positions of the patterns that a call matches."""
-        keys = (
-            (known, self._key({name: args.get(name) for name in names})) for names, known in self._by_fields.items()
-        )
-        return [index for known, key in keys for index in known.get(key, ())]

@@ -11,14 +11,16 @@ from msgspec import UNSET, Struct
 from .. import events
 from ..checked import CheckedPlan
 from ..expr.mentions import Text
+from ..expr.values import keyer
 from ..journal.history import decided, happened
 from ..jsondata import Json, show
 from ..loop import Step
 from ..result import Result, Usage, Violation
 from ..schema import types
+from ..testing.patterns import Patterns
 from .arms import Arm
 from .cases import Case, Expect
-from .matching import Patterns, differences, unpaired
+from .matching import differences, unpaired
 from .trace import Called, Line, calls_of, trace
 
 _MOST_FAULTS = 10
@@ -127,7 +129,7 @@ class Scorer:
         self, expected: Mapping[str, list[Json]], calls: Sequence[Called]
     ) -> Iterator[tuple[str, list[Json]]]:
         for name, wanted in expected.items():
-            patterns = Patterns(wanted, self._contract.tools[name].args.type)
+            patterns = Patterns(wanted, keyer(self._contract.tools[name].args.type))
             met = {
                 index
                 for call in calls

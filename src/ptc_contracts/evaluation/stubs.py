@@ -8,12 +8,12 @@ from typing import Any
 
 from ..checked import CheckedPlan, CheckedTool
 from ..errors import ToolError, UsageError
-from ..expr.values import EvaluationError
+from ..expr.values import EvaluationError, keyer
 from ..jsondata import Json
 from ..schema import refs
 from ..schema.validate import Schema
+from ..testing.patterns import Patterns
 from .cases import Canned, Case
-from .matching import Patterns
 
 _TEXTS = {
     "date": "2000-01-01",
@@ -26,11 +26,10 @@ _TEXTS = {
 
 class Stubs:
     def __init__(self, contract: CheckedPlan, *, real_writes: bool) -> None:
-        self._contract, self._real_writes = contract, real_writes
+        self._contract = contract
         uses = [use for stage in contract.stages.values() for use in stage.uses.values()]
-        self._tools = {use.tool.name: use.tool for use in uses}
         self._needing_approval = {use.tool.name for use in uses if use.approval is not False}
-        self._writes = {name: tool for name, tool in self._tools.items() if tool.is_write and not real_writes}
+        self._writes = {use.tool.name: use.tool for use in uses if use.tool.is_write and not real_writes}
         for name, tool in self._writes.items():
             if tool.spec.is_hosted:
                 raise UsageError(
@@ -59,12 +58,12 @@ class Stubs:
 
 
 def _canned(tool: CheckedTool, entries: list[Canned]) -> Callable[..., Any]:
-    patterns = Patterns([entry.args for entry in entries], tool.args.type)
+    patterns = Patterns([entry.args for entry in entries], keyer(tool.args.type))
 
     async def stub(**args: Any) -> Any:
-        if not (found := patterns.matching(args)):
+        if (first := patterns.first(args)) is None:
             raise ToolError("nothing was found for these arguments", code="not-found")
-        if (entry := entries[min(found)]).error is not None:
+        if (entry := entries[first]).error is not None:
             raise ToolError(entry.error)
         return entry.result
 

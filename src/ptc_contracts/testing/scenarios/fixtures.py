@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,6 +14,7 @@ from ...jsondata import Json, canonical, show
 from ...result import Approval, Decided
 from ...runner.handlers import bind
 from ...runner.servers import ToolServer
+from ..patterns import Patterns
 from ..simulator.endpoint import Simulator
 from ..simulator.script import Call, Script
 from . import names
@@ -24,38 +24,27 @@ _FAULTS = {"transient": TransientError, "timeout": TimeoutError, "crash": Runtim
 
 
 class Table:
-    """One tool's fixtures, indexed so that a call finds its first match without a scan."""
+    """One tool's fixtures. A call takes the first match that is not used up."""
 
     def __init__(self, fixtures: Iterable[Fixture]) -> None:
         self._rows = list(fixtures)
         self._used = [0] * len(self._rows)
-        self._index: dict[tuple[str, ...], dict[bytes, deque[int]]] = {}
+        self._patterns = Patterns((row.args for row in self._rows), canonical)
         self._lock = threading.Lock()
-        for number, row in enumerate(self._rows):
-            keys = tuple(sorted(row.args))
-            self._index.setdefault(keys, {}).setdefault(_key(keys, row.args), deque()).append(number)
 
     def take(self, args: Json) -> Fixture | None:
         with self._lock:
-            queues = [queue for keys, rows in self._index.items() if (queue := rows.get(_key(keys, args)))]
-            if not queues:
+            if (number := self._patterns.first(args)) is None:
                 return None
-            queue = min(queues, key=lambda each: each[0])
-            number = queue[0]
             self._used[number] += 1
             if self._used[number] == self._rows[number].times:
-                queue.popleft()
+                self._patterns.drop_first(args)
             return self._rows[number]
-
-
-def _key(keys: tuple[str, ...], args: Json) -> bytes:
-    return canonical([args.get(key) for key in keys])
 
 
 def matches(row: Json, found: Json) -> bool:
     """Whether a write or an approval has what a scenario's row says of it."""
-    wanted = row.get("args") or {}
-    same_args = _key(tuple(wanted), wanted) == _key(tuple(wanted), found["args"])
+    same_args = bool(Patterns([row.get("args") or {}], canonical).matching(found["args"]))
     return same_args and all(row[key] == found[key] for key in ("tool", "outcome") if key in row)
 
 
