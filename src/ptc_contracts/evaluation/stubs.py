@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ..checked import CheckedPlan, CheckedTool
 from ..errors import ToolError, UsageError
 from ..expr.values import EvaluationError, keyer
 from ..jsondata import Json
-from ..schema import refs
-from ..schema.validate import Schema
+from ..schema.examples import example
 from ..testing.patterns import Patterns
 from .cases import Canned, Case
-
-_TEXTS = {
-    "date": "2000-01-01",
-    "date-time": "2000-01-01T00:00:00Z",
-    "email": "stub@example.com",
-    "uuid": "00000000-0000-4000-8000-000000000000",
-    "uri": "https://example.com/",
-}
 
 
 class Stubs:
@@ -71,7 +61,7 @@ def _canned(tool: CheckedTool, entries: list[Canned]) -> Callable[..., Any]:
 
 
 def _made_up(tool: CheckedTool, case: Case) -> Callable[..., Any]:
-    result = "done" if tool.returns is None else _example(tool.returns.schema, tool.returns.schema, ())
+    result = "done" if tool.returns is None else example(tool.returns.schema, tool.returns.schema)
     if not _succeeds(tool, result, {}):
         raise UsageError(
             f"`{tool.name}` is a write, so it is not run, and no fitting result could be made up for it; "
@@ -95,34 +85,3 @@ def _succeeds(tool: CheckedTool, result: Any, args: Json) -> bool:
     except EvaluationError:
         return False
     return not (tool.returns and tool.returns.problem(result, "result"))
-
-
-def _example(schema: Schema, root: Json, within: tuple[str, ...]) -> Any:
-    """A small value that fits most schemas. The caller checks that it does."""
-    if not isinstance(schema, dict):
-        return None
-    if (ref := schema.get("$ref")) is not None:
-        return None if ref in within else _example(refs.target(root, ref) or False, root, (*within, ref))
-    for value in _suggested(schema):
-        return value
-    if options := refs.alternatives(schema):
-        return _example(options[0], root, within)
-    match next(iter(refs.type_names(schema)), "string"):
-        case "object":
-            fields = schema.get("properties", {})
-            return {name: _example(fields.get(name, True), root, within) for name in schema.get("required", ())}
-        case "array":
-            return [_example(schema.get("items", True), root, within)] * min(schema.get("minItems", 0), 1000)
-        case "string":
-            plain = "stub".ljust(min(schema.get("minLength", 0), 1000), "x")[: schema.get("maxLength")]
-            return _TEXTS.get(schema.get("format", ""), plain)
-        case "integer" | "number":
-            least: float = math.ceil(max(1, schema.get("minimum", 1), schema.get("exclusiveMinimum", 0) + 1))
-            return least if least <= schema.get("maximum", least) else schema["maximum"]
-        case kind:
-            return True if kind == "boolean" else None
-
-
-def _suggested(schema: Json) -> Iterator[Any]:
-    yield from refs.choices(schema)
-    yield from schema.get("examples", ())

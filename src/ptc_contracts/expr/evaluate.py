@@ -18,7 +18,8 @@ from .. import limits
 from ..jsondata import show
 from ..schema.types import ANY, STRING, Type, join
 from . import joins
-from .functions import FUNCTIONS, Expected, finite, key_set, sequence
+from .bodies import finite, key_set, sequence
+from .functions import FUNCTIONS, Expected
 from .typed import Typed
 from .values import EvaluationError, Keyer, itself, keyer, kind_of, near, nearly
 

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from ..jsondata import show
+from .bodies import difference, key_set
 from .evaluate import FAULTS, Scope, build, call_keyer, generator
-from .functions import difference, key_set
 from .mentions import Text
 from .typed import Typed
 

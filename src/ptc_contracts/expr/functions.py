@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from datetime import date, timedelta
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import reduce
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..jsondata import show
 from ..schema import types
 from ..schema.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, STRING, Type, join, list_of, map_of, tuple_of
 from ..schema.validate import matcher
+from . import bodies
 from .mentions import Text
-from .values import EvaluationError, Keyer, Table, day, instant, kind_of, nearly, rounded
-
-_MOST_NEAR_MISSES = 32
+from .values import EvaluationError, Keyer, day
 
 
 class Expected(Struct, frozen=True):
@@ -79,57 +75,6 @@ class Function(Struct, frozen=True):
     """The result holds the arguments' own values, so the call alone does not count as a check of them."""
 
 
-def key_set(key: Keyer, values: Iterable[Any]) -> set[Any]:
-    return set(map(key, values))
-
-
-def difference(key: Keyer, left: Sequence[Any], right: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    """The values that only the left list has, and those that only the right has, counting duplicates."""
-    left_keys, right_keys = list(map(key, left)), list(map(key, right))
-    if left_keys == right_keys:
-        return [], []
-    only_left, only_right = _surplus(left, left_keys, right_keys), _surplus(right, right_keys, left_keys)
-    if len(only_left) == len(only_right) <= _MOST_NEAR_MISSES:
-        for value in list(only_left):
-            twin = next((index for index, other in enumerate(only_right) if nearly(value, other)), None)
-            if twin is not None:
-                del only_right[twin]
-                only_left.remove(value)
-    return only_left, only_right
-
-
-def _surplus(values: Sequence[Any], keys: list[Any], others: list[Any]) -> list[Any]:
-    unmatched = Counter(others)
-    surplus = []
-    for value, key in zip(values, keys, strict=True):
-        if unmatched.get(key):
-            unmatched[key] -= 1
-        else:
-            surplus.append(value)
-    return surplus
-
-
-def finite(number: float) -> float:
-    if not math.isfinite(number):
-        raise EvaluationError("a number is out of range")
-    return number
-
-
-def _sum(values: Iterable[float]) -> float:
-    # Left to right, as JavaScript adds. Python's own `sum` compensates in some versions and not in others.
-    return finite(reduce(operator.add, values, 0))
-
-
-def _round(value: float, digits: int = 0) -> float:
-    """Step by step as JavaScript does it, so that 1.005, which is stored as a little less, gives 1 in both."""
-    if type(value) is int and digits >= 0:
-        return value
-    scale = 10.0 ** max(-20, min(digits, 20))
-    low = math.floor(value * scale)
-    result = (low + (value * scale - low >= 0.5)) / scale
-    return result if digits > 0 else round(result)
-
-
 def _extreme(pick: Callable[..., Any], word: str) -> Function:
     nothing = object()
 
@@ -146,70 +91,6 @@ def _extreme(pick: Callable[..., Any], word: str) -> Function:
         keyed=_element,
         ordered=True,
     )
-
-
-def _truths(values: Iterable[Any]) -> Iterable[bool]:
-    for value in values:
-        if type(value) is not bool:
-            raise EvaluationError(f"expected true or false, found {kind_of(value)}")
-        yield value
-
-
-def _unique(key: Keyer, values: Sequence[Any]) -> list[Any]:
-    first: dict[Any, Any] = {}
-    for value in values:
-        first.setdefault(key(value), value)
-    return list(first.values())
-
-
-def _group(key: Keyer, pairs: Iterable[Any], reduced: Callable[..., Any] | None = None, absent: Any = None) -> Table:
-    table = Table(absent)
-    for name, value in map(sequence, pairs):
-        table.originals.setdefault(found := key(name), name)
-        table.setdefault(found, []).append(value)
-    if reduced:
-        table.update([(found, reduced(name, table[found])) for found, name in table.originals.items()])
-    return table
-
-
-def _the_one(name: Any, values: list[Any]) -> Any:
-    if not all(nearly(values[0], other) for other in values[1:]):
-        raise EvaluationError(f"the key {show(name)} has different values: {show(values)}")
-    return values[0]
-
-
-def _datetime(text: str) -> str:
-    instant(text)
-    return text
-
-
-def sequence(value: Any) -> Sequence[Any]:
-    if type(value) is not list and type(value) is not tuple:
-        raise EvaluationError(f"expected a list, found {kind_of(value)}")
-    return value
-
-
-def _number(text: str) -> float:
-    if not matcher(r"[+-]?[0-9]{1,99}(\.[0-9]+)?([eE][+-]?[0-9]+)?")(text):
-        raise EvaluationError(f"{show(text)} is not a number")
-    return int(text) if text.lstrip("+-").isdigit() else finite(float(text))
-
-
-def _string(value: str | float) -> str:
-    number = rounded(value)
-    return str(int(number) if type(number) is float and number.is_integer() else number)
-
-
-def _date(text: str) -> date:
-    if len(text) > len("2027-01-31"):
-        instant(text)
-    return day(text[:10])
-
-
-def _days_between(start: str, end: str) -> float:
-    if len(start) == len("2027-01-31"):
-        return (day(end) - day(start)).days
-    return (instant(end) - instant(start)) / timedelta(days=1)
 
 
 def _element(values: Type, *_: Type) -> Type:
@@ -248,15 +129,17 @@ def key_type(mapping: Type, *_: Type) -> Type:
 
 FUNCTIONS: dict[str, Function] = {
     "len": Function({"value": _SIZED}, INTEGER, len, "The number of items, keys or characters.", rearranges=True),
-    "sum": Function({"values": _ADDENDS}, lambda v: _numeric(v.element()), _sum, "The total. `true` counts as 1."),
-    "mean": Function({"values": _ADDENDS}, NUMBER, lambda values: _sum(values) / len(values), "The average."),
+    "sum": Function(
+        {"values": _ADDENDS}, lambda v: _numeric(v.element()), bodies.total, "The total. `true` counts as 1."
+    ),
+    "mean": Function({"values": _ADDENDS}, NUMBER, lambda values: bodies.total(values) / len(values), "The average."),
     "min": _extreme(min, "smallest"),
     "max": _extreme(max, "largest"),
     "abs": Function({"value": A_NUMBER}, _numeric, abs, "The absolute value."),
     "round": Function(
         {"value": A_NUMBER, "digits?": _WHOLE},
         lambda _, digits=None: NUMBER if digits else INTEGER,
-        _round,
+        bodies.round_half_up,
         "Exactly `Math.round(value * 10 ** digits) / 10 ** digits`, not `toFixed`. `digits` defaults to 0.",
     ),
     "floor": Function({"value": A_NUMBER}, INTEGER, math.floor, "Rounds down, like `Math.floor`."),
@@ -267,8 +150,12 @@ FUNCTIONS: dict[str, Function] = {
         lambda a, b, tolerance=1e-9: abs(a - b) <= tolerance + 1e-15 * max(abs(a), abs(b)),
         "Whether two numbers differ by at most `tolerance` (default 1e-9).",
     ),
-    "all": Function({"tests": _list(_FLAG)}, BOOLEAN, lambda tests: all(_truths(tests)), "Whether every test holds."),
-    "any": Function({"tests": _list(_FLAG)}, BOOLEAN, lambda tests: any(_truths(tests)), "Whether some test holds."),
+    "all": Function(
+        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: all(bodies.truths(tests)), "Whether every test holds."
+    ),
+    "any": Function(
+        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: any(bodies.truths(tests)), "Whether some test holds."
+    ),
     "sorted": Function(
         {"values": _SORTABLES, "reverse?": _FLAG},
         _same_list,
@@ -280,12 +167,12 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "reversed": Function({"values": A_LIST}, _same_list, lambda v: [*reversed(v)], "Last to first.", rearranges=True),
     "unique": Function(
-        {"values": A_LIST}, _same_list, _unique, "The first of each value.", keyed=_element, rearranges=True
+        {"values": A_LIST}, _same_list, bodies.unique, "The first of each value.", keyed=_element, rearranges=True
     ),
     "flatten": Function(
         {"lists": _list(A_LIST)},
         lambda lists: _same_list(lists.element()),
-        lambda lists: [item for each in lists for item in sequence(each)],
+        lambda lists: [item for each in lists for item in bodies.sequence(each)],
         "The items of each list, in one list.",
         rearranges=True,
     ),
@@ -306,14 +193,14 @@ FUNCTIONS: dict[str, Function] = {
     "counts": Function(
         {"values": _list(_KEY)},
         lambda values: map_of(INTEGER, values.element()),
-        lambda key, values: _group(key, ((v, v) for v in values), lambda _, equal: len(equal), absent=0),
+        lambda key, values: bodies.group(key, ((v, v) for v in values), lambda _, equal: len(equal), absent=0),
         "A map from each value to how often it occurs. Any other key gives 0.",
         keyed=_element,
     ),
     "group": Function(
         {"pairs": _PAIRS},
         lambda pairs: map_of(list_of(_second(pairs)), _first(pairs)),
-        lambda key, pairs: _group(key, pairs, absent=[]),
+        lambda key, pairs: bodies.group(key, pairs, absent=[]),
         "A map from each key to the list of its values. Any other key gives `[]`.",
         keyed=_first,
         rearranges=True,
@@ -321,7 +208,7 @@ FUNCTIONS: dict[str, Function] = {
     "dict": Function(
         {"pairs": _PAIRS},
         lambda pairs: map_of(_second(pairs), _first(pairs)),
-        lambda key, pairs: _group(key, pairs, _the_one),
+        lambda key, pairs: bodies.group(key, pairs, bodies.the_one),
         "A map, also written `{k: v for …}`. A key with two different values is an error.",
         keyed=_first,
         rearranges=True,
@@ -353,7 +240,7 @@ FUNCTIONS: dict[str, Function] = {
     "same": Function(
         {"left": A_LIST, "right": A_LIST},
         BOOLEAN,
-        lambda key, left, right: len(left) == len(right) and difference(key, left, right) == ([], []),
+        lambda key, left, right: len(left) == len(right) and bodies.difference(key, left, right) == ([], []),
         "Equality that ignores order and counts duplicates.",
         keyed=_elements,
     ),
@@ -363,7 +250,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda key, values, whole: whole.issuperset(map(key, values)),
         "Whether every value of `part` is in `whole`. Duplicates do not count.",
         keyed=_elements,
-        index=(1, key_set),
+        index=(1, bodies.key_set),
     ),
     "matches": Function(
         {"text": A_TEXT, "pattern": A_TEXT},
@@ -387,26 +274,26 @@ FUNCTIONS: dict[str, Function] = {
     "join": Function(
         {"texts": _list(A_TEXT), "separator": A_TEXT}, STRING, lambda texts, by: by.join(texts), "The texts as one."
     ),
-    "number": Function({"text": A_TEXT}, NUMBER, _number, 'The number in a string such as `"12.50"`.'),
+    "number": Function({"text": A_TEXT}, NUMBER, bodies.as_number, 'The number in a string such as `"12.50"`.'),
     "string": Function(
         {"value": Expected("number or string", A_NUMBER.kinds + A_TEXT.kinds, (int, float, str))},
         STRING,
-        _string,
+        bodies.as_string,
         "A number or a date as a plain string.",
     ),
     "date": Function(
-        {"value": _MOMENT}, DATE, lambda text: _date(text).isoformat(), "The date, in a datetime's own offset."
+        {"value": _MOMENT}, DATE, lambda text: bodies.as_date(text).isoformat(), "The date, in a datetime's own offset."
     ),
     "datetime": Function(
         {"text": Expected("string", ("string", "datetime"), (str,))},
         DATETIME,
-        _datetime,
+        bodies.as_datetime,
         "The instant in a string. It needs an offset.",
     ),
     "days_between": Function(
         {"start": _MOMENT, "end": _MOMENT},
         NUMBER,
-        _days_between,
+        bodies.days_between,
         "Days from `start` to `end`: whole for dates, a fraction for datetimes, negative if `end` is earlier.",
     ),
     "add_days": Function(
@@ -415,7 +302,9 @@ FUNCTIONS: dict[str, Function] = {
         lambda text, days: (day(text) + timedelta(days)).isoformat(),
         "A later date, or an earlier one.",
     ),
-    "weekday": Function({"date": _MOMENT}, INTEGER, lambda text: _date(text).isoweekday(), "Monday is 1, Sunday 7."),
+    "weekday": Function(
+        {"date": _MOMENT}, INTEGER, lambda text: bodies.as_date(text).isoweekday(), "Monday is 1, Sunday 7."
+    ),
 }
 
 

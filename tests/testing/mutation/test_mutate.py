@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ptc_contracts.testing import load_scenario, mutate, run_scenario
 from ptc_contracts.testing.mutation.mutate import survivors
-from ptc_contracts.testing.scenarios.run import variant
+from ptc_contracts.testing.scenarios.variants import variant
 
 from support import EXAMPLES, pay, total
 

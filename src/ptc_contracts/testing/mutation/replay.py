@@ -18,7 +18,8 @@ from ...loop import Loop, Step
 from ...plan import Plan, Stage
 from ..scenarios import names, past
 from ..scenarios.fixtures import Stand
-from ..scenarios.run import Outcome, variant
+from ..scenarios.run import Outcome
+from ..scenarios.variants import variant
 from ..simulator import ids
 from ..simulator.calls import result_of
 from ..simulator.conversation import Conversation, parsed

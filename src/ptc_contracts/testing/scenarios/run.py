@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ...checked import CheckedPlan
-from ...contract import Contract
 from ...diagnostics import Finding, printable
 from ...journal.memory import MemoryJournal
-from ...jsondata import dumps, loads
 from ...loop import Step
-from ...plan import Stage
-from ...providers.openai.variables import VARIABLE
 from ...result import Result
 from ...running import run
 from ..simulator.refusals import SCRIPT_ERROR
 from .expect import unmet
 from .fixtures import Stand
 from .scenario import Scenario
-
-_ANY_MODEL = "gpt-5.6-terra"
+from .variants import ANY_MODEL, variant
 
 
 class Outcome(Struct, frozen=True):
@@ -58,7 +48,7 @@ def run_scenario(scenario: Scenario) -> Outcome:
     # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
     scripted = scenario.script.keys()
     contract = variant(
-        scenario.contract, lambda name, stage: {"model": stage.model or _ANY_MODEL} if name in scripted else {}
+        scenario.contract, lambda name, stage: {"model": stage.model or ANY_MODEL} if name in scripted else {}
     )
     with stand.simulator() as simulator, simulator.client() as client:
         result = run(
@@ -78,18 +68,3 @@ def run_scenario(scenario: Scenario) -> Outcome:
                 Finding("script-error", f"in the stage `{violation.stage}`, {problem}", ("model", violation.stage))
             )
     return Outcome(scenario, result, journal.read(result.run_id)[2], gaps, gaps or list(unmet(scenario.expect, result)))
-
-
-def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]]) -> Contract:
-    """A contract for the simulator, with changes to its stages. It lacks no model and reads no secret."""
-    plan = contract.checked.plan
-    stages = {name: replace(stage, **changes(name, stage)) for name, stage in plan.stages.items()}
-    for name, stage in stages.items():
-        if stage.model is None and (stage.program is None or stage.answer):
-            stages[name] = replace(stage, model=_ANY_MODEL)
-    tools = {
-        name: replace(tool, options=loads(VARIABLE.sub("simulated", dumps(tool.options))))
-        for name, tool in plan.tools.items()
-    }
-    changed = replace(plan, stages=stages, tools=tools)
-    return contract if changed == plan else Contract(CheckedPlan(changed, lambda finding: None))

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ...diagnostics import listing, suggest
 from ...errors import UsageError
 from ..simulator.script import Program, Search, Turn
-from .run import variant
 from .scenario import Scenario
+from .variants import variant
 
 
 def with_program(scenario: Scenario, code: str, stage: str | None) -> Scenario:

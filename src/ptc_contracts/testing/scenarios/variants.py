@@ -1,0 +1,31 @@
+"""Contracts that are changed for the simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...checked import CheckedPlan
+from ...contract import Contract
+from ...jsondata import dumps, loads
+from ...plan import Stage
+from ...providers.openai.variables import VARIABLE
+
+ANY_MODEL = "gpt-5.6-terra"
+
+
+def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]]) -> Contract:
+    """A contract for the simulator, with changes to its stages. It lacks no model and reads no secret."""
+    plan = contract.checked.plan
+    stages = {name: replace(stage, **changes(name, stage)) for name, stage in plan.stages.items()}
+    for name, stage in stages.items():
+        if stage.model is None and (stage.program is None or stage.answer):
+            stages[name] = replace(stage, model=ANY_MODEL)
+    tools = {
+        name: replace(tool, options=loads(VARIABLE.sub("simulated", dumps(tool.options))))
+        for name, tool in plan.tools.items()
+    }
+    changed = replace(plan, stages=stages, tools=tools)
+    return contract if changed == plan else Contract(CheckedPlan(changed, lambda finding: None))
