@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..expr.parse import Node, parse
+from ..expr.parse import Node, member, parse
 from ..jsondata import Json, dumps
 from ..plan import AnswerRules, Plan, Stage, Use
 from ..schema import refs
@@ -75,12 +75,12 @@ def _stage(plan: Plan, name: str, packed: dict[str, Packing]) -> Stage:
 
 
 def _tolerance(tool: str, use: Use) -> str:
-    member = f".{tool}" if tool.isidentifier() else f"[{dumps(tool)}]"
-    failed = f"len(errors{member})"
+    calls, errors = member("calls", tool), member("errors", tool)
+    failed = f"len({errors})"
     if use.approval != "never":
-        failed = f'len([e for e in errors{member} if e.error.code != "denied"])'
+        failed = f'len([e for e in {errors} if e.error.code != "denied"])'
     if use.tolerate_percent:
-        return f"{failed} * 100 <= {use.tolerate_percent!r} * ({failed} + len(calls{member}))"
+        return f"{failed} * 100 <= {use.tolerate_percent!r} * ({failed} + len({calls}))"
     return f"{failed} <= {use.tolerate}"
 
 
@@ -91,8 +91,7 @@ def _plain(schema: Json) -> bool:
 
 def _schema(output: Json, packing: Packing) -> Json:
     if packing.nested:
-        definitions: Json = {}
-        output = refs.record({_INNER: refs.embedded(output, "type", definitions)}, definitions)
+        output = refs.under(_INNER, output)
     properties = output["properties"] | {packing.field: _ANSWER}
     return output | {"properties": properties, "required": [*output.get("required", ()), packing.field]}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..compiler.source import Node
 from ..errors import InputError
-from .writing import pair
+from .writing import heading
 
 _LEVELS = 3
 
@@ -43,7 +43,7 @@ class Part:
     def section(self, key: str, gap: str = "") -> Part:
         """The mapping under a key, which is added if it is missing."""
         if key not in self.inner:
-            self.put(key, pair(key, {}, self.step).replace(" {}\n", "\n"), gap)
+            self.put(key, heading(key, self.step), gap)
         return self.inner[key]
 
     def put(self, key: str, text: str, gap: str = "", replacing: str | None = None) -> None:

@@ -18,7 +18,7 @@ from ..schema import refs
 from .catalogue import KEYS, Definition
 from .repairs import Unusable
 from .spelling import Lossy, spelt
-from .writing import pair
+from .writing import heading, pair
 
 RAW = {"args": "parameters", "returns": "output_schema"}
 _NO_ARGUMENTS = refs.record({})
@@ -71,7 +71,7 @@ def _fields(
 
 
 def _compiled(name: str, fields: dict[str, Field], namespace: str | None) -> Entry:
-    text = "tools:\n" + pair(name, {}, 2).replace(" {}\n", "\n") + "".join(each.text(4) for each in fields.values())
+    text = "tools:\n" + heading(name, 2) + "".join(each.text(4) for each in fields.values())
     if types := {key: written for each in fields.values() for key, written in each.types.items()}:
         text += pair("types", types, 0)
     if namespace:

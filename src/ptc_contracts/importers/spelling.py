@@ -9,11 +9,10 @@ from typing import Any
 
 from ..jsondata import Json, dumps, encode
 from ..schema import refs
-from ..schema.shorthand import BUILT_IN
+from ..schema.shorthand import BOUNDS, BUILT_IN
 from .names import type_name
 
 _FORMATS = {schema["format"]: name for name, schema in BUILT_IN.items() if "format" in schema}
-_BOUNDS = {"integer": "imum", "number": "imum", "string": "Length", "array": "Items", "object": "Properties"}
 _OWN = {
     "string": ("format", "pattern"),
     "array": ("items",),
@@ -121,7 +120,7 @@ class _Speller:
         return text
 
     def _kind(self, kind: str, schema: Json, place: str) -> str:
-        low, high = (schema.get(f"{end}{_BOUNDS.get(kind)}", "") for end in ("min", "max"))
+        low, high = (schema.get(keyword, "") for keyword in BOUNDS[kind]) if kind in BOUNDS else ("", "")
         bounds = "" if low == high == "" else f"({low}..{high})"
         if kind == "string":
             if schema.get("format", "date") not in _FORMATS:
@@ -145,7 +144,7 @@ class _Speller:
 
 
 def _keywords(kind: str) -> tuple[str, ...]:
-    return _OWN.get(kind, ()) + ((f"min{_BOUNDS[kind]}", f"max{_BOUNDS[kind]}") if kind in _BOUNDS else ())
+    return _OWN.get(kind, ()) + BOUNDS.get(kind, ())
 
 
 def _letters(text: str) -> str:

@@ -67,9 +67,7 @@ class ToolFile:
 
     def release(self, name: str, key: str) -> None:
         """Remove the types of a key that is about to be replaced, so that the new ones can have their names."""
-        for each in self.own_types(name, [key]):
-            self._whole.inner["types"].remove(each)
-            del self.types[each]
+        self._undefine(self.own_types(name, [key]))
 
     def set(self, name: str, key: str, field: Field | None) -> None:
         tool, old = self._whole.section("tools").section(name), self._spelling(name, key)
@@ -81,9 +79,7 @@ class ToolFile:
         self._changed = True
 
     def remove(self, name: str) -> None:
-        for each in self.own_types(name, RAW):
-            self._whole.inner["types"].remove(each)
-            del self.types[each]
+        self._undefine(self.own_types(name, RAW))
         self._whole.inner["tools"].remove(name)
         self._changed = True
 
@@ -114,6 +110,11 @@ class ToolFile:
             section = self._whole.section("types", "\n")
             section.put(name, pair(name, written, section.step))
         self.types |= types
+
+    def _undefine(self, names: list[str]) -> None:
+        for name in names:
+            self._whole.inner["types"].remove(name)
+            del self.types[name]
 
     def _spelling(self, name: str, key: str) -> str:
         return RAW[key] if RAW.get(key) in self.written[name] else key

@@ -18,6 +18,11 @@ def pair(key: str, value: Any, indent: int, *, compact: bool = False) -> str:
     return _lines(f"{' ' * indent}{_inline(key)}:", value, indent + 2, compact)
 
 
+def heading(key: str, indent: int) -> str:
+    """The line of a key whose mapping is still to come."""
+    return f"{' ' * indent}{_inline(key)}:\n"
+
+
 def _lines(head: str, value: Any, indent: int, compact: bool) -> str:
     if isinstance(value, str):
         return _text(head, value, " " * indent)

@@ -191,3 +191,9 @@ def record(properties: Json, definitions: Json | None = None) -> Json:
     """A closed object that requires all of `properties`."""
     schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     return schema | {"$defs": definitions} if definitions else schema
+
+
+def under(name: str, schema: Json) -> Json:
+    """An object whose one field holds what `schema` describes."""
+    definitions: Json = {}
+    return record({name: embedded(schema, "type", definitions)}, definitions)

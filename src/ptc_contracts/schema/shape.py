@@ -49,8 +49,7 @@ class Shape:
     def wire(self) -> Wire:
         schema, mapper = self.schema, self.mapper
         if self.wrapped:
-            definitions: Json = {}
-            schema = refs.record({WRAPPER: refs.embedded(schema, "type", definitions)}, definitions)
+            schema = refs.under(WRAPPER, schema)
             mapper = Mapper(schema)
         try:
             return Wire(strict.lower(schema, mapper, reversible=self._from_model), None)

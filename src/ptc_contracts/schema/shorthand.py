@@ -34,7 +34,7 @@ _ELSEWHERE = {
     "bool": "boolean",
     "enum": "enum<a | b>",
 }
-_BOUNDS = {
+BOUNDS = {
     "integer": ("minimum", "maximum"),
     "number": ("minimum", "maximum"),
     "string": ("minLength", "maxLength"),
@@ -71,14 +71,14 @@ def _bounded(schema: Json, low: Token | None, high: Token | None, close: Token) 
     if schema.get(BROKEN):
         return schema
     kind = schema.get("type")
-    if kind not in _BOUNDS or "enum" in schema:
+    if kind not in BOUNDS or "enum" in schema:
         raise mistake("this type takes no bounds", "bounds go on a number, a string, a list or a map")
     if schema.get("format", "email") != "email":
         raise mistake("this type takes no bounds", 'limit it in a rule, as in `args.day >= "2027-01-01"`')
     if low and high and float(low) > float(high):
         raise mistake(f"no value lies between {low} and {high}", f"write `({high}..{low})`")
     bounded = dict(schema)
-    for keyword, token, tighter in zip(_BOUNDS[kind], (low, high), (max, min), strict=True):
+    for keyword, token, tighter in zip(BOUNDS[kind], (low, high), (max, min), strict=True):
         if token is None:
             continue
         if not math.isfinite(float(token)):

@@ -19,6 +19,7 @@ from ...journal.locate import JournalSource, default_location
 from ...loop import Resolution
 from ...providers.prices import PriceSource
 from ...result import Result
+from ...runner.keywords import check_keywords
 from ...runner.pool import Authorize
 from ...running import HostOptions, aresume, arun, current_user
 from ...schema import refs
@@ -53,8 +54,7 @@ def guarded(agent: Agent[Context], contract: Contract, **options: Unpack[Options
 
     Run it with `Runner`. It may serve any number of runs at once.
     """
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {[*Options.__annotations__]}")
+    check_keywords(options, Options.__optional_keys__)
     if not isinstance(agent, Agent) or not isinstance(contract, Contract):
         raise UsageError("`guarded` takes an `Agent`, and then a contract; load that with `ptc.load(path)`")
     if isinstance(agent.model, Relay):

@@ -26,6 +26,7 @@ from ...loop import resolved as resolution_of
 from ...providers.prices import PriceSource
 from ...result import Approval, Result
 from ...runner.holding import aside
+from ...runner.keywords import check_keywords
 from ...running import HostOptions, current_user
 from . import records
 from .driving import BEATS, Drive, driving
@@ -68,9 +69,7 @@ class Fleet:
 
     def activity(self, **host: Unpack[HostOptions]) -> Drive:
         """For a `Worker` of your own, beside `RunWorkflow`."""
-        options = HostOptions.__optional_keys__ - {"journal"}
-        if unknown := host.keys() - options:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {sorted(options)}")
+        check_keywords(host, HostOptions.__optional_keys__ - {"journal"})
         return driving({**host, "journal": self._journal})
 
     # Clients

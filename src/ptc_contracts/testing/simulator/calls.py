@@ -10,7 +10,7 @@ from msgspec import Struct
 from ... import jsondata
 from ...errors import ToolError
 from ...jsondata import Json
-from .conversation import parsed, text_of
+from .conversation import as_text, parsed, text_of
 from .offers import Hosted, Offer
 from .refusals import script_error
 
@@ -58,7 +58,9 @@ def _function(call: Invocation) -> list[Json]:
 
 
 def _custom(call: Invocation) -> list[Json]:
-    return [call.call("custom_tool_call", "ctc", name=call.offer.name, input=_text(call.fields("input").get("input")))]
+    return [
+        call.call("custom_tool_call", "ctc", name=call.offer.name, input=as_text(call.fields("input").get("input")))
+    ]
 
 
 def _patch(call: Invocation) -> list[Json]:
@@ -80,7 +82,7 @@ def _shell(call: Invocation) -> list[Json]:
 
 
 def _shell_output(result: Any) -> Json:
-    fields = result if isinstance(result, dict) else {"stdout": _text(result)}
+    fields = result if isinstance(result, dict) else {"stdout": as_text(result)}
     code = fields.get("exit_code", 0)
     outcome = {"type": "timeout"} if code is None else {"type": "exit", "exit_code": code}
     return {"stdout": fields.get("stdout", ""), "stderr": fields.get("stderr", ""), "outcome": outcome}
@@ -102,7 +104,7 @@ def mcp_call(call: Invocation, approval: str | None) -> Json:
     item = call.item("mcp_call", "mcp", server_label=label, name=name, arguments=call.arguments)
     item |= {"approval_request_id": approval, "output": None, "error": None}
     try:
-        return item | {"output": _text(call.run(f"{label}.{name}", call.fields()))}
+        return item | {"output": as_text(call.run(f"{label}.{name}", call.fields()))}
     except ToolError as error:
         content = [{"type": "text", "text": str(error)}]
         return item | {"status": "failed", "error": {"type": "mcp_tool_execution_error", "content": content}}
@@ -110,7 +112,7 @@ def mcp_call(call: Invocation, approval: str | None) -> Json:
 
 def _code(call: Invocation) -> list[Json]:
     args = call.fields("code")
-    outputs = [{"type": "logs", "logs": _text(call.run("code_interpreter", args))}]
+    outputs = [{"type": "logs", "logs": as_text(call.run("code_interpreter", args))}]
     return [call.item("code_interpreter_call", "ci", code=args.get("code"), container_id=_CONTAINER, outputs=outputs)]
 
 
@@ -137,10 +139,6 @@ _KINDS: dict[str, Callable[[Invocation], list[Json]]] = {
     "web_search": _web_search,
     "file_search": _file_search,
 }
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else jsondata.dumps(value)
 
 
 def reply_to_program(offer: Offer, result: Json) -> str:

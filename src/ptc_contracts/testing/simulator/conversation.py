@@ -107,3 +107,8 @@ def parsed(text: str) -> Any:
     with suppress(ValueError):
         return jsondata.loads(text)
     return text
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else jsondata.dumps(value)

@@ -10,11 +10,10 @@ from typing import Any, cast
 
 from msgspec import Struct
 
-from ... import jsondata
 from ...jsondata import Json
 from ..server import Reply
 from . import calls, ids, offers
-from .conversation import Conversation
+from .conversation import Conversation, as_text
 from .offers import Hosted, Offer, Offers
 from .programs import Programs
 from .refusals import script_error
@@ -131,9 +130,7 @@ class Response:
             offer = offered.find(call.tool) or Offer(call.tool, {"type": "function"})  # A model may invent a tool.
             if not offer.loaded:
                 raise script_error(f"`{call.tool}` is deferred; search for it before the call")
-            self._start(
-                f"{tag}_{number}", offer, call.args if isinstance(call.args, str) else jsondata.dumps(call.args)
-            )
+            self._start(f"{tag}_{number}", offer, as_text(call.args))
         return all(f"{tag}_{number}" in self._talk.settled for number in range(len(batch)))
 
     def _list_servers(self) -> None:
@@ -175,7 +172,7 @@ class Response:
     def _say(self, turn: Say | Refuse, tag: str) -> None:
         part: Json = {"type": "refusal", "refusal": turn.text}
         if isinstance(turn, Say):
-            text = turn.text if isinstance(turn.text, str) else jsondata.dumps(turn.text)
+            text = as_text(turn.text)
             notes = [_annotation(citation, len(text)) for citation in turn.citations]
             part = {"type": "output_text", "annotations": notes, "logprobs": [], "text": text}
             self._cut_off = turn.cut_off
