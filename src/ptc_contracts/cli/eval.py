@@ -9,7 +9,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from tqdm import tqdm
 
@@ -20,14 +20,10 @@ from ..evaluation import Criteria, Evaluation, derive, log, page, read_cases, te
 from ..evaluation.runs import Progress
 from ..evaluation.verdict import Saving
 from ..files import read_text
-from ..runner import handlers
 from ..runner.drive import TransportName
 from . import hosting
 from . import options as shared
 from .render import print_diagnostics
-
-if TYPE_CHECKING:
-    from ..testing import Simulator
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -78,12 +74,17 @@ def main(options: Namespace) -> int:
     folder = options.resume or options.output or _new_folder()
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # What a handler prints must not spoil the report.
+        client = None
+        if options.simulate:
+            from ..evaluation.scripted import scripted_client
+
+            client = stack.enter_context(scripted_client(options.simulate, options.transport))
         evaluation = Evaluation(
             contract=contract,
             cases=cases,
             arms=arms,
             handlers=hosting.handlers(options),
-            client=options.simulate and stack.enter_context(_simulated(options.simulate, options.transport)),
+            client=client,
             transport=options.transport,
             baseline=options.baseline,
             require=options.require,
@@ -106,8 +107,8 @@ def main(options: Namespace) -> int:
             print(f"interrupted; to go on, give the same command with --resume {folder}", file=sys.stderr)
             raise
     print(jsondata.pretty(report) if options.json else "\n".join(text.lines(report)) + "\n", end="")
-    _write(folder / "report.json", jsondata.pretty(report))
-    _write(folder / "report.html", page.html(report, cases))
+    log.save(folder / "report.json", jsondata.pretty(report))
+    log.save(folder / "report.html", page.html(report, cases))
     print(f"wrote {folder / 'report.html'} and report.json", file=sys.stderr)
     if len(report.runs) < len(arms) * len(cases) * options.repeats:
         print(f"to make the missing runs, give the same command with --resume {folder}", file=sys.stderr)
@@ -116,14 +117,6 @@ def main(options: Namespace) -> int:
 
 def _new_folder() -> Path:
     return Path(".ptcc", "evals", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-
-
-def _write(path: Path, content: str) -> None:
-    try:
-        with open(path, "w", encoding="utf-8", opener=log.private) as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; --resume writes it again without new runs") from None
 
 
 def _pins(given: list[str], contract: Contract) -> dict[str, str]:
@@ -135,32 +128,6 @@ def _pins(given: list[str], contract: Contract) -> dict[str, str]:
             raise InputError(f"say which program stage {file} is for: --pin STAGE={file}")
         pins[stage] = read_text(Path(file), limits.CONTRACT_BYTES)
     return pins
-
-
-def _simulator(source: str) -> Simulator:
-    from ..testing import Simulator
-
-    if source.endswith((".yaml", ".yml")):
-        from ..testing.scenarios.fixtures import Stand
-        from ..testing.scenarios.read import load_scenario
-
-        return Stand(load_scenario(Path(source))).simulator()
-    module = handlers.load(source)
-    if not hasattr(module, "model"):
-        raise InputError(f"{source} defines no `model`; it is a function from a conversation to the next turn")
-    return Simulator(module.model, hosted=getattr(module, "hosted", None))
-
-
-@contextmanager
-def _simulated(source: str, transport: str) -> Iterator[Any]:
-    with _simulator(source) as simulator:
-        if transport != "websocket":
-            yield simulator.async_client()
-            return
-        with simulator.serve() as server:
-            yield simulator.async_client().with_options(
-                base_url=server.url, websocket_base_url=server.url.replace("http", "ws", 1)
-            )
 
 
 @contextmanager

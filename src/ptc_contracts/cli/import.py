@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from .. import jsondata
@@ -90,8 +88,7 @@ def main(options: Namespace) -> int:
             else f"{output} is up to date"
         )
     elif output:
-        _write(output, done.text)
-        _write(lock.path_for(output), merge.lock.text())
+        done.save(output)
         lines.append(_summary(done, output))
     else:
         print(done.text, end="")
@@ -140,21 +137,3 @@ def _summary(done: Imported, output: Path) -> str:
     if untyped := sum(tool.returns is None and tool.spec.kind == "function" for tool in tools):
         text += f", {untyped:,} without the `returns` that programs need (see --sample and --call)"
     return text
-
-
-def _write(path: Path, text: str | None) -> None:
-    """In one step, so that a full disk cannot cost the user's edits."""
-    if text is None:
-        return
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(text.encode())
-        if real.exists():
-            draft.chmod(real.stat().st_mode)
-        draft.replace(real)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -11,9 +11,7 @@ from ..diagnostics import printable
 from ..jsondata import show
 from ..loop import Step
 from ..testing.scenarios.run import Outcome
-from .render import plural
-
-_MOST_VIOLATIONS = 20
+from .render import MOST_VIOLATIONS, own_failure, plural
 
 
 def story(outcome: Outcome, *, whole_output: bool = False) -> str:
@@ -25,16 +23,15 @@ def story(outcome: Outcome, *, whole_output: bool = False) -> str:
             lines += [f"  {plural(count, 'call')} to {tool}" for tool, count in counts.items()]
         else:
             lines += map(str, group)
+    if whole_output and result.output is not None:  # In place of the answer, which here is only the output read out.
+        lines[-1] = f"output: {jsondata.pretty(result.output).rstrip()}"
     refused = [index for index, line in enumerate(lines) if line.startswith("  caught")]
-    hidden = set(refused[_MOST_VIOLATIONS:])
+    hidden = set(refused[MOST_VIOLATIONS:])
     lines = [line for index, line in enumerate(lines) if line and index not in hidden]
     if hidden:
         lines.append(f"  … and {len(hidden)} more violations; --json lists them all")
-    if result.failure and all(result.failure.reason != each.message for each in result.violations):
-        lines.append(f"  the program could not finish: {result.failure.reason}")
-    if whole_output and result.output is not None:
-        del lines[-1]  # The answer, which here is only the output read out.
-        lines.append(f"output: {jsondata.pretty(result.output).rstrip()}")
+    if failure := own_failure(result):
+        lines.append(f"  the program could not finish: {failure.reason}")
     lines.append(f"{result.status}: {plural(result.usage.requests, 'request')}, {plural(result.usage.calls, 'call')}")
     return printable("\n".join(lines))
 

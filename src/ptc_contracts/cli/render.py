@@ -11,11 +11,11 @@ from typing import TextIO
 
 from .. import jsondata
 from ..diagnostics import Diagnostic, printable
-from ..result import Result, Usage
+from ..result import Failure, Result, Usage
 
 EXITS = {"completed": 0, "failed": 1, "rejected": 1, "awaiting_approval": 3}
 _COLOURS = {"error": 31, "warning": 33, "completed": 32, "failed": 31, "rejected": 31, "awaiting_approval": 33}
-_MOST_VIOLATIONS = 20
+MOST_VIOLATIONS = 20
 
 
 def painted(text: str, meaning: str, stream: TextIO) -> str:
@@ -46,16 +46,22 @@ def print_result(result: Result, *, as_json: bool) -> int:
     return EXITS[result.status]
 
 
+def own_failure(result: Result) -> Failure | None:
+    """The failure, unless a violation says the same."""
+    failure = result.failure
+    return failure if failure and all(failure.reason != each.message for each in result.violations) else None
+
+
 def _lines(result: Result) -> Iterator[str]:
-    for violation in result.violations[:_MOST_VIOLATIONS]:
+    for violation in result.violations[:MOST_VIOLATIONS]:
         head, *facts = violation.message.split("; `") if violation.rule else [violation.message]
         yield f"  {violation.code} in `{violation.stage}`: {head}"
         yield from (f"      `{fact}" for fact in facts)
-    if (more := len(result.violations) - _MOST_VIOLATIONS) > 0:
+    if (more := len(result.violations) - MOST_VIOLATIONS) > 0:
         yield f"  … and {more} more; --json lists them all"
-    if result.failure and all(result.failure.reason != each.message for each in result.violations):
-        yield f"  the program could not finish: {result.failure.reason}"
-        yield f"      missing: {jsondata.show(result.failure.missing)}"
+    if failure := own_failure(result):
+        yield f"  the program could not finish: {failure.reason}"
+        yield f"      missing: {jsondata.show(failure.missing)}"
     if result.stages:
         yield f"stages passed: {', '.join(result.stages)}"
     for name, stage in result.stages.items():

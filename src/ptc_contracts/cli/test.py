@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
@@ -13,9 +12,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .. import events, jsondata
+from .. import jsondata
 from ..contract import Contract, load
-from ..errors import ContractError, InputError, PtcError, UsageError
+from ..errors import ContractError, PtcError, UsageError
 from ..files import read_json, read_text
 from ..journal.locate import opened
 from ..jsondata import Json
@@ -140,21 +139,7 @@ def _try_program(options: Namespace) -> int:
 
 def _export(options: Namespace) -> int:
     with opened(options.journal, create=False) as journal:
-        _, header, steps = journal.read(options.export)
-    source = steps[0].event.source if isinstance(steps[0].event, events.RunStarted) else None
-    contract = options.paths[0] if options.paths else Path(source or "")
-    if not contract.is_file():
-        raise UsageError(f"cannot find the run's contract; name it: ptcc test FILE --export {options.export}")
-    target: Path = options.output or contract.parent / f"{options.export.replace(os.sep, '_')}.scenario.yaml"
-    if not is_scenario(target):
-        raise UsageError(f"the name of a scenario must end in `.scenario.yaml`, and {target} does not")
-    text = export.scenario_text(header.plan, steps, Path(os.path.relpath(contract, target.parent)).as_posix())
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}; choose another file with -o") from None
+        target = export.save(journal, options.export, next(iter(options.paths), None), options.output)
     if options.json:
         print(jsondata.pretty({"file": str(target)}), end="")
     else:

@@ -60,7 +60,7 @@ class Log:
             self.runs[entry.run.key] = entry.run
 
 
-def private(path: str | Path, flags: int) -> int:
+def _private(path: str | Path, flags: int) -> int:
     """An opener for files that hold tool results."""
     return os.open(path, flags, 0o600)
 
@@ -78,7 +78,7 @@ def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> 
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
-            file = stack.enter_context(open(path, "a+b", opener=private))
+            file = stack.enter_context(open(path, "a+b", opener=_private))
         except filelock.Timeout:
             raise UsageError(f"another process is running the evaluation in {folder}") from None
         except OSError as error:
@@ -115,3 +115,12 @@ def _entries(file: BinaryIO, path: Path) -> list[_Entry]:
         raise InputError(f"{path} is not an evaluation's log; choose another folder")
     file.truncate(len(whole))  # A process that was killed may have left half a line.
     return entries
+
+
+def save(path: Path, content: str) -> None:
+    """Write one of the reports."""
+    try:
+        with open(path, "w", encoding="utf-8", opener=_private) as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; --resume writes it again without new runs") from None

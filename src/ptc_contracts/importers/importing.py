@@ -1,8 +1,10 @@
-"""One import, from the source to the texts of the files. Nothing is written here."""
+"""One import, from the source to the files. Nothing is written before `save`."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,11 @@ class Imported(Struct, frozen=True):
     text: str | None
     """The file's new text, if it changes."""
     is_first: bool
+
+    def save(self, output: Path) -> None:
+        if self.text is not None:
+            _write(output, self.text)
+        _write(lock.path_for(output), self.merge.lock.text())
 
 
 def imported(
@@ -56,3 +63,19 @@ def imported(
             results.setdefault(tool.id, []).append(samples.value(opened.call(tool.name, args), tool.name))
     merge.run(results)
     return Imported(merge, file.text(), not file.tools)
+
+
+def _write(path: Path, text: str) -> None:
+    """In one step, so that a full disk cannot cost the user's edits."""
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(text.encode())
+        if real.exists():
+            draft.chmod(real.stat().st_mode)
+        draft.replace(real)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

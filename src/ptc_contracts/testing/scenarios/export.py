@@ -2,24 +2,47 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ... import events
 from ...compiler import scalars
-from ...errors import UsageError
+from ...errors import InputError, UsageError
+from ...journal.base import Journal
 from ...journal.history import start_of
 from ...jsondata import Json, canonical
 from ...loop import Step
 from ...plan import Plan
+from .. import is_scenario
 from ..simulator.calls import result_of
 from ..simulator.conversation import parsed, text_of
 from ..simulator.script import Program, Refuse, Say, Search, Turn
 from . import names, past
 
 _FAULTS = {"timeout": "timeout", "unavailable": "transient"}
+
+
+def save(journal: Journal, run_id: str, contract: Path | None, target: Path | None) -> Path:
+    """By default, the scenario names the file that the run began from, and is written beside it."""
+    _, header, steps = journal.read(run_id)
+    contract = contract or Path(start_of(steps).source or "")
+    if not contract.is_file():
+        raise UsageError(f"cannot find the run's contract; name it: ptcc test FILE --export {run_id}")
+    target = target or contract.parent / f"{run_id.replace(os.sep, '_')}.scenario.yaml"
+    if not is_scenario(target):
+        raise UsageError(f"the name of a scenario must end in `.scenario.yaml`, and {target} does not")
+    text = scenario_text(header.plan, steps, Path(os.path.relpath(contract, target.parent)).as_posix())
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}; choose another file with -o") from None
+    return target
 
 
 def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
