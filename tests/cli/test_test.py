@@ -9,7 +9,7 @@ import openai
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts.testing import load_scenario
+from ptc_contracts.testing import Program, Simulator, load_scenario
 from ptc_contracts.testing.scenarios.fixtures import Stand
 
 from support import EXAMPLES
@@ -120,6 +120,36 @@ def test_an_export_keeps_text_that_yaml_would_read_as_something_else(ptcc):
     ptcc("test", "--export", real.run_id, "--journal", "runs.db")
     assert load_scenario(f"{real.run_id}.scenario.yaml").input["skus"] == skus
     assert ptcc("test").status == 0
+
+
+def test_an_export_tells_a_call_from_one_with_more_arguments(ptcc):
+    ptcc("init")
+    edit("stage.yaml", "      sku: string\n", "      sku: string\n      site?: string\n")
+    program = """
+        const low = [];
+        if ((await tools.get_stock({ sku: "nut" })).units < 5) low.push("nut");
+        if ((await tools.get_stock({ sku: "nut", site: "north" })).units < 5) low.push("nut");
+        text(JSON.stringify({ low }));
+    """
+    edit("stage.yaml", "same(calls.get_stock[*].args.sku,", "same(unique(calls.get_stock[*].args.sku),")
+    Path("repair.scenario.yaml").unlink()
+    handlers = {"get_stock": lambda sku, site=None: {"units": 9 if site else 1}}
+    host = {"handlers": handlers, "client": Simulator([Program(program)]).client(), "journal": "runs.db"}
+    real = ptc.run(ptc.load("stage.yaml"), {"skus": ["nut"], "minimum": 5}, **host)
+    assert real.output == {"low": ["nut"]}
+    ptcc("test", "--export", real.run_id, "--journal", "runs.db")
+    done = ptcc("test")
+    assert done.status == 0, done.out
+
+
+def test_a_program_whose_stage_is_never_reached_does_not_pass(ptcc):
+    ptcc("init")
+    with Path("stage.yaml").open("a") as file:
+        file.write("    handoff: [{to: order, when: len(output.low) > 2}]\n")
+        file.write("  order: {mode: program, goal: Order more., output: {done: boolean}}\n")
+    Path("order.js").write_text("throw new Error('broken');")
+    done = ptcc("test", "repair.scenario.yaml", "--program", "order.js", "--stage", "order")
+    assert (done.status, "never reached the stage `order`" in done.err) == (2, True), done.out
 
 
 def test_simulate_serves_a_scenario_to_any_client():

@@ -121,10 +121,10 @@ def _try_program(options: Namespace) -> int:
     [file] = options.paths
     scenario = load_scenario(file) if is_scenario(file) else Scenario(name=str(file), contract=load(file))
     data = {name: read_json(path) for name in ("input", "context") if (path := getattr(options, name))}
-    checked = _check(trial.with_program(replace(scenario, **data), read_text(options.program), options.stage), options)
+    code, stage = read_text(options.program), trial.program_stage(scenario, options.stage)
+    checked = _check(trial.with_program(replace(scenario, **data), code, stage), options)
     outcome = checked.outcome
-    if outcome.gaps:
-        raise UsageError(f"{outcome.gaps[0].message}; give --handlers, or a scenario with fixtures")
+    trial.check_tried(outcome, stage)
     if options.json:
         print(jsondata.pretty(outcome.result.to_dict() | {"simulated": True} | _mutation(checked)), end="")
     else:

@@ -48,7 +48,7 @@ def save(journal: Journal, run_id: str, contract: Path | None, target: Path | No
 def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
     start, stages = start_of(steps), past.by_stage(steps)
     answers = [
-        {"tool": approval.tool, "args": approval.args, "answer": "approve" if granted else "deny"}
+        (approval.tool, {"args": approval.args, "answer": "approve" if granted else "deny"})
         for approval, granted in past.approvals(steps)
     ]
     model = {name: [_turn(turn) for turn in past.turns(plan, name, own)] for name, own in stages.items()}
@@ -58,7 +58,7 @@ def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
         "input": start.input,
         "context": start.context,
         "tools": _fixtures(plan, stages),
-        "approvals": answers,
+        "approvals": [{"tool": tool, **row} for tool, row in _exact(answers)],
         "model": {name: turns for name, turns in model.items() if turns},
         "expect": _expect(start.run_id, steps),
     }
@@ -67,15 +67,24 @@ def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
 
 
 def _fixtures(plan: Plan, stages: dict[str, list[Step]]) -> dict[str, list[Json]]:
+    calls = [each for stage, steps in stages.items() for each in (*_local(plan, steps), *_hosted(plan, stage, steps))]
     tools: dict[str, list[Json]] = {}
     latest: dict[bytes, Json] = {}
-    for stage, steps in stages.items():
-        for tool, row in (*_local(plan, steps), *_hosted(plan, stage, steps)):
-            if earlier := latest.get(key := canonical([tool, row["args"]])):
-                earlier["times"] = 1
-            latest[key] = row
-            tools.setdefault(tool, []).append(row)
+    for tool, row in _exact(calls):
+        if earlier := latest.get(key := canonical([tool, row["args"]])):
+            earlier["times"] = 1
+        latest[key] = row
+        tools.setdefault(tool, []).append(row)
     return tools
+
+
+def _exact(rows: list[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
+    """An argument that a row leaves out matches anything. So each row says null for those that only others have."""
+    given: dict[str, Json] = {}
+    for tool, row in rows:
+        given.setdefault(tool, {}).update(dict.fromkeys(row["args"] if isinstance(row["args"], dict) else ()))
+    for tool, row in rows:
+        yield tool, row | {"args": given[tool] | row["args"]} if isinstance(row["args"], dict) else row
 
 
 def _local(plan: Plan, steps: list[Step]) -> Iterator[tuple[str, Json]]:

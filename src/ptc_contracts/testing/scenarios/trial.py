@@ -7,20 +7,26 @@ from msgspec.structs import replace
 from ...diagnostics import listing, suggest
 from ...errors import UsageError
 from ..simulator.script import Program, Search, Turn
+from .run import Outcome
 from .scenario import Scenario
 from .variants import variant
 
 
-def with_program(scenario: Scenario, code: str, stage: str | None) -> Scenario:
-    """The scenario up to a program stage, where the model writes `code` once. The run ends with its output."""
-    plan = scenario.contract.checked.plan
-    candidates = [name for name, each in plan.stages.items() if each.mode == "program"]
-    stage = stage or next(iter(candidates), "")
+def program_stage(scenario: Scenario, name: str | None) -> str:
+    """The stage that is named, or else the first that runs a program."""
+    candidates = [each.name for each in scenario.contract.checked.stages.values() if each.is_program]
+    stage = name or next(iter(candidates), "")
     if stage not in candidates:
         hint = suggest(stage, candidates, "program stages") or "the contract has none"
         raise UsageError(
             f"no program stage is named `{stage}`; {hint}" if stage else f"no stage runs a program: {hint}"
         )
+    return stage
+
+
+def with_program(scenario: Scenario, code: str, stage: str) -> Scenario:
+    """The scenario up to a program stage, where the model writes `code` once. The run ends with its output."""
+    plan = scenario.contract.checked.plan
     earlier = scenario.contract.checked.graph.before.get(stage, ())
     if unscripted := [name for name in earlier if name not in scenario.script and plan.stages[name].program is None]:
         raise UsageError(
@@ -32,3 +38,13 @@ def with_program(scenario: Scenario, code: str, stage: str | None) -> Scenario:
     turns: list[Turn] = [Search(deferred), Program(code)] if deferred else [Program(code)]
     contract = variant(scenario.contract, lambda name, _: last if name == stage else {})
     return replace(scenario, contract=contract, script=scenario.script | {stage: turns}, expect={})
+
+
+def check_tried(outcome: Outcome, stage: str) -> None:
+    """Raises `UsageError` if the outcome would be taken for the program's own, and is not."""
+    if outcome.gaps:
+        raise UsageError(f"{outcome.gaps[0].message}; give --handlers, or a scenario with fixtures")
+    if outcome.result.status == "completed" and stage not in outcome.result.stages:
+        raise UsageError(
+            f"the run never reached the stage `{stage}`, so the program did not run; give data that leads there"
+        )
