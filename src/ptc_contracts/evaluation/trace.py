@@ -36,7 +36,7 @@ def calls_of(steps: Sequence[Step], contract: CheckedPlan) -> list[Called]:
     running: dict[str, Called] = {}
     for step in steps:
         if isinstance(step.event, events.StageEntered):
-            stage = contract.stages[step.event.stage]
+            stage, running = contract.stages[step.event.stage], {}
         elif isinstance(step.event, events.ModelResponded):
             hosted = (item for item in step.event.items if isinstance(item, events.HostedCall))
             calls += (_hosted(item, use.tool) for item in hosted if (use := stage.use_of(item.call)))
