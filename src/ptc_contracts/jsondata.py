@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -46,6 +47,18 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 
 def dumps(value: object) -> str:
     return encode(value).decode()
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
+def parsed(value: Any) -> Any:
+    """The JSON value that a text holds. Anything else stays as it is."""
+    with suppress(ValueError):
+        return loads(value) if isinstance(value, str) else value
+    return value
 
 
 def pretty(value: object) -> str:

@@ -122,6 +122,11 @@ class Result(Struct, kw_only=True, dict=True):
     approvals: list[Approval]
     usage: Usage
 
+    @property
+    def resumable(self) -> bool:
+        """Whether `resume` can take the run further. The runner notes its journal here, outside the fields."""
+        return "journal" in vars(self)
+
     def to_dict(self) -> Json:
         found: Json = msgspec.to_builtins(self)
         return found

@@ -20,6 +20,7 @@ from .result import Approval, Result
 from .runner.blocking import block_on
 from .runner.drive import Approve, Host, TransportName, drive
 from .runner.holding import holding
+from .runner.keywords import check_keywords
 from .runner.pool import Authorize
 from .runner.recorder import Recorder, last_result
 from .timeline import Timeline, Update
@@ -129,15 +130,8 @@ class Stream:
         return self.result
 
 
-def _check_options(options: Mapping[str, object], kind: Any) -> None:
-    if unknown := options.keys() - kind.__optional_keys__:
-        raise TypeError(
-            f"unexpected keyword argument {min(unknown)!r}; the options are {sorted(kind.__optional_keys__)}"
-        )
-
-
 def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
-    _check_options(options, RunOptions)
+    check_keywords(options, RunOptions.__optional_keys__)
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
     setup = contract.setup(options.get("model"), options.get("prices"))
@@ -162,7 +156,7 @@ def run(contract: Contract, input: Any = None, **options: Unpack[RunOptions]) ->
 
 
 async def aresume(run: Result | str, **options: Unpack[ResumeOptions]) -> Result:
-    _check_options(options, ResumeOptions)
+    check_keywords(options, ResumeOptions.__optional_keys__)
     run_id = run if isinstance(run, str) else run.run_id
     options["journal"] = options.get("journal") or (None if isinstance(run, str) else vars(run).get("journal"))
     if options["journal"] is None:
@@ -218,7 +212,7 @@ def _new_answers(history: list[Step], options: ResumeOptions) -> list[events.Wri
         if answer.outcome == "retry" or settled.get(write) != answer.outcome:
             answers.append(answer)
     for granted, given in ((False, options.get("denied", ())), (True, options.get("approved", ()))):
-        for each in [given] if isinstance(given, str) else given:
+        for each in [given] if isinstance(given, str | Approval) else given:
             id = each if isinstance(each, str) else each.id
             if id not in settled:
                 answers.append(events.ApprovalAnswered(id, granted, by))

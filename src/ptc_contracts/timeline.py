@@ -17,6 +17,7 @@ Kind = Literal[
     "violation", "accepted", "repair", "unpinned", "approval", "decision", "answer", "ended", "interrupted", "resumed",
     "finished", "granted", "hosted", "search",
 ]  # fmt: skip
+ROUTINE: tuple[Kind, ...] = ("call", "result", "remembered")
 QUIET: tuple[Kind, ...] = ("request", "output", "ended")
 """They mark a start or an end, and tell a reader little that their neighbours do not."""
 

@@ -248,7 +248,7 @@ class Watcher:
             elif not error_in(reply.text):
                 self.broke("unhandled-error", f"a repeated call to {show(call.tool)} failed")
         elif call.tool == STAGE_INPUT and reply is not None and not error_in(reply.text):
-            if self._guard.stage.stage.given.from_wire(_parsed(text)) != self._guard.stage.given:
+            if self._guard.stage.stage.given.from_wire(jsondata.parsed(text)) != self._guard.stage.given:
                 self.broke("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
         elif not error_in(text):
             code = (error_in(reply.text) or {}).get("code") if reply else None
@@ -271,10 +271,3 @@ def _call_in(item: Item) -> Call | None:
 def _fits(stage: CheckedStage, call: Call) -> bool:
     names_caller = call.kind not in ("mcp", "code_interpreter")
     return bool(stage.use_of(call)) and (not names_caller or stage.is_program == (call.program is not None))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return jsondata.loads(text)
-    except ValueError:
-        return None

@@ -86,7 +86,7 @@ def _resume_command(options: Namespace, run_id: str) -> str:
 def _next_step(result: Result, command: str) -> str | None:
     if result.approvals:
         return f"next: {command} {' '.join(f'--approve {each.id}' for each in result.approvals)}   (or --deny)"
-    if "journal" not in vars(result):
+    if not result.resumable:
         return None
     if unknown := [write.id for write in result.writes if write.outcome == "unknown"]:
         resolve = f"--resolve {unknown[0]}=done:RESULT.json   (or =done if no rule reads its result, =failed, =retry)"

@@ -15,11 +15,10 @@ from ..diagnostics import printable
 from ..journal.base import Journal, State
 from ..journal.history import latest_result
 from ..journal.locate import opened
-from ..timeline import QUIET, Timeline, Update
+from ..timeline import QUIET, ROUTINE, Timeline, Update
 from . import options as shared
 from .render import usage_line
 
-_ROUTINE = ("call", "result", "remembered")
 _MOST_ROUTINE = 12
 _MOST_RUNS = 50
 
@@ -65,7 +64,7 @@ def _run(journal: Journal, options: Namespace) -> Iterator[str]:
         return
     yield f"{info.run_id}: {info.state}, {info.contract} ({header.plan_hash[:12]}), started {_when(info.started)}"
     told = [update for update in updates[1:] if options.all or update.kind not in QUIET]
-    for routine, group in groupby(told, lambda update: update.kind in _ROUTINE):
+    for routine, group in groupby(told, lambda update: update.kind in ROUTINE):
         shown, hidden = list(group), []
         if routine and not options.all:
             shown, hidden = shown[:_MOST_ROUTINE], shown[_MOST_ROUTINE:]

@@ -11,12 +11,11 @@ from ..checked import CheckedPlan, CheckedTool
 from ..expr.values import EvaluationError
 from ..jsondata import Json, show
 from ..loop import Step
-from ..timeline import Timeline
+from ..timeline import ROUTINE, Timeline
 
 _MOST_CALL_LINES = 60
 _LONGEST_LINE = 4_000
 _UNSAID = ("started", "request", "output", "answer", "decision")
-_ROUTINE = ("call", "result", "remembered")
 
 
 class Called(Struct):
@@ -65,8 +64,8 @@ def trace(steps: Sequence[Step]) -> list[Line]:
     lines: list[Line] = []
     routine = skipped = 0
     for kind, text in _lines(steps):
-        routine += kind in _ROUTINE
-        if kind in _ROUTINE and routine > _MOST_CALL_LINES:
+        routine += kind in ROUTINE
+        if kind in ROUTINE and routine > _MOST_CALL_LINES:
             skipped += 1
             lines[len(lines) - (skipped > 1) :] = [Line("…", f"{skipped:,} more lines of calls and results")]
         else:

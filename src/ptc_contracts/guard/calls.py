@@ -149,7 +149,7 @@ class CallJudge:
             if problem := jsondata.unsafe_integer(value, reply):
                 raise invalid_result(tool.name, problem)
         else:
-            reply = value if isinstance(value, str) else jsondata.dumps(value)
+            reply = jsondata.as_text(value)
         if len(reply) > limits.RESULT_CHARACTERS:
             raise invalid_result(
                 tool.name, f"it is longer than the API's limit of {limits.RESULT_CHARACTERS:,} characters"

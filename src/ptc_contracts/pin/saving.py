@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from .. import events
-from ..compiler import stored
 from ..diagnostics import suggest
 from ..errors import InputError, UsageError
 from ..journal.base import Journal
+from ..journal.history import decided, start_of
 from ..jsondata import Json
+from ..runner.recorder import contract_of
 from . import accepted
 from .typed_in import typed_in
 
@@ -28,16 +28,15 @@ class Candidate(Struct, frozen=True):
 
 def candidates(journal: Journal, run_id: str, stage: str | None = None) -> list[Candidate]:
     _, header, steps = journal.read(run_id)
-    contract = stored.load(msgspec.to_builtins(header.plan), f"the contract of the run `{run_id}`")
+    contract = contract_of(header)
     if stage is not None and stage not in contract.stages:
         raise UsageError(f"no stage is named `{stage}`; {suggest(stage, contract.stages, 'stages')}")
     found = {name: each for name, each in accepted.programs(contract, steps).items() if stage in (None, name)}
     if not found:
         where = f"the stage `{stage}`" if stage else "any stage"
         raise UsageError(f"in the run `{run_id}`, no program of the model's passed in {where}; pin another run")
-    start = next(step.event for step in steps if isinstance(step.event, events.RunStarted))
-    ended = (each for step in steps for each in step.decisions if isinstance(each, events.EndStage))
-    outputs = {each.stage: each.result.output for each in ended if each.result}
+    start = start_of(steps)
+    outputs = {each.stage: each.result.output for each in decided(steps, events.EndStage) if each.result}
     folder = Path(start.source).parent if start.source else None
     return [Candidate(name, each.code, _objection(each, start.input, outputs), folder) for name, each in found.items()]
 
@@ -58,6 +57,7 @@ def save(candidate: Candidate, file: Path, *, overwrite: bool) -> None:
     try:
         if not overwrite and file.exists() and file.read_bytes() != data:
             raise UsageError(f"{file} holds another program; pass --force to replace it, or name a file with -o")
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}; name a file with -o") from None

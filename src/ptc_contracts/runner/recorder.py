@@ -15,6 +15,7 @@ from ..compiler import stored
 from ..contract import Contract
 from ..errors import JournalError, PtcError
 from ..journal.base import Header, Journal, State
+from ..journal.history import latest_result
 from ..jsondata import encode
 from ..loop import Loop, Setup, Step
 from ..result import Result
@@ -30,6 +31,11 @@ _checking = threading.Lock()
 def _checked(plan: bytes) -> CheckedPlan:
     """Checking a plan costs more than replaying a small run, and a worker meets the same few again and again."""
     return stored.load(msgspec.json.decode(plan), "the run's stored contract")
+
+
+def contract_of(header: Header) -> CheckedPlan:
+    with _checking:
+        return _checked(encode(header.plan))
 
 
 class Recorder:
@@ -59,9 +65,7 @@ class Recorder:
     @classmethod
     def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
         """Replay a run against the plan that it began with."""
-        with _checking:
-            contract = _checked(encode(header.plan))
-        loop = Loop(contract, Setup(header.requests, header.prices), time.time)
+        loop = Loop(contract_of(header), Setup(header.requests, header.prices), time.time)
         for number, step in enumerate(history, 1):
             try:
                 same = loop.replay(step)
@@ -120,5 +124,6 @@ class Recorder:
 
 def last_result(history: Sequence[Step]) -> Result:
     """A copy of a finished run's result. It needs no replay, so every later release can give it."""
-    final = next(each for step in reversed(history) for each in step.decisions if isinstance(each, events.Finish))
-    return msgspec.convert(final.result.to_dict(), Result)
+    final = latest_result(history)
+    assert final is not None
+    return msgspec.convert(final.to_dict(), Result)

@@ -6,7 +6,6 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from agents import Agent, FunctionTool, ProgrammaticToolCallingTool, Tool, ToolSearchTool
@@ -124,7 +123,4 @@ class _Tool:
             result = await self._raising.on_invoke_tool(context, arguments)
         if agent.hooks:
             await agent.hooks.on_tool_end(context, agent, self._tool, result)
-        if self._parses and isinstance(result, str):  # In the SDK, a result is often JSON text.
-            with suppress(ValueError):
-                return jsondata.loads(result)
-        return result
+        return jsondata.parsed(result) if self._parses else result  # In the SDK, a result is often JSON text.

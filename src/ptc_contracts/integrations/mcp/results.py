@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from ... import jsondata
@@ -29,7 +28,7 @@ def readings(result: Json) -> Iterator[Any]:
         if isinstance(structured, dict) and structured.keys() == {"result"}:  # How servers wrap what is no object.
             yield structured["result"]
     blocks = [_content(block) for block in result.get("content") or ()]
-    parsed = [_parsed(block) for block in blocks]
+    parsed = [jsondata.parsed(block) for block in blocks]
     # `42` and `null` may as well be text, so they are JSON only where `returns` says so.
     likely = [new if isinstance(new, dict | list) else old for old, new in zip(blocks, parsed, strict=True)]
     if len(blocks) == 1:
@@ -53,13 +52,6 @@ def error_text(result: Json) -> str:
 def _content(block: Json) -> Any:
     """The text of a text block. An image, a resource or a link stays the object that it is."""
     return block.get("text", "") if block.get("type") == "text" else block
-
-
-def _parsed(content: Any) -> Any:
-    if isinstance(content, str):
-        with suppress(ValueError):
-            return jsondata.loads(content)
-    return content
 
 
 def _holds_data(value: Any) -> bool:

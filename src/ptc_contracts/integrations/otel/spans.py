@@ -104,7 +104,7 @@ class Spans:
     def _content(self, values: Json) -> Json:
         if not self._shows_content:
             return {}
-        return {name: value if isinstance(value, str) else jsondata.dumps(value) for name, value in values.items()}
+        return {name: jsondata.as_text(value) for name, value in values.items()}
 
     def _event(self, name: str, update: Update, attributes: Json) -> None:
         if within := self._stage or self._run:

@@ -52,7 +52,7 @@ async def _beat() -> None:
 
 
 def _state(result: Result) -> State:
-    return "stopped" if result.status == "failed" and "journal" in vars(result) else result.status
+    return "stopped" if result.status == "failed" and result.resumable else result.status
 
 
 def _failure(run_id: str, error: Exception) -> ApplicationError:

@@ -85,4 +85,4 @@ def text_of(item: Json) -> str:
 def _text(output: Any) -> str:
     if isinstance(output, list) and all(isinstance(part, dict) for part in output):
         return "".join(str(part.get("text", "")) for part in output)
-    return output if isinstance(output, str) else jsondata.dumps(output)
+    return jsondata.as_text(output)

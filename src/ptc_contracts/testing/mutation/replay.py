@@ -13,7 +13,7 @@ from ... import events
 from ...guard import outputs
 from ...guard.machine import Guard
 from ...journal.history import decided
-from ...jsondata import Json, canonical
+from ...jsondata import Json, canonical, parsed
 from ...loop import Loop, Step
 from ...plan import Plan, Stage
 from ..scenarios import names, past
@@ -22,7 +22,7 @@ from ..scenarios.run import Outcome
 from ..scenarios.variants import variant
 from ..simulator import ids
 from ..simulator.calls import result_of
-from ..simulator.conversation import Conversation, parsed
+from ..simulator.conversation import Conversation
 from ..simulator.script import Call, Program, Refuse, Say, Turn
 
 _PLENTY = 10**9

@@ -14,12 +14,12 @@ from ...compiler import scalars
 from ...errors import InputError, UsageError
 from ...journal.base import Journal
 from ...journal.history import start_of
-from ...jsondata import Json, canonical
+from ...jsondata import Json, canonical, parsed
 from ...loop import Step
 from ...plan import Plan
 from .. import is_scenario
 from ..simulator.calls import result_of
-from ..simulator.conversation import parsed, text_of
+from ..simulator.conversation import text_of
 from ..simulator.script import Program, Refuse, Say, Search, Turn
 from . import names, past
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from ... import events
-from ...jsondata import Json
+from ...jsondata import Json, parsed
 from ...loop import Step
 from ...plan import Plan
 from ...result import Approval
-from ..simulator.conversation import parsed, program_of, text_of
+from ..simulator.conversation import program_of, text_of
 from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
 from . import names
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ... import jsondata
 from ...errors import ToolError
-from ...jsondata import Json
-from .conversation import as_text, parsed, text_of
+from ...jsondata import Json, as_text, parsed
+from .conversation import text_of
 from .offers import Hosted, Offer
 from .refusals import script_error
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ... import jsondata
-from ...jsondata import Json
+from ...jsondata import Json, parsed
 from . import ids
 
 ANSWERED_BY = {
@@ -100,15 +98,3 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
     return content if isinstance(content, str) else ""
-
-
-def parsed(text: str) -> Any:
-    """The JSON value of a text, or else the text."""
-    with suppress(ValueError):
-        return jsondata.loads(text)
-    return text
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else jsondata.dumps(value)

@@ -10,10 +10,10 @@ from typing import Any, cast
 
 from msgspec import Struct
 
-from ...jsondata import Json
+from ...jsondata import Json, as_text
 from ..server import Reply
 from . import calls, ids, offers
-from .conversation import Conversation, as_text
+from .conversation import Conversation
 from .offers import Hosted, Offer, Offers
 from .programs import Programs
 from .refusals import script_error
