@@ -1,7 +1,11 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
-from support import shared
+import pytest
+
+from support import EXAMPLES, shared
 
 
 def test_the_starter_compiles_cleanly_and_is_never_overwritten(ptcc):
@@ -56,3 +60,11 @@ def test_verify_explains_both_sides(ptcc):
     assert done.status == 1
     assert "`output.availableUnits` is 42" in done.out
     assert "`calls.getInventory[0].result.availableUnits` is 40" in done.out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_output_is_an_error_and_no_traceback():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "ptc_contracts", "graph", EXAMPLES / "refunds/stage.yaml"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: cannot write: No space left on device\n")

@@ -95,3 +95,8 @@ def test_without_a_key_nothing_is_started(ptcc):
     done = ptcc("eval", STAGE, "--handlers", HERE / "handlers.py", "--cases", HERE / "cases.jsonl")
     assert (done.status, Path(".ptcc").exists()) == (2, False)
     assert "OPENAI_API_KEY" in done.err
+
+
+def test_someone_elses_report_is_not_replaced(ptcc):
+    Path("report.json").write_text("mine")
+    assert (ptcc(*EXAMPLE, "-o", ".").status, Path("report.json").read_text()) == (2, "mine")

@@ -157,7 +157,7 @@ CASES = [
     ),
     case("tool.options", "tools.docs.options.authorization", "${T}", "widens", "widens", given={"tools.docs": MCP}),
     case("tool.upstream", "tools.raw.upstream", "delete_all", "widens", "widens"),
-    case("tool.namespace", f"{PRICE}.namespace", "stock", "wording", "wording"),
+    case("tool.namespace", f"{PRICE}.namespace", "stock", "widens", "widens"),
     case("tool.defer", f"{PRICE}.defer", True, "wording", "wording"),
     case("stage.mode", f"{TOTAL}.mode", "direct", "widens", "widens"),
     case("stage.goal", f"{PAY}.goal", "Charge it all.", "wording", "wording"),

@@ -71,6 +71,15 @@ def test_a_faulty_case_is_named_with_its_fault(tmp_path, more, said):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_json_list_saved_on_windows_is_read_and_an_optional_field_may_be_expected_absent(tmp_path, encoding):
     source = contract("stages: {s: {mode: direct, goal: g, output: {note?: string}}}")
-    written = [{"id": 7, "description": None, "expect": {"output": {"note": None}}}, {"metadata": {"by": "é"}}]
+    written = [
+        {"id": 7, "description": None, "expect": {"output": {"note": None}}},
+        {"metadata": {"by": "é"}, "approve": True},
+    ]
     (tmp_path / "c.json").write_text(json.dumps(written, indent=2), encoding=encoding, newline="\r\n")
     assert [case.id for case in read_cases(tmp_path / "c.json", source.checked)] == ["7", "#2"]
+
+
+def test_a_copy_of_a_case_is_no_further_evidence(tmp_path):
+    (tmp_path / "c.jsonl").write_text("\n".join(json.dumps({"id": n, "input": {"repos": ["a"]}}) for n in (1, 2)))
+    with pytest.raises(ptc.InputError, match="repeats case 1"):
+        read_cases(tmp_path / "c.jsonl", example("build_status").checked)

@@ -101,6 +101,7 @@ TRUTHS = [
     "subset([1, 1], [1, 2]) and not subset([3], [1, 2]) and unique([2, 1, 2]) == [2, 1]",
     "sum([true, false, true]) == 2 and mean([1, 2]) == 1.5 and min(3, 1) == 1 and max([], default=7) == 7",
     "sorted([(1, 'b'), (1, 'a')], reverse=true) == reversed([(1, 'a'), (1, 'b')])",
+    "counts(['a']) == {'a': 1, 'b': 0} and counts(['a']) != {'a': 0}",
     "counts(['a', 'b', 'a']) == {'a': 2, 'b': 1} and counts(split('a', ','))['z'] == 0",
     "group((n % 2, n) for n in [1, 2, 3])[1] == [1, 3] and group([(1, 2)])[1 + 1] == []",
     "keys(dict([(1, 2)])) == [1] and values({1: 2}) == [2] and items({1: 2}) == [(1, 2)]",

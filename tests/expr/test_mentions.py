@@ -13,6 +13,7 @@ from ptc_contracts.expr.mentions import Text
         ("仓库在北京市", "北京"),
         ("共42件，缺31件", [42, 31]),
         ("42，31", [42, 31]),
+        ("紧急工单：101，102，103。", [101, 102, 103, "102", 101102103]),
         ("Die STRASSE in Ko\u0308ln", ["Straße", "Köln"]),
         ("New\n  York", "New York"),
         ("$1,234.50", 1234.5),

@@ -73,6 +73,15 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+        _discard_output()
         return 141
+    except OSError as error:  # Such as a full disk under the standard output.
+        print(f"error: {error.filename or 'cannot write'}: {error.strerror or error}", file=sys.stderr)
+        _discard_output()
+        return 2
     return status
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -69,7 +69,8 @@ def host(options: Namespace, run_id: str, act: Callable[[HostOptions], Result]) 
     progress.clear()
     status = print_result(result, as_json=options.json)
     if not options.json:
-        print(f"run: {run_id}")
+        show = shlex.join(["ptcc", "show", run_id, *shared.journal_words(options)])
+        print(f"run: {run_id}", *([f"each step, with any error's text: {show}"] if status == 1 else []), sep="\n")
         if advice := _next_step(result, command):
             print(advice)
     return status

@@ -22,6 +22,8 @@ def load(data: Any, origin: str) -> CheckedPlan:
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{origin} has format {version}, and this release reads {FORMAT}; upgrade ptc-contracts")
+    if version is None:
+        raise InputError(f"{origin} is JSON, but no compiled contract; name a YAML contract or its guard.json")
     try:
         plan = msgspec.convert(data, Plan)
         if len(plan.stages) > limits.STAGES:

@@ -59,7 +59,7 @@ _TOOL: dict[str, Judge] = {
     "idempotent": permission("a write may be sent again"),
     "repeatable": permission("an identical call runs again"),
     "options": entries({}, doubtful),
-    "namespace": wording,
+    "namespace": always("widens", "a namespace may choose the MCP server that runs the tool"),
     "defer": wording,
 }
 

@@ -75,6 +75,7 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
         raise InputError(f"{path} holds no cases; write one a line, as {_FORM}")
     cases: dict[str, Case] = {}
     problems: list[str] = []
+    given: dict[bytes, int] = {}
     for number, value in enumerate(values, 1):
         try:
             case = msgspec.convert(value, Case)
@@ -83,6 +84,9 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
         else:
             name = str(case.id) or f"#{number}"
             found = ["an earlier case has this id; rename one"] if name in cases else _problems(case, contract)
+            twin = given.setdefault(jsondata.canonical([case.input, case.context, case.tools, case.approve]), number)
+            if twin < number:
+                found = [*found] or [f"it repeats case {twin}, and so adds no evidence; remove it, and use --repeats"]
             problems += (f"case {number}{f' ({show(name, 60)})' * (case.id != '')}: {each}" for each in found)
             cases[name] = replace(case, id=name)
         if len(problems) > _MOST_PROBLEMS:

@@ -19,6 +19,7 @@ from ..jsondata import Json
 from .scoring import Run
 
 NAME = "runs.jsonl"
+REPORTS = ("report.json", "report.html")
 
 
 class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -74,6 +75,8 @@ def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> 
     path = folder / NAME
     if resume and not path.is_file():
         raise InputError(f"{folder} holds no evaluation to resume")
+    if not path.exists() and (taken := next((each for each in REPORTS if (folder / each).exists()), None)):
+        raise UsageError(f"{folder / taken} is not from an evaluation, and would be replaced; choose another folder")
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)

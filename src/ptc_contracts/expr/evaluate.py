@@ -204,6 +204,8 @@ def _compare(node: Typed, varying: Varying) -> Code:
         order = _ordering(node, join(a, b))
         return lambda scope: order(left(scope), right(scope))
     wanted = node.value == "=="
+    if any(map(_is_counts, node.children)):
+        left, right = _without_zeros(left), _without_zeros(right)
     key = keyer(join(a, b))
     if key is itself or {"null"} in (a.kinds, b.kinds):
         return lambda scope: (left(scope) == right(scope)) is wanted
@@ -211,6 +213,20 @@ def _compare(node: Typed, varying: Varying) -> Code:
     def run(scope: Scope) -> bool:
         x, y = left(scope), right(scope)
         return (key(x) == key(y) or nearly(x, y)) is wanted
+
+    return run
+
+
+def _is_counts(node: Typed) -> bool:
+    return _is_counts(node.children[0]) if node.kind == "let" else (node.kind, node.value) == ("call", "counts")
+
+
+def _without_zeros(code: Code) -> Code:
+    """`counts` gives 0 for any other key, so a map that says 0 there agrees with it."""
+
+    def run(scope: Scope) -> Any:
+        value = code(scope)
+        return {k: n for k, n in value.items() if n != 0 or n is False} if isinstance(value, dict) else value
 
     return run
 

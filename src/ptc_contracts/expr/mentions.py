@@ -35,9 +35,14 @@ _READINGS = [
 ]
 
 
+def _grouped(found: re.Match[str]) -> str:
+    """`1，234` is one number. `101，102` may as well be a list, so both readings count."""
+    return found[0].replace("，", ",") + (f"，{found[0]}" if found[0][3] == "，" else "")
+
+
 def _normal(text: str) -> str:
     # Normalising would turn a list's full-width comma into a decimal mark, `5²` into 52 and `①5` into 15.
-    text = re.sub(r"(?<!\d)(?<!\d，)\d{1,3}(?:，\d{3})+(?!，?\d)", lambda number: number[0].replace("，", ","), text)
+    text = re.sub(r"(?<!\d)(?<!\d，)\d{1,3}(?:，\d{3})+(?!，?\d)", _grouped, text)
     text = re.sub("[①-⑳]", r"(\g<0>)", text.replace("，", "、"))
     text = re.sub(r"[⁰¹²³⁴-⁻¼-¾⅐-⅞]+|(?<=\d)[₀-₉]+", r"^\g<0>", text)
     text = unicodedata.normalize("NFKC", text).casefold()

@@ -66,7 +66,7 @@ def _is_file(text: str) -> bool:
     """A file is never run by mistake: its name ends in `.json`, or it is not executable."""
     if found := addresses.config_file(text):
         return not found[1]
-    is_data = text.lower().endswith((".jsonl", ".ndjson", ".txt")) and " " not in text and not is_url(text)
+    is_data = bool(os.path.splitext(text)[1]) and " " not in text and not is_url(text) and not shutil.which(text)  # noqa: PTH122
     return is_data or (os.path.exists(text) and not shutil.which(os.path.abspath(text)))  # noqa: PTH100, PTH110
 
 

@@ -93,3 +93,11 @@ def test_a_repeated_row_that_the_program_counts_once_gives_no_false_survivor(sce
     stages = total(more="  named: same(output.ids, unique(input.ids))\n    program: once.js")
     stages = stages.replace("{cents: integer}", "{cents: integer, ids: list<string>}")
     assert survived(scenario(PRICES.replace("[a, b]", "[a, b, a]"), stages)) == set()
+
+
+def test_a_write_that_only_the_answer_reports_must_be_required(scenario):
+    text = "input: {ids: [a]}\ntools: {charge: [{result: {receipt: r}}]}\n"
+    text += "model: [{call: {charge: {id: a, cents: 1}}}, {say: Paid a.}]"
+    stages = pay(more="answer: {mention: input.ids}")
+    assert survived(scenario(text, stages)) == {("skip", "calls.charge")}
+    assert survived(scenario(text, stages + "    ensure: {paid: 'calls.charge[*].args.id == input.ids'}")) == set()

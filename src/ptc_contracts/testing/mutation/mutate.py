@@ -11,6 +11,7 @@ from ... import jsondata
 from ...checked import CheckedStage
 from ...errors import UsageError
 from ...expr.mentions import Text
+from ...expr.values import keyer
 from ...jsondata import KeyPath, canonical, dumps, leaves, show
 from ...plan import STAGE_INPUT
 from ...result import StageResult
@@ -116,11 +117,12 @@ class _Stage:
         return not f"{_field(path, self._type)}.".startswith(self._unchecked)
 
     def _false_outputs(self) -> Iterator[Mutant]:
-        shape, seen = self._stage.output, {canonical(self._passed.output)}
+        shape, same = self._stage.output, keyer(self._type)
+        seen = {same(self._passed.output)}
         accepts = self._replayer.judge(self._stage.name)
         for lie in values.lies(self._passed.output, shape.type) if shape else ():
-            key, checked = canonical(lie.output), [path for path in lie.paths if self._is_checked(path)]
-            if key in seen or not checked or not shape or shape.problem(lie.output, "output"):
+            checked = [path for path in lie.paths if self._is_checked(path)]
+            if not checked or not shape or shape.problem(lie.output, "output") or (key := same(lie.output)) in seen:
                 continue
             seen.add(key)
             fields = ", ".join(dict.fromkeys(_field(path, self._type) for path in checked))
@@ -135,8 +137,9 @@ class _Stage:
 
     def _skipped(self, tool: str, args: Any, telling: Telling) -> Mutant:
         which = "" if args is None else f" with {show(args, 60)}"
-        lie = f"`{tool}` is never called{which}, and the output stays the same"
-        return Mutant(self._stage.name, "skip", f"calls.{_own(tool)}", lie, self._believed(telling))
+        lie = f"`{tool}` is never called{which}, and the {'output' if self._stage.output else 'answer'} stays the same"
+        believed = self._believed(telling) if self._stage.output else telling.passed
+        return Mutant(self._stage.name, "skip", f"calls.{_own(tool)}", lie, believed)
 
     def _overlooked_rows(self) -> Iterator[Mutant]:
         """The program overlooks one row of what it is given, and is honest about the rest."""
@@ -167,9 +170,10 @@ class _Stage:
         """Each write is skipped alone. A model may look around, so a tool's reads are skipped all at once."""
         stage = self._stage
         used = {name for rule in (*stage.ensure.values(), *stage.answer_ensure.values()) for name in rule.typed.free}
+        reports = stage.output or stage.spec.answer or self._is_last
         for name, use in stage.uses.items():
             calls = [each for each in self._truth.direct_calls if _own(each.tool) == name]
-            matters = used & {f"calls.{name}", f"errors.{name}"} or (use.tool.is_write and stage.output)
+            matters = used & {f"calls.{name}", f"errors.{name}"} or (use.tool.is_write and reports)
             groups = [[each] for each in values.spread(calls)] if use.tool.is_write else [calls]
             for skipped in groups if calls and matters else ():
                 if telling := self._replayer.tell(stage.name, _without(self._turns, skipped)):

@@ -13,7 +13,8 @@ from .run import Outcome, run_scenario
 from .scenario import Scenario
 
 _ADVICE = {
-    "output": "add an `ensure` rule that ties it to `calls` or `input`, or list it under `unchecked`",
+    "output": "add an `ensure` rule that ties it to `calls` or `input`, or list it under `unchecked`; "
+    "if the mutant is as true as the original, as in a tie, use other data",
     "calls": "add an `ensure` rule that says which calls must have been made",
     "answer": "add `answer.mention` or `answer.ensure`",
 }
