@@ -1,6 +1,6 @@
 """The compiler and the command line."""
 
-import itertools
+import compileall
 import json
 import re
 import resource
@@ -39,6 +39,7 @@ def _ptcc(*words, says=None):
 
 def startup(bench):
     """Starting the command"""
+    compileall.compile_dir(work.ROOT / "src", quiet=1)  # As pip does for an install, and has done for the libraries.
     commands = {
         "Python alone": (None, "-c", "pass"),
         "`ptcc --help`": _ptcc("--help"),
@@ -116,8 +117,8 @@ def _mutate(bench, count):
 
 def _eval(bench, count):
     folder = work.EXAMPLE.parent / "eval"
-    cases = itertools.cycle(map(json.loads, (folder / "cases.jsonl").read_text(encoding="utf-8").splitlines()))
-    lines = "\n".join(json.dumps(next(cases) | {"id": str(n)}) for n in range(count))
+    inputs = ({"repos": [f"acme/clean-{n}-{each}" for each in range(8)]} for n in range(count))
+    lines = "\n".join(json.dumps({"input": each}) for each in inputs)
     words = ["--handlers", folder / "handlers.py", "--simulate", folder / "model.py", "--max-cost", "none"]
     words += ["--routes", "direct,program", "--cases", _saved(bench, "cases.jsonl", lines)]
     return _ptcc("eval", work.EXAMPLE, *words, says=r"direct:\S+ +100%.*\nprogram:\S+ +100%")

@@ -79,8 +79,10 @@ def _indexer(make: Callable[[Scope, Any], Any], names: Iterable[str] = ()) -> Ca
         built = scope.get(slot)
         if built is None or len(built) > _MOST_INDEXES:
             built = scope[slot] = {}
-        inputs = [value, *[scope[name] for name in watched]]
         entry = built.get(id(value))
+        if entry is not None and not watched:  # The entry keeps its value alive, so the id is still that value's.
+            return entry[1]
+        inputs = [value, *[scope[name] for name in watched]]
         if entry is None or not all(map(operator.is_, inputs, entry[0])):
             entry = built[id(value)] = (inputs, make(scope, value))
         return entry[1]

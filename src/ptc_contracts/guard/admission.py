@@ -11,10 +11,10 @@ from ..events import Call, Reply, tool_error
 from ..expr.rule import Rule
 from .calls import CallJudge, Refused
 from .ledger import Entry, Key, Ledger
-from .run import Run, StageOver
+from .run import Run
 
 
-class Job(Struct, eq=False):
+class Job(Struct, eq=False, gc=False):
     """A call that is to run."""
 
     entry: Entry
@@ -24,7 +24,8 @@ class Job(Struct, eq=False):
     approval: str | None = None
     attempts: int = 0
     sent: bool = False
-    stop: StageOver | None = None
+    doubt: str | None = None
+    """The report of its unknown outcome, once that has been made."""
     in_doubt: bool = False
     """An earlier attempt at this write may have taken effect."""
 

@@ -22,7 +22,7 @@ from ..events import (
     tool_error,
 )
 from ..jsondata import show
-from ..result import Approval
+from ..result import Approval, Failure
 from .admission import Admission, Job
 from .budget import Meter
 from .calls import CallJudge, Refused, invalid_result
@@ -131,7 +131,7 @@ class Batch:
 
     def _execute(self, job: Job, delay: float = 0.0) -> None:
         entry = job.entry
-        job.attempts, job.sent, job.stop = job.attempts + 1, True, None
+        job.attempts, job.sent, job.doubt = job.attempts + 1, True, None
         timeout = entry.use.tool.spec.timeout
         self._run.decisions.append(
             Execute(job.calls[0], entry.key[0], entry.args, timeout, job.attempts, delay, entry.write_id)
@@ -212,9 +212,11 @@ class Batch:
 
     def unknown(self, job: Job, why: str) -> StageOver:
         entry, job.in_doubt = job.entry, True
-        message = f"the write {entry.write_id} to `{entry.key[0]}` with {show(entry.args)} may have happened: {why}"
-        job.stop = job.stop or self._run.failure("write-outcome-unknown", message, "resume")
-        return job.stop
+        if job.doubt is None:
+            what = f"`{entry.key[0]}` with {show(entry.args)}"
+            job.doubt = f"the write {entry.write_id} to {what} may have happened: {why}"
+            self._run.report("write-outcome-unknown", job.doubt)
+        return StageOver("failed", "resume", Failure(job.doubt))
 
     def _job(self, call: str) -> Job:
         job = self._running.get(call) or self.granted.get(call)
@@ -295,7 +297,7 @@ class Batch:
         if job is None:
             raise UsageError(f"no write `{event.id}` has an unknown outcome")
         if event.outcome == "retry":
-            job.in_doubt, job.stop = False, None
+            job.in_doubt, job.doubt = False, None
             if not job.entry.use.tool.is_hosted:
                 self._execute(job)
             return
