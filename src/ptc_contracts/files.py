@@ -53,7 +53,7 @@ def read_json_values(path: Path) -> list[Any]:
         except RecursionError:
             raise InputError(f"{path}: {jsondata.TOO_DEEP}") from None
         except ValueError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {str(error).partition('; use sys.')[0]}") from None
     return values
 
 

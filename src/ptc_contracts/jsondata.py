@@ -121,7 +121,7 @@ def leaves(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     if isinstance(value, dict):
         for key, child in value.items():
             yield from leaves(child, (*path, key))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for index, child in enumerate(value):
             yield from leaves(child, (*path, index))
     else:
@@ -145,7 +145,7 @@ def show(value: object, width: int = 200) -> str:
     """A value for a one-line message."""
     if isinstance(value, dict):
         text = "{" + _some((f"{show(key)}: {show(item)}" for key, item in value.items()), len(value), width) + "}"
-    elif isinstance(value, list | tuple | frozenset):
+    elif isinstance(value, (list, tuple, frozenset)):
         text = "[" + _some(map(show, value), len(value), width) + "]"
     else:
         text = dumps(value[:width] + "…" if isinstance(value, str) and len(value) > width else value)

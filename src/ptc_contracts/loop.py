@@ -26,6 +26,7 @@ from .providers.openai.variables import Variables
 from .result import Approval, Result, Status, Write
 
 Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
+_CONTAINERS = frozenset({dict, list})
 
 
 class Call(Struct, frozen=True):
@@ -276,28 +277,36 @@ class Loop:
             self._note(step)
         self._paused = False
         for decision in step.decisions:
-            match decision:
-                case events.Execute():
-                    self._released[decision.id] = decision
-                case events.Reply() if self.pinned:
-                    self._released.pop(decision.id, None)
+            # These two come once for each call, and a `match` on classes is slow.
+            if type(decision) is events.Execute:
+                self._released[decision.id] = decision
+            elif type(decision) is events.Reply:
+                self._released.pop(decision.id, None)
+                if self.pinned:
                     self.pinned.replies[decision.id] = decision.text
-                case events.Reply() | events.Grant() | events.Offer():
-                    self._released.pop(decision.id, None)
+                else:
                     self._conversation.answer(decision)
-                    if isinstance(decision, events.Grant):
-                        self._granted[decision.id] = decision
-                case events.AskModel():
-                    self._asking, self.pinned = decision, None
-                    self._conversation.ask(decision)
-                case events.RunProgram():
-                    self.computing = True
-                case events.Pause():
-                    self._paused = True
-                case events.EndStage() | events.Finish():
-                    self._asking, self.computing = None, False
-                    self._released.clear()
-                    self._result = decision.result if isinstance(decision, events.Finish) else None
+            else:
+                self._follow(decision)
+
+    def _follow(self, decision: Decision) -> None:
+        match decision:
+            case events.Grant():
+                self._granted[decision.id] = decision
+                self._conversation.answer(decision)
+            case events.Offer():
+                self._conversation.answer(decision)
+            case events.AskModel():
+                self._asking, self.pinned = decision, None
+                self._conversation.ask(decision)
+            case events.RunProgram():
+                self.computing = True
+            case events.Pause():
+                self._paused = True
+            case events.EndStage() | events.Finish():
+                self._asking, self.computing = None, False
+                self._released.clear()
+                self._result = decision.result if isinstance(decision, events.Finish) else None
 
     def _note(self, step: Step) -> None:
         match step.event:
@@ -327,8 +336,7 @@ def resolved(write: str, resolution: Resolution, by: str) -> events.WriteResolve
 
 
 def _copy(args: Json) -> Json:
-    flat = all(type(value) is not dict and type(value) is not list for value in args.values())
-    return dict(args) if flat else jsondata.plain(args)
+    return dict(args) if _CONTAINERS.isdisjoint(map(type, args.values())) else jsondata.plain(args)
 
 
 def _gist(decision: Decision) -> object:

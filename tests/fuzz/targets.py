@@ -2,8 +2,10 @@
 
 import json
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import ptc_contracts as ptc
 from ptc_contracts.compiler import emit, stored
 from ptc_contracts.compiler.pipeline import compile_file
 from ptc_contracts.errors import InputError
@@ -41,6 +43,23 @@ tools:
       patternProperties: {^x: {allOf: [{pattern: a+}]}}
     output_schema: {type: array, items: {$ref: "#"}}
 """
+WATCHED = """
+ptc: 1
+name: watched
+tools:
+  f: {effect: read, defer: true, args: {n: integer}, returns: {n: integer}}
+  c: {kind: custom, effect: read}
+  s: {kind: shell, effect: write}
+  p: {kind: apply_patch, effect: write}
+  m: {kind: mcp, effect: read, options: {server_url: x}}
+stages:
+  one:
+    mode: %s
+    goal: Go.
+    tools: {f: , c: , s: {in_program: true}, p: {in_program: true}, m: }
+    output: {n: integer}
+    ensure: {n: 'output.n == calls.f[0].result.n'}
+"""
 
 
 def expression(text):
@@ -76,6 +95,65 @@ def guard(text):
         _emit(stored.load(data, "guard.json"))
 
 
+def transcript(text):
+    try:
+        records = plain(json.loads(text))
+    except (ValueError, RecursionError):
+        return
+    for mode in ("program", "direct") if isinstance(records, list) else ():
+        with suppress(InputError):
+            dumps(ptc.verify(_watching(mode), records))
+
+
+@cache
+def _watching(mode):
+    return ptc.Contract(
+        compile_file(Path("stage.yaml"), (WATCHED % mode).replace("true}", f"{mode == 'program'}}}")).contract
+    )
+
+
+def _transcripts():
+    by = {"caller": {"type": "program", "caller_id": "p"}}
+    asked = {"server_label": "m", "name": "m", "arguments": "{}"}
+    printed = [{"stdout": "", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": '{"n": 1}'}]}
+    for caller, first, last in (
+        (
+            by,
+            [{"type": "program", "call_id": "p", "code": ""}],
+            [{"type": "program_output", "call_id": "p", "result": '{"n": 1}', "status": "completed"}],
+        ),
+        ({}, [{"type": "tool_search_call", "execution": "server", "arguments": {}}], []),
+    ):
+        calls = [
+            {"type": "function_call", "call_id": "a", "name": "f", "arguments": '{"n": 1}', **caller},
+            {"type": "custom_tool_call", "call_id": "b", "name": "c", "input": "x", **caller},
+            {"type": "shell_call", "call_id": "c", "action": {"commands": ["ls"]}, **caller},
+            {"type": "apply_patch_call", "call_id": "d", "operation": {"type": "delete_file", "path": "a"}, **caller},
+            {"type": "mcp_approval_request", "id": "e", **asked},
+        ]
+        replies = [
+            {"type": "function_call_output", "call_id": "a", "output": '{"n": 1}', **caller},
+            {"type": "custom_tool_call_output", "call_id": "b", "output": [{"text": "y"}], **caller},
+            {"type": "shell_call_output", "call_id": "c", "output": printed, **caller},
+            {"type": "apply_patch_call_output", "call_id": "d", "status": "completed", "output": "ok", **caller},
+            {"type": "mcp_approval_response", "approval_request_id": "e", "approve": True},
+        ]
+        end = [
+            {"type": "mcp_call", "id": "g", "approval_request_id": "e", "output": "z", "error": None, **asked},
+            *last,
+            said,
+        ]
+        used = {"input_tokens": 1, "output_tokens": 1, "input_tokens_details": {"cached_tokens": 0}}
+        done = {"type": "response.completed", "response": {"output": end, "model": "gpt-5.6", "usage": used}}
+        yield [*first, *calls, *replies, *end]
+        yield [
+            {"request": {"model": "m", "input": "Go."}, "response": {"status": "completed", "output": first + calls}},
+            {"request": {"input": first + calls + replies}, "response": {"error": {"code": "x"}}, "http_status": 429},
+            {"request": {"previous_response_id": "r", "input": replies}, "events": [done]},
+        ]
+
+
 def _emit(checked):
     for shape in (checked.input, *checked.outputs.values(), *(tool.args for tool in checked.tools.values())):
         _use(shape)
@@ -103,6 +181,8 @@ def seeds(target):
             r'map<enum<a | "b c">> | string(..3) /\d[/]+/',
             "(Tree | number(-.5..))",
         ]
+    if target is transcript:
+        return [json.dumps(each) for each in _transcripts()]
     texts = [file.read_text(encoding="utf-8") for file in CONTRACTS] + [PASTED]
     if target is contract:
         return texts
@@ -110,4 +190,4 @@ def seeds(target):
     return [dumps(plan) for plan in plans]
 
 
-TARGETS = {target.__name__: target for target in (expression, shorthand, contract, guard)}
+TARGETS = {target.__name__: target for target in (expression, shorthand, contract, guard, transcript)}

@@ -291,3 +291,10 @@ def test_a_command_is_the_same_under_other_limits_and_unknown_after_a_timeout():
         return Played(direct("[sh]"), [[shell("pay")], [slower], DONE], handlers)
 
     assert (len(played(0).ran), played(None).result.writes[0].outcome) == (1, "unknown")
+
+
+@pytest.mark.parametrize("id", ["", "ts"])
+def test_a_call_needs_an_id_of_its_own(id):
+    search = {"type": "tool_search_call", "execution": "client", "call_id": "ts", "arguments": {}}
+    run = Played(direct("[wipe]"), [[search, call("wipe", {}, call_id=id)]])
+    assert (run.ran, codes(run.result)) == ([], ["protocol-error"])

@@ -187,7 +187,7 @@ def _binary(node: Typed, varying: Varying) -> Code:
         if type(a) in (int, float) and type(b) in (int, float):
             result = apply(a, b)
             return result if abs(result) <= limits.SAFE_INTEGER**2 else finite(float(result))
-        if adds and isinstance(a, str | list | tuple) and isinstance(b, str if type(a) is str else list | tuple):
+        if adds and isinstance(a, (str, list, tuple)) and isinstance(b, str if type(a) is str else list | tuple):
             if len(a) + len(b) > limits.RESULT_CHARACTERS:
                 raise EvaluationError(f"`{node.text}` is too long")
             return f"{a}{b}" if type(a) is str else [*a, *b]
@@ -252,7 +252,7 @@ def _membership(container: Typed, item: Type) -> Callable[[Scope, Any, Any], boo
     keys = _indexer(lambda _, values: key_set(key, values))
 
     def contains(scope: Scope, value: Any, values: Any) -> bool:
-        if isinstance(values, list | tuple):
+        if isinstance(values, (list, tuple)):
             return key(value) in (keys(scope, values) if len(values) > _SMALL else map(key, values))
         if isinstance(values, dict):
             return map_key(value) in values

@@ -108,10 +108,10 @@ class Text:
 
 
 def _scalars(value: Any) -> Iterator[str | float]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         for item in value:
             yield from _scalars(item)
-    elif isinstance(value, dict | bool):
+    elif isinstance(value, (dict, bool)):
         raise EvaluationError(f"a text cannot mention {kind_of(value)}")
     elif value is not None:
         yield value

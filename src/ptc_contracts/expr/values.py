@@ -109,7 +109,7 @@ def keyer(type: Type, *, ordered: bool = False) -> Keyer:
     on_object = _object_key(type) if "object" in kinds else _untyped
 
     def key(value: Any) -> Any:
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return on_list(value)
         if isinstance(value, str):
             return on_text(value)
@@ -159,7 +159,7 @@ def _object_key(type: Type) -> Keyer:
 
 def nearly(a: Any, b: Any) -> bool:
     """Equality for fractions that lie a hair apart, on either side of a rounding step, and so have different keys."""
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+    if isinstance(a, (list, tuple)) and isinstance(b, (list, tuple)):
         return len(a) == len(b) and all(map(nearly, a, b))
     if type(a) is float and type(b) is float:
         return rounded(a) == rounded(b) or (abs(a - b) < 1e-3 and math.isclose(a, b, rel_tol=1e-13))

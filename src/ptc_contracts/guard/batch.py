@@ -77,7 +77,8 @@ class Batch:
 
     def _advance(self) -> None:
         queue, running = self._queue, self._running
-        while queue and len(running) < self._stage.spec.concurrency:
+        most = self._stage.spec.concurrency
+        while queue and len(running) < most:
             job = queue[0]
             is_write = job.entry.use.tool.is_write
             if running and (is_write or next(iter(running.values())).entry.write_id):
@@ -90,7 +91,7 @@ class Batch:
                 if not running:
                     self._run.decisions.append(Pause())
                 return
-        if self.done and not self._closed:
+        if not queue and not running and not self._closed:
             self._closed = True
             for entry in self.admitted.reads.values():
                 if entry.row is not None:
@@ -242,10 +243,9 @@ class Batch:
         self._advance()
 
     def _reply(self, job: Job) -> None:
-        first, *repeats = job.calls
-        self._run.decisions.append(Reply(first, job.entry.reply, "handler" if job.attempts else "guard"))
-        if repeats:
-            self._run.decisions += [Reply(call, job.entry.reply, "ledger") for call in repeats]
+        self._run.decisions.append(Reply(job.calls[0], job.entry.reply, "handler" if job.attempts else "guard"))
+        if len(job.calls) > 1:
+            self._run.decisions += [Reply(call, job.entry.reply, "ledger") for call in job.calls[1:]]
 
     def _distrust_admissions(self, missed: Entry) -> None:
         self._ledger.evidence.withdraw(missed)

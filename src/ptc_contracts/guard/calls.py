@@ -40,7 +40,7 @@ class CallJudge:
         """The call as its handler would take it, if the stage offers the tool to this caller."""
         stage = self._stage
         use = stage.use_of(call)
-        if use is None or use.tool.spec.runs_unasked:
+        if use is None or (use.tool.is_hosted and use.tool.spec.runs_unasked):
             kind = "" if call.kind in ("function", call.tool) else f"`{call.kind}` "
             raise Refused("tool-not-allowed", f"this stage has no {kind}tool {show(call.tool)}")
         tool = use.tool
@@ -142,7 +142,7 @@ class CallJudge:
                 return
         if tool.returns and (problem := tool.returns.problem(value, "result")):
             raise invalid_result(tool.name, problem)
-        if isinstance(value, dict) and value.keys() == {"tool_error"}:
+        if isinstance(value, dict) and len(value) == 1 and "tool_error" in value:
             raise invalid_result(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
         if self._stage.is_program and tool.returns and tool.spec.kind == "function":
             reply = jsondata.dumps(tool.returns.to_wire(value))

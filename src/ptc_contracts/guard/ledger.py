@@ -66,7 +66,8 @@ class Evidence:
         """Add a settled call, or a write that is admitted and has no result yet."""
         row = entry.row or {"args": entry.args, "result": None}
         tool, key = entry.key
-        name = f"calls.{tool}" if "result" in row else f"errors.{tool}"
+        errors = f"errors.{tool}"
+        name = f"calls.{tool}" if "result" in row else errors
         rows = self._rows[name]
         if entry.denied:
             self._denied.add(entry.key)
@@ -74,9 +75,9 @@ class Evidence:
             rows.pop(key, None)
             rows[key] = row
             self._changed.add(name)
-        if "result" in row and key in self._rows[f"errors.{tool}"]:
-            del self._rows[f"errors.{tool}"][key]
-            self._changed.add(f"errors.{tool}")
+        if name is not errors and key in self._rows[errors]:
+            del self._rows[errors][key]
+            self._changed.add(errors)
 
     def withdraw(self, entry: Entry) -> None:
         """Take back an admitted write."""

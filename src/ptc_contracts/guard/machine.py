@@ -49,29 +49,30 @@ class Guard:
         """`at` is the time of the event in seconds, on any clock. Misuse raises `UsageError` and changes nothing."""
         if self._final:
             raise UsageError("the run has finished")
-        if self._stopped and not isinstance(event, events.Resumed | events.WriteResolved):
+        if self._stopped and not isinstance(event, (events.Resumed, events.WriteResolved)):
             raise UsageError(
                 "the run has stopped on an API error or on a write with an unknown outcome; settle that first"
             )
         if self._stage and self._at is not None and not self._idle and not isinstance(event, events.Resumed):
-            self._stage.meter.spend_time(max(at - self._at, 0.0))
+            self._stage.meter.spend_time(at - self._at if at > self._at else 0.0)
         self._at = at
         self._run.decisions = []
         try:
-            self._handle(event)
+            if type(event) is events.CallReturned:  # By far the most frequent.
+                self.stage.batch.returned(event.id, event.value)
+            else:
+                self._handle(event)
             self._stopped = False
             self._go_on()
         except StageOver as over:
             self._fail(over)
         decisions = self._run.decisions
         if decisions:
-            self._idle = isinstance(decisions[-1], Pause | Finish)
+            self._idle = isinstance(decisions[-1], (Pause, Finish))
         return decisions
 
     def _handle(self, event: Event) -> None:
         match event:
-            case events.CallReturned():
-                self.stage.batch.returned(event.id, event.value)
             case events.CallFailed():
                 self.stage.batch.failed(event)
             case events.ModelResponded():

@@ -211,14 +211,14 @@ class StageRun:
             raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
 
     def _check_protocol(self, item: Item) -> None:
-        if isinstance(item, Call | Program):
-            if item.id in self._ids:
-                raise self._run.breach("protocol-error", f"the id {show(item.id)} is used twice")
+        if isinstance(item, (Call, Program, ToolSearch)) and item.id is not None:
+            if not item.id or item.id in self._ids:
+                raise self._run.breach("protocol-error", f"the id {show(item.id)} is empty or is used twice")
             self._ids.add(item.id)
         if isinstance(item, Program):
             self.meter.spend_program()
             self._open_programs.add(item.id)
-        elif isinstance(item, Call | ProgramOutput) and item.program is not None:
+        elif isinstance(item, (Call, ProgramOutput)) and item.program is not None:
             if item.program not in self._open_programs:
                 what = "a call" if isinstance(item, Call) else "an output"
                 message = f"{what} comes from the program {show(item.program)}, which is not running"

@@ -6,7 +6,6 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, closing
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
@@ -87,9 +86,8 @@ class _Driver:
         self._writing = bool(calls and calls[0].idempotency_key)
         self._only_read = False
         self._followers.tell(steps)
-        start = partial(self._pool.start, concurrency=loop.contract.stages[loop.stage].spec.concurrency)
-        for call in calls:
-            self._followers.start(start, call)
+        self._pool.concurrency = loop.contract.stages[loop.stage].spec.concurrency
+        self._followers.start(self._pool.start, calls)
         return steps
 
     async def advance(self) -> bool:

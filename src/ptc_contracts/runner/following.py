@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Protocol
@@ -59,15 +59,16 @@ class Followers:
                         each.update(update)
         return steps
 
-    def start(self, start: Callable[[Call], None], call: Call) -> None:
-        if not self._each:
-            start(call)
-            return
-        context = copy_context()
-        for each in self._each:
-            with _logged():
-                context.run(each.before, call)
-        context.run(start, call)
+    def start(self, start: Callable[[Call], None], calls: Iterable[Call]) -> None:
+        for call in calls:
+            if not self._each:
+                start(call)
+                continue
+            context = copy_context()
+            for each in self._each:
+                with _logged():
+                    context.run(each.before, call)
+            context.run(start, call)
 
 
 @contextmanager

@@ -38,6 +38,7 @@ class Pool:
         self._handlers, self._authorize, self._threads = handlers, authorize, threads
         self._loop = asyncio.get_running_loop()
         self._wake: asyncio.Future[None] | None = None
+        self.concurrency = 1
         self.running: set[Attempt] = set()
         self.finished: deque[Attempt] = deque()
         self._timer: asyncio.TimerHandle | None = None
@@ -45,11 +46,11 @@ class Pool:
         self._overdue: set[Attempt] = set()
         """Timed out, but their threads cannot be stopped and are still in the handler."""
 
-    def start(self, call: Call, concurrency: int) -> None:
+    def start(self, call: Call) -> None:
         attempt = Attempt(call)
         self.running.add(attempt)
         if call.delay or self._authorize or self._overdue:
-            attempt.task = self._loop.create_task(self._prepare(attempt, concurrency))
+            attempt.task = self._loop.create_task(self._prepare(attempt))
         else:
             self._enter(attempt)
 
@@ -80,9 +81,9 @@ class Pool:
         if self._wake and not self._wake.done():
             self._wake.set_result(None)
 
-    async def _wait_for_room(self, call: Call, concurrency: int) -> None:
+    async def _wait_for_room(self, call: Call) -> None:
         """An overdue thread keeps its place for one more timeout. After that it counts as hung."""
-        most = 1 if call.idempotency_key else concurrency
+        most = 1 if call.idempotency_key else self.concurrency
         with suppress(TimeoutError):
             async with asyncio.timeout(call.timeout):
                 while self._overdue and len(self._overdue) + sum(each.started for each in self.running) >= most:
@@ -98,12 +99,12 @@ class Pool:
             return f"`authorize` raised {describe(error)}"
         return None if verdict is True else f"`authorize` returned {verdict!r}"
 
-    async def _prepare(self, attempt: Attempt, concurrency: int) -> None:
+    async def _prepare(self, attempt: Attempt) -> None:
         call = attempt.call
         await asyncio.sleep(call.delay)
         attempt.refusal = await self.refusal_of(call)
         if not attempt.refusal:
-            await self._wait_for_room(call, concurrency)
+            await self._wait_for_room(call)
         attempt.task = None
         if attempt.refusal:
             self._finish(attempt, None, None)
