@@ -200,3 +200,8 @@ def test_a_file_that_cannot_be_updated_safely_is_left_alone(bring, text, error):
     done = bring([STOCK], "--prefer", "upstream")
     assert (done.status > 0, FILE.read_text(), LOCK.exists()) == (True, text, False)
     assert error in done.err
+
+
+def test_a_strangers_file_under_the_locks_name_is_left_alone(bring):
+    LOCK.write_text('{"mine": 1}')
+    assert (bring([PING]).status, LOCK.read_text(), FILE.exists()) == (2, '{"mine": 1}', False)

@@ -581,3 +581,28 @@ def test_a_model_in_the_run_config_is_refused(run):
     with serving() as api, pytest.raises(UserError, match="model was replaced"):
         run(seller(api), json.dumps(IDS), run_config=RunConfig(model=model_of(api)))
     assert api.requests == []
+
+
+def test_a_run_is_resumed_only_with_its_own_context_and_leaves_a_whole_history():
+    with serving(refusal("Down."), [message("Done.")]) as api:
+        agent = seller(api, shop(pay()), charging([]))
+        with pytest.raises(ContractFailed) as stopped:
+            wait(Runner.run(agent, json.dumps(IDS), context={"tenant": "acme"}))
+        again = resuming(stopped.value.result.run_id)
+        with pytest.raises(UserError, match="another context"):
+            wait(Runner.run(agent, again, context={"tenant": "globex"}))
+        items = wait(Runner.run(agent, again, context={"tenant": "acme"})).to_input_list()
+    kinds = [item.get("type") for item in items]
+    assert kinds.count("function_call") == kinds.count("function_call_output")
+
+
+def test_a_failure_does_not_become_text_for_an_outer_model_to_act_on():
+    with serving([call("shop", {"input": json.dumps(IDS)})], refusal("Down."), [message("Try again.")]) as api:
+        inner = seller(api, shop(pay()), charging([])).as_tool("shop", "Sell.")
+        with pytest.raises(ContractFailed):
+            wait(Runner.run(Agent("outer", model=model_of(api), tools=[inner]), "Go."))
+
+
+def test_an_agent_is_no_handler():
+    with serving() as api, pytest.raises(ptc.UsageError, match="is an agent"):
+        seller(api, tools=[Agent("inner").as_tool("price", "A price.")])

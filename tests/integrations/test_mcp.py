@@ -6,7 +6,9 @@ import socket
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx2
 import pytest
 from cli.conftest import ptcc  # noqa: F401
 from integrations.mcp_servers import scripted
@@ -14,6 +16,7 @@ from integrations.mcp_servers import scripted
 import ptc_contracts as ptc
 from ptc_contracts import McpServer
 from ptc_contracts.integrations.mcp import results
+from ptc_contracts.integrations.mcp.session import NotSent, Session
 
 from support import EXAMPLES, ROOT, call, codes, contract, emitted, message, outputs_in, program, serving
 
@@ -123,16 +126,25 @@ def test_a_failed_read_is_an_error_for_the_model(reply, shown):
     assert (result.status, [*json.loads(told)], "no such cart" in told) == ("completed", ["tool_error"], shown)
 
 
-@pytest.mark.parametrize("reply", [FAILED, error(-32602), error(-32603), "exit", "hang", {"result": {"content": 5}}])
+@pytest.mark.parametrize(
+    "reply", [FAILED, error(-32601), error(-32602), error(-32603), "exit", "hang", {"result": {"content": 5}}]
+)
 def test_a_write_that_may_have_run_is_unknown_and_not_sent_again(reply):
     result, _ = run(asking("add", reply), add="timeout: 0.5s")
     assert (codes(result), result.writes[0].outcome, len(calls())) == (["write-outcome-unknown"], "unknown", 1)
 
 
-@pytest.mark.parametrize(("reply", "declines"), [(error(-32601), []), (FAILED, ["no such"]), (error(1), ["no such"])])
+@pytest.mark.parametrize(("reply", "declines"), [(FAILED, ["no such"]), (error(1), ["no such"])])
 def test_a_write_that_cannot_have_run_has_failed(reply, declines):
     result, _ = run(asking("add", reply), handlers=McpServer(COMMAND, declines=declines))
     assert (result.status, result.writes[0].outcome) == ("completed", "failed")
+
+
+@pytest.mark.parametrize(("method", "sent"), [("POST", False), ("GET", True)])
+def test_a_lost_server_may_have_run_the_call_that_was_only_being_listened_for(method, sent):
+    cause = httpx2.ConnectError("refused", request=httpx2.Request(method, "http://127.0.0.1/mcp"))
+    session = SimpleNamespace(_server=McpServer(COMMAND))
+    assert isinstance(Session._broken(session, cause, SimpleNamespace(last_words=str)), NotSent) is not sent
 
 
 def test_a_server_that_died_is_started_again_and_its_secrets_stay_out_of_the_journal(ptcc):  # noqa: F811
@@ -262,6 +274,12 @@ def test_a_live_import_reads_every_page_and_calls_only_what_is_asked(ptcc):  # n
     done = ptcc(*source)
     assert (done.status, "`odd`" in done.err, "upstream: cart.add" in Path("tools.yaml").read_text()) == (1, True, True)
     assert "may be a write" in ptcc(*source, "--call", "look", "--call", "cart.add").err
+    kept = {file: file.read_text() for file in (Path("tools.yaml"), Path("tools.lock.json"))}
+    for file, written in kept.items():  # As if it had been a read at the last import.
+        file.write_text(written.replace("effect: write", "effect: read").replace('"write"', '"read"'))
+    assert "may be a write" in ptcc(*source, "--call", "cart.add").err
+    for file, written in kept.items():
+        file.write_text(written)
     assert calls() == []
     assert "no such cart" in ptcc(*source, "--call", "look=" + json.dumps({"reply": json.dumps(FAILED)})).err
     Path("args.json").write_text(json.dumps({"reply": json.dumps({"result": saying('{"units": 3}')})}))

@@ -43,12 +43,12 @@ def imported(
     file = ToolFile(
         output or Path("tools.yaml"), read_text(output, limits.CONTRACT_BYTES) if output and output.exists() else ""
     )
-    earlier = lock.read(lock.path_for(output)) if output and file.tools else None
+    earlier = lock.read(lock.path_for(output)) if output else None  # This also refuses a stranger's file of that name.
     results: dict[str, list[Any]] = {}
     with sources.opened(source) as opened:
         if not opened.tools:
             raise InputError("the source lists no tools")
-        merge = Merge(catalogue.read(opened.tools), file, earlier, choices)
+        merge = Merge(catalogue.read(opened.tools), file, earlier if file.tools else None, choices)
         for name, path in sample_files:
             if not (values := read_json_values(path)):
                 raise InputError(f"{path} is empty; save a result of `{name}` in it")
@@ -67,7 +67,7 @@ def imported(
 
 def _write(path: Path, text: str) -> None:
     """In one step, so that a full disk cannot cost the user's edits."""
-    real = path.resolve()
+    real = Path(os.path.realpath(path))
     draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
         real.parent.mkdir(parents=True, exist_ok=True)

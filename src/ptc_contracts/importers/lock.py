@@ -37,7 +37,7 @@ def read(path: Path) -> Lock | None:
     try:
         lock = msgspec.convert(read_json(path), Lock)
     except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"cannot use {path} ({error}); restore it, or delete it and import again") from None
+        raise InputError(f"cannot use {path} ({error}); restore it, delete it, or choose another -o") from None
     if lock.format > FORMAT:
         raise InputError(f"{path} has format {lock.format}, and this release reads {FORMAT}; upgrade ptc-contracts")
     return lock

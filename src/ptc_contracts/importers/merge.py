@@ -68,7 +68,10 @@ class Merge:
             why = self._catalogue.refused.get(name) or suggest(name, ids, "tools")
             raise UsageError(f"`{name}` is not among the imported tools; {why}")
         definition = self._catalogue.tools[ids[name]]
-        effects = [self._file.tools[each].effect for each in self._present.get(definition.id, ())]
+        effects: list[str] = [self._file.tools[each].effect for each in self._present.get(definition.id, ())]
+        known = self._old.tools.get(definition.id)
+        if known is None or known.effect != definition.effect:  # The file's word is older than this change.
+            effects.append(definition.effect)
         return replace(definition, effect=max(effects, default=definition.effect))
 
     def run(self, samples: dict[str, list[Any]]) -> None:

@@ -44,7 +44,7 @@ class Pool:
         self._timer: asyncio.TimerHandle | None = None
         """One timer serves all attempts. It is never later than the first deadline."""
         self._overdue: set[Attempt] = set()
-        """Timed out, but their threads cannot be stopped and are still in the handler."""
+        """Timed out, but still in the handler, as a thread cannot be stopped."""
 
     def start(self, call: Call) -> None:
         attempt = Attempt(call)
@@ -151,10 +151,10 @@ class Pool:
     def _expire(self, attempt: Attempt) -> None:
         task = attempt.task
         self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
+        self._overdue.add(attempt)
         if task:
+            task.add_done_callback(lambda _: self._overdue.discard(attempt))
             task.cancel()
-        else:
-            self._overdue.add(attempt)
 
     def _finish(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         if attempt in self.running:

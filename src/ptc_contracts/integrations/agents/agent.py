@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from functools import cache, partialmethod
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from agents import Agent, FunctionTool, ModelSettings, Usage, UserError
@@ -15,10 +16,12 @@ from openai.types.responses.response_usage import InputTokensDetails
 from ... import jsondata
 from ...contract import Contract
 from ...errors import PtcError, UsageError
-from ...journal.locate import JournalSource, default_location
+from ...journal.history import start_of
+from ...journal.locate import JournalSource, default_location, opened
 from ...loop import Resolution
 from ...providers.prices import PriceSource
 from ...result import Result
+from ...runner.holding import aside
 from ...runner.keywords import check_keywords
 from ...runner.pool import Authorize
 from ...running import HostOptions, aresume, arun, current_user
@@ -26,7 +29,7 @@ from ...schema import refs
 from ...timeline import Update
 from . import settings
 from .final import FinalOutput
-from .outcomes import ContractFailed, Outcome
+from .outcomes import TOOL, ContractFailed, Outcome
 from .relay import Relay, Task
 from .tools import Handlers, approval_tools
 
@@ -76,9 +79,18 @@ def guarded(agent: Agent[Context], contract: Contract, **options: Unpack[Options
     relay.tools = [run, *approval_tools(contract.checked)]
     # The whole contract runs in the SDK's first turn, so a guardrail beside that turn could trip after a write.
     first = [dataclasses.replace(each, run_in_parallel=False) for each in agent.input_guardrails]
-    return agent.clone(
+    clone = agent.clone(
         model=relay, model_settings=ModelSettings(), tools=[*relay.tools], output_type=final, input_guardrails=first
     )
+    kind: type = type(agent)
+    clone.__class__ = _loud(kind)
+    return clone
+
+
+@cache
+def _loud(kind: Any) -> Any:
+    """By default `as_tool` turns a failure into text, on which the outer model may run the contract's writes again."""
+    return type(kind.__name__, (kind,), {"as_tool": partialmethod(kind.as_tool, failure_error_function=None)})
 
 
 class _Work:
@@ -88,7 +100,7 @@ class _Work:
         self._agent, self._contract, self._options = agent, contract, options
         self._handlers = Handlers(agent, contract.checked, options.get("handlers"))
         self._settings = settings.chosen_for(agent)
-        self.name = "run_contract"
+        self.name = TOOL
         while self.name in contract.checked.tools:
             self.name += "_"
         uses = [use for stage in contract.checked.stages.values() for use in stage.uses.values()]
@@ -133,6 +145,9 @@ class _Work:
     ) -> Result:
         if None in verdicts.values():
             raise UsageError("an approval is unanswered; call `approve` or `reject` on the `RunState`, and run that")
+        if journal := host["journal"]:
+            given = jsondata.plain(await self._context(context) or {})
+            await aside(journal, lambda: self._check_same(journal, task.run_id, given))
         approver, resolved = self._options.get("approver"), None if verdicts else self._options.get("resolved")
         return await aresume(
             task.run_id,
@@ -142,6 +157,15 @@ class _Work:
             by=await _value(approver(context)) if approver else f"{current_user()} through the Agents SDK",
             **host,
         )
+
+    def _check_same(self, source: JournalSource, run_id: str, context: Any) -> None:
+        """The tools get this SDK run's context, so it must be the one that the rules see."""
+        with opened(source, create=False) as journal:
+            _, header, steps = journal.read(run_id)
+        if header.plan.name != self._contract.name:
+            raise UsageError(f"the run `{run_id}` belongs to another contract; resume it with that one's agent")
+        if start_of(steps).context != context:
+            raise UsageError(f"the run `{run_id}` began with another context; give `Runner` the same one")
 
     async def _input(self, context: ToolContext[Any], message: str) -> Any:
         if make := self._options.get("input"):

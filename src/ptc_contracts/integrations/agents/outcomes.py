@@ -20,6 +20,7 @@ from ...errors import PtcError, UsageError
 from ...jsondata import Json
 from ...result import Result
 
+TOOL = "run_contract"
 _KEY = "ptc_contracts"
 
 
@@ -76,8 +77,11 @@ def new_call_id(kind: str) -> str:
 
 def resuming(run_id: str) -> list[Any]:
     """The input for `Runner` that goes on with a run from its journal, after an API error or a crash."""
-    summary = jsondata.dumps(Summary(run_id, "stopped"))
-    return [{"type": "function_call_output", "call_id": new_call_id("run"), "output": summary}]
+    call_id, summary = new_call_id("run"), jsondata.dumps(Summary(run_id, "stopped"))
+    return [  # A session keeps these, and the API refuses an output without its call.
+        {"type": "function_call", "call_id": call_id, "name": TOOL, "arguments": "{}"},
+        {"type": "function_call_output", "call_id": call_id, "output": summary},
+    ]
 
 
 def result_of(run: RunResultBase) -> Result:

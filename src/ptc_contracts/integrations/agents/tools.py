@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from agents import Agent, FunctionTool, ProgrammaticToolCallingTool, Tool, ToolSearchTool
@@ -68,6 +68,8 @@ def _problems(tool: Tool, contract: CheckedPlan) -> Iterator[str]:
         yield "is run by the provider, so this function would never be called; take it off the agent"
     if tool.needs_approval and _approvals(contract, tool.name) - {"always"}:
         yield "has `needs_approval`, but the contract would not always ask; state the condition in `approval` alone"
+    if tool._is_agent_tool:
+        yield "is an agent, whose interruptions would pass for a result; call `Runner.run` in a function tool"
     if tool.is_enabled is not True:
         yield "has `is_enabled`; state the condition as an `allow` rule"
     if tool.tool_input_guardrails or tool.tool_output_guardrails:
@@ -77,6 +79,16 @@ def _problems(tool: Tool, contract: CheckedPlan) -> Iterator[str]:
         dropped := [name for name in refs.declared(schema, schema) if name not in own["properties"]]
     ):
         yield f"does not take {listing(dropped)}"
+
+
+async def _to_its_end(work: Awaitable[Any]) -> Any:
+    """A cancellation cannot stop the SDK's thread. Waiting for it lets the runner see that the call still goes on."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
 
 
 class _Tool:
@@ -89,6 +101,7 @@ class _Tool:
         returns = checked.returns
         self._parses = returns is not None and returns.schema.get("type") != "string"
         self._signature = self._signature_of(tool)
+        self._in_thread = not inspect.iscoroutinefunction(getattr(tool, "__wrapped__", tool.on_invoke_tool))
 
     def _signature_of(self, tool: FunctionTool) -> inspect.Signature:
         """For the runner, which checks it against the contract and passes `idempotency_key` to those that name it."""
@@ -120,7 +133,8 @@ class _Tool:
         if agent.hooks:
             await agent.hooks.on_tool_start(context, agent, self._tool)
         async with asyncio.timeout(self._tool.timeout_seconds):
-            result = await self._raising.on_invoke_tool(context, arguments)
+            invoked = self._raising.on_invoke_tool(context, arguments)
+            result = await (_to_its_end(invoked) if self._in_thread else invoked)
         if agent.hooks:
             await agent.hooks.on_tool_end(context, agent, self._tool, result)
         return jsondata.parsed(result) if self._parses else result  # In the SDK, a result is often JSON text.

@@ -17,8 +17,9 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, RequestParamsMeta
 from ...checked import CheckedTool
 from ...errors import ToolError, TransientError, UsageError
 from ...faults import describe
-from ...jsondata import Json
+from ...jsondata import Json, as_text, leaves
 from ...loop import Call
+from ...runner.secrets import redacted
 from ...runner.servers import Offer
 from . import results
 from .link import TURNED_AWAY, Link, Status
@@ -54,7 +55,11 @@ class Session:
         return Offer(self._server.name, {tool["name"]: tool.get("inputSchema") for tool in tools}, self._handle)
 
     async def _handle(self, tool: CheckedTool, call: Call) -> Any:
-        censored = self._server.censored
+        def censored(text: str) -> str:
+            """The model may read this text, and must not learn a bound argument from it."""
+            bound = (as_text(value) for name in tool.bind for _, value in leaves(call.args.get(name)) if value)
+            return self._server.censored(redacted(text, *bound))
+
         try:
             result = await self.send(tool.spec.upstream or tool.name, call.args, call.idempotency_key)
         except NotSent as error:
@@ -62,7 +67,7 @@ class Session:
                 raise ToolError("the tool could not be reached", code="unavailable") from error
             raise
         except MCPError as error:
-            refused = error.code == METHOD_NOT_FOUND or (error.code == INVALID_PARAMS and not tool.is_write)
+            refused = error.code in (METHOD_NOT_FOUND, INVALID_PARAMS) and not tool.is_write
             if refused or self._declines(error.message):
                 raise ToolError(censored(error.message)) from None
             raise McpFailure(censored(f"JSON-RPC error {error.code}: {error.message}")) from None
@@ -111,9 +116,9 @@ class Session:
 
     def _broken(self, cause: BaseException, link: Link) -> TransientError:
         turned_away = isinstance(cause, Status) and cause.code in TURNED_AWAY
-        kind = (
-            NotSent if turned_away or isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) else TransientError
-        )
+        # A GET only listens for the result of a call that has been sent.
+        unreached = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) and cause.request.method == "POST"
+        kind = NotSent if turned_away or unreached else TransientError
         return kind(
             self._server.censored(f"the MCP server `{self._server.name}`: {describe(cause)}{link.last_words()}")
         )

@@ -17,8 +17,6 @@ from ...running import HostOptions, aresume
 from .workflow import DRIVE, Answers, Standing
 
 Drive = Callable[[str, Answers], Awaitable[Standing]]
-BEATS = 6
-"""In each heartbeat timeout."""
 _log = logging.getLogger("ptc_contracts")
 
 
@@ -44,11 +42,16 @@ def driving(host: HostOptions) -> Drive:
     return drive
 
 
+def between_beats(timeout: float) -> float:
+    """A cancellation arrives only with a heartbeat, so they come at least once a second."""
+    return min(timeout / 6, 1.0)
+
+
 async def _beat() -> None:
     timeout = activity.info().heartbeat_timeout
     while timeout:
         activity.heartbeat()
-        await asyncio.sleep(timeout.total_seconds() / BEATS)
+        await asyncio.sleep(between_beats(timeout.total_seconds()))
 
 
 def _state(result: Result) -> State:

@@ -29,7 +29,7 @@ from ...runner.holding import aside
 from ...runner.keywords import check_keywords
 from ...running import HostOptions, current_user
 from . import records
-from .driving import BEATS, Drive, driving
+from .driving import Drive, between_beats, driving
 from .updates import delivered, is_absent
 from .workflow import Answers, Job, RunWorkflow, Standing
 
@@ -64,7 +64,7 @@ class Fleet:
             activities=[self.activity(**host)],
             max_concurrent_activities=max_runs,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(self._timeout, 10)),
-            max_heartbeat_throttle_interval=timedelta(seconds=self._timeout / BEATS),
+            max_heartbeat_throttle_interval=timedelta(seconds=between_beats(self._timeout)),
         )
 
     def activity(self, **host: Unpack[HostOptions]) -> Drive:
