@@ -1,29 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.ready
+INSTALL := $(BIN)/python -m pip install --quiet --editable
+BASE := .venv/.base
+DEV := .venv/.dev
 
 .PHONY: demo test lint bench docs
 
-demo: $(READY)
+demo: $(BASE)
 	$(BIN)/ptcc compile examples/build_status/stage.yaml
 	$(BIN)/ptcc test --verbose examples/build_status/scenarios/repair.scenario.yaml
 
-test: $(READY)
+test: $(DEV)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
-lint: $(READY)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)
+bench: $(DEV)
 	$(BIN)/python tests/bench/run.py
 
-docs: $(READY)
+docs: $(DEV)
 	$(BIN)/python docs/tables.py
 
-$(READY): pyproject.toml
+$(BASE): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) .
 	$(BIN)/python -m compileall -q src
+	touch $@
+
+$(DEV): $(BASE)
+	$(INSTALL) '.[dev]'
 	touch $@
