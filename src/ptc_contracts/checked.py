@@ -188,9 +188,13 @@ class CheckedStage:
         """Whether the stage owes neither an output nor an answer."""
         return self.output is None and self.spec.answer is None
 
-    def reads_result(self, tool: str) -> bool:
-        origin = ("calls", tool, "*", "result")
-        return any(overlap(read, origin) for rule in self.rules() for read in rule.typed.touches())
+    def reads(self, *origin: str) -> bool:
+        """Whether any rule reads the data at this path, or a part of it."""
+        return any(overlap(read, origin) for read in self._touched)
+
+    @cached_property
+    def _touched(self) -> set[Origin]:
+        return {read for rule in self.rules() for read in rule.typed.touches()}
 
     def rules(self) -> Iterator[Rule]:
         for use in self.uses.values():
@@ -291,6 +295,7 @@ class CheckedPlan:
         self.host: Roots = {"input": self.input.type, "context": self.context.type}
         self.outputs = {n: Shape(s.output, from_model=True) for n, s in plan.stages.items() if s.output is not None}
         self.has_deferred = any(tool.defer for tool in plan.tools.values())
+        self.has_pins = any(stage.program is not None for stage in plan.stages.values())
         self.has_programs = any(stage.mode == "program" for stage in plan.stages.values())
         self.tools = {name: CheckedTool(name, tool, self.host, report) for name, tool in plan.tools.items()}
         self.stages = {name: CheckedStage(self, name, report) for name in plan.stages}

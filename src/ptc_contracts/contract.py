@@ -59,7 +59,6 @@ class Contract:
     ) -> Loop:
         """A guard for one run, driven by a loop of your own."""
         loop = Loop(self.checked, self.setup(model, prices, runs_pins=False), time.monotonic)
-        loop.runs_pins = False
         loop.send(start_event(input, context))
         return loop
 
@@ -76,7 +75,7 @@ class Contract:
                     "pass `prices` (`--prices FILE`), or budget `tokens` instead"
                 )
             requests[name] = {"model": chosen, **self._requests[name]}
-        return Setup(requests, table)
+        return Setup(requests, table, runs_pins)
 
     @cached_property
     def _requests(self) -> dict[str, Json]:

@@ -208,6 +208,10 @@ def suggest(name: str, names: Collection[str], what: str = "choices") -> str | N
     return f"the {what} are {listing(names)}" if names else None
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listing(names: Collection[str], most: int = 12) -> str:
     shown = ", ".join(f"`{name}`" for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -75,6 +75,8 @@ class Setup(Struct, frozen=True):
     requests: Mapping[str, Json]
     """For each stage, the fields that all its requests share."""
     prices: prices.Prices
+    runs_pins: bool = True
+    """Whether the driver can run a pinned program. If not, the model writes one."""
 
 
 class Loop:
@@ -90,8 +92,6 @@ class Loop:
         self._result: Result | None = None
         self._run_id = self._stage = ""
         self._context: Any = None
-        self.runs_pins = True
-        """Whether the driver can run a pinned program. If not, the model writes one."""
         self.pinned: Pinned | None = None
         self.computing = False
         """The pinned program is due to go on."""
@@ -261,7 +261,7 @@ class Loop:
             self.send(self._entry_to(self._guard.next_stage))
 
     def _entry_to(self, stage: str) -> events.StageEntered:
-        if not self.runs_pins or self.contract.stages[stage].spec.program is None:
+        if not self.setup.runs_pins or self.contract.stages[stage].spec.program is None:
             return events.StageEntered(stage)
         return events.StageEntered(stage, "pin" if self.setup.requests[stage]["model"] else "pin-only")
 

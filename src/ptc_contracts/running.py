@@ -135,7 +135,7 @@ def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
     setup = contract.setup(options.get("model"), options.get("prices"))
-    if all(stage.program is None for stage in contract.checked.plan.stages.values()):
+    if not contract.checked.has_pins:
         import_module(".transports.http", __package__)  # It takes a second, which is not the first stage's to pay.
     start = start_event(input, options.get("context"), options.get("run_id"), contract.path)
     return Stream(start.run_id, options, lambda journal: Recorder.begin(journal, contract, setup, start), is_new=True)

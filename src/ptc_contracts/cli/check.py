@@ -8,9 +8,9 @@ from pathlib import Path
 
 from .. import jsondata
 from ..compiler.pipeline import check
-from ..diagnostics import Diagnostic
+from ..diagnostics import Diagnostic, plural
 from ..errors import InputError
-from .render import plural, print_diagnostics
+from .render import print_diagnostics
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import jsondata
 from ..checked import CheckedTool
+from ..diagnostics import plural
 from ..errors import InputError, UsageError
 from ..files import read_json
 from ..importers import lock
@@ -18,7 +19,6 @@ from ..importers.importing import Imported, imported
 from ..importers.merge import Change, Choices
 from ..importers.writing import escaped
 from ..jsondata import Json
-from .render import plural
 
 _MARKS = {"+": "new", "-": "gone", "~": "changed"}
 _OUTCOMES = {None: "conflict, left as it is", "mine": "kept yours", "upstream": "took upstream's"}

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from .. import events, jsondata
-from ..diagnostics import printable
+from ..diagnostics import plural, printable
 from ..jsondata import show
 from ..loop import Step
 from ..testing.scenarios.run import Outcome
-from .render import MOST_VIOLATIONS, own_failure, plural
+from .render import MOST_VIOLATIONS, own_failure
 
 
 def story(outcome: Outcome, *, whole_output: bool = False) -> str:

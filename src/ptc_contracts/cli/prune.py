@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from .. import durations
+from ..diagnostics import plural
 from ..journal.locate import opened
 from . import options as shared
-from .render import plural
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from .. import jsondata
-from ..diagnostics import Diagnostic, printable
+from ..diagnostics import Diagnostic, plural, printable
 from ..result import Failure, Result, Usage
 
 EXITS = {"completed": 0, "failed": 1, "rejected": 1, "awaiting_approval": 3}
@@ -20,10 +20,6 @@ MOST_VIOLATIONS = 20
 
 def painted(text: str, meaning: str, stream: TextIO) -> str:
     return f"\x1b[1;{_COLOURS[meaning]}m{text}\x1b[0m" if stream.isatty() and not os.environ.get("NO_COLOR") else text
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_diagnostics(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:

@@ -12,11 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from .. import jsondata
-from ..diagnostics import printable
+from ..diagnostics import plural, printable
 from ..result import Approval, Decided
 from ..running import current_user
 from ..timeline import Update
-from .render import plural
 
 _PATIENCE = 0.2
 

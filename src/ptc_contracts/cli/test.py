@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from .. import jsondata
 from ..contract import Contract, load
+from ..diagnostics import plural
 from ..errors import ContractError, PtcError, UsageError
 from ..files import read_json, read_text
 from ..journal.locate import opened
@@ -24,7 +25,7 @@ from ..testing.scenarios.read import load_scenario
 from ..testing.scenarios.scenario import Scenario
 from . import hosting, narration
 from . import options as shared
-from .render import EXITS, painted, plural
+from .render import EXITS, painted
 
 _SCRIPTED = "The model is scripted, and no API is called. The programs and the guard really run."
 

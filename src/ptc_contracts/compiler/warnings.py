@@ -192,8 +192,7 @@ def unconstrained_argument(stage: CheckedStage) -> Iterator[Finding]:
 
 def unconstrained_subject(stage: CheckedStage) -> Iterator[Finding]:
     """A read's argument and the input's field of the same name, where no rule reads either."""
-    known = {read for rule in stage.rules() for read in rule.typed.touches()}
-    unread = {name for name in stage.contract.input.type.fields or () if not _reads(known, ("input", name))}
+    unread = {name for name in stage.contract.input.type.fields or () if not stage.reads("input", name)}
     for name, path, about in _evidence_tools(stage, _claims(stage)) if unread else ():
         use = stage.uses[name]
         reads = _argument_reads(use, about)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from ..diagnostics import printable
+from ..diagnostics import plural, printable
 from .measures import EXPENSE, QUALITY, TITLES, figure, interval
 from .report import ArmReport, Report
 
@@ -50,7 +50,7 @@ def _lines(report: Report) -> Iterator[str]:
 def scope(report: Report) -> str:
     record = report.record
     counts = ((record.cases, "case"), (record.repeats, "repeat"), (len(report.arms), "arm"))
-    size = " × ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+    size = " × ".join(plural(count, noun) for count, noun in counts)
     writes = "writes really ran" if record.real_writes else "no write was run"
     return f"{size}; {writes}; {report.criteria.confidence * 100:g}% intervals"
 

@@ -116,8 +116,8 @@ class Admission:
             evidence.withdraw(job.entry)
         for job in jobs:
             use = job.entry.use
-            reads = {name for rule in (use.allow, use.approval) if isinstance(rule, Rule) for name in rule.typed.free}
-            if awaited and (reads & awaited or not self._would_go_ahead(job)):
+            reads = (rule.typed.free for rule in (use.allow, use.approval) if isinstance(rule, Rule))
+            if awaited and (any(names & awaited for names in reads) or not self._would_go_ahead(job)):
                 found.append(job.calls[0])
             if use.tool.is_write:
                 awaited.add(f"errors.{use.tool.name}")

@@ -304,7 +304,7 @@ class Batch:
         if event.outcome == "failed":
             job.entry.fail("tool-error", "the write did not happen")
         elif event.value is None:
-            if self._stage.reads_result(job.entry.key[0]):
+            if self._stage.reads("calls", job.entry.key[0], "*", "result"):
                 raise UsageError(
                     f"the rules read the result of `{job.entry.key[0]}`, so give it: `--resolve "
                     f"{event.id}=done:RESULT.json`, or `('done', result)` in Python"

@@ -72,13 +72,9 @@ def _unguarded(*_: object, **__: object) -> NoReturn:
     )
 
 
-def _same(response: Any) -> Any:
-    return response
-
-
 def _postponed_parser(arguments: dict[str, Any]) -> Callable[[Any], Any]:
     """`responses.parse` must not read a message, or quote it in an error, before the guard has."""
-    parse: Callable[[Any], Any] = arguments.get("options", {}).pop("post_parser", _same)
+    parse: Callable[[Any], Any] = arguments.get("options", {}).pop("post_parser", lambda response: response)
     return parse
 
 
@@ -100,26 +96,25 @@ class _Post:
         return True
 
     @contextmanager
-    def _noting_failure(self, guarded: bool) -> Iterator[None]:
+    def _noting_failure(self) -> Iterator[None]:
         try:
             yield
         except openai.APIError as error:
-            if guarded:
-                self._gate.watcher.failed(faults.of_request(error))
+            self._gate.watcher.failed(faults.of_request(error))
             raise
 
 
 class _SyncPost(_Post):
     def __call__(self, path: str, **arguments: Any) -> Any:
-        guarded = self._guards(path, arguments)
-        parse = _postponed_parser(arguments) if guarded else _same
-        with self._noting_failure(guarded):
+        if not self._guards(path, arguments):
+            return self._post(path, **arguments)
+        parse = _postponed_parser(arguments)
+        with self._noting_failure():
             response = self._post(path, **arguments)
-        if guarded and arguments.get("stream"):
+        if arguments.get("stream"):
             return GatedStream(response, self._events(response))
-        if guarded:
-            self._judge(wire.as_json(response))
-            self._gate.withhold(response)
+        self._judge(wire.as_json(response))
+        self._gate.withhold(response)
         return parse(response)
 
     def _judge(self, body: Any) -> None:
@@ -139,15 +134,15 @@ class _SyncPost(_Post):
 
 class _AsyncPost(_Post):
     async def __call__(self, path: str, **arguments: Any) -> Any:
-        guarded = self._guards(path, arguments)
-        parse = _postponed_parser(arguments) if guarded else _same
-        with self._noting_failure(guarded):
+        if not self._guards(path, arguments):
+            return await self._post(path, **arguments)
+        parse = _postponed_parser(arguments)
+        with self._noting_failure():
             response = await self._post(path, **arguments)
-        if guarded and arguments.get("stream"):
+        if arguments.get("stream"):
             return AsyncGatedStream(response, self._events(response))
-        if guarded:
-            await self._judge(wire.as_json(response))
-            self._gate.withhold(response)
+        await self._judge(wire.as_json(response))
+        self._gate.withhold(response)
         return parse(response)
 
     async def _judge(self, body: Any) -> None:

@@ -10,7 +10,6 @@ import msgspec
 
 from .. import jsondata
 from ..expr.mentions import Text
-from ..expr.typed import overlap
 from ..jsondata import KeyPath, dotted, leaves, show
 from ..plan import STAGE_INPUT
 from .accepted import Accepted
@@ -58,7 +57,7 @@ def typed_in(accepted: Accepted, data: jsondata.Json) -> str | None:
             value = None if code.reads(path) or (everyday and not _rules_read(accepted, path)) else value
         if value is not None:
             return f"{show(value, 80)}, from `{dotted(path)}`, is typed into it"
-    if (STAGE_INPUT, b"{}") not in accepted.replies and any(_rules_read(accepted, (root,)) for root in data):
+    if (STAGE_INPUT, b"{}") not in accepted.replies and any(accepted.stage.reads(root) for root in data):
         return "it never calls `stage_input()`, though the rules read the stage's data"
     results = (jsondata.loads(text) for texts in accepted.replies.values() for text in texts)
     ids = [value for result in results for _, value in leaves(result) if _is_id(value)]
@@ -94,5 +93,4 @@ def _vocabulary(accepted: Accepted) -> set[Any]:
 
 
 def _rules_read(accepted: Accepted, path: KeyPath) -> bool:
-    origin = tuple(step if isinstance(step, str) else "*" for step in path)
-    return any(overlap(read, origin) for rule in accepted.stage.rules() for read in rule.typed.touches())
+    return accepted.stage.reads(*(step if isinstance(step, str) else "*" for step in path))

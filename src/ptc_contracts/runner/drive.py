@@ -69,7 +69,7 @@ class _Driver:
         if host.transport not in get_args(TransportName):
             raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
         known = self._loop.variables.values.values()
-        if all(stage.program is None for stage in self._loop.contract.plan.stages.values()):
+        if not self._loop.contract.has_pins:
             self._transport = _transport(host, threads)  # Now, so that a missing key is found before any work.
         self._loop.censor = lambda text: secrets.redacted(
             text, *known, self._transport and self._transport.client.api_key
