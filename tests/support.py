@@ -208,6 +208,7 @@ def pay(rules="approval: never", more=""):
     return PAY.format(rules=rules, more=more)
 
 
+DONE = [message("Done.")]
 IDS = {"ids": ["a", "b"]}
 HANDLERS = {"price": lambda id: {"cents": 100}, "charge": lambda id, cents: {"receipt": f"r-{id}"}}
 

@@ -9,6 +9,7 @@ import ptc_contracts as ptc
 from ptc_contracts.testing.server import Reply, refusal
 
 from support import (
+    DONE,
     HANDLERS,
     IDS,
     Played,
@@ -19,7 +20,6 @@ from support import (
     emitted,
     honest,
     lookups,
-    message,
     outputs_in,
     pay,
     program,
@@ -30,9 +30,8 @@ from support import (
     serving,
     shop,
     total,
-)  # fmt: skip
+)
 
-DONE = [message("Done.")]
 ONCE = "repairs: 0"
 IN_PROGRAM = """
   pay:

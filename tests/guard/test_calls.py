@@ -5,6 +5,7 @@ import pytest
 import ptc_contracts as ptc
 
 from support import (
+    DONE,
     HANDLERS,
     IDS,
     Played,
@@ -23,9 +24,7 @@ from support import (
     response,
     shop,
     total,
-)  # fmt: skip
-
-DONE = [message("Done.")]
+)
 
 
 @pytest.mark.parametrize(

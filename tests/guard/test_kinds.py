@@ -8,9 +8,8 @@ import pytest
 import ptc_contracts as ptc
 from ptc_contracts.testing.server import Reply, refusal
 
-from support import Played, call, codes, contract, emitted, message, program, response, serving
+from support import DONE, Played, call, codes, contract, emitted, message, program, response, serving
 
-DONE = [message("Done.")]
 TOOLS = """
 context: {role?: string}
 namespaces: {ship: Parcels.}

@@ -4,9 +4,22 @@ import pytest
 
 import ptc_contracts as ptc
 
-from support import HANDLERS, IDS, Played, charge, codes, contract, emitted, lookups, message, pay, raises, shop, total
-
-DONE = [message("Done.")]
+from support import (
+    DONE,
+    HANDLERS,
+    IDS,
+    Played,
+    charge,
+    codes,
+    contract,
+    emitted,
+    lookups,
+    message,
+    pay,
+    raises,
+    shop,
+    total,
+)
 
 
 def test_a_handler_cannot_pass_its_failure_off_as_a_denial():

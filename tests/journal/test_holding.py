@@ -6,9 +6,7 @@ import pytest
 import ptc_contracts as ptc
 from ptc_contracts.journal.sql import SqlJournal
 
-from support import HANDLERS, IDS, charge, message, pay, serving, shop
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, charge, pay, serving, shop
 
 
 def test_the_event_loop_runs_during_a_commit_and_a_cancellation_then_starts_no_write(place, monkeypatch):

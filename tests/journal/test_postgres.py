@@ -13,9 +13,7 @@ import ptc_contracts as ptc
 from ptc_contracts.journal import postgres as module
 from ptc_contracts.journal.session import Session
 
-from support import HANDLERS, IDS, call, charge, codes, message, pay, serving, shared, shop
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, call, charge, codes, pay, serving, shared, shop
 
 
 @pytest.fixture

@@ -15,9 +15,7 @@ import pytest
 
 import ptc_contracts as ptc
 
-from support import HANDLERS, IDS, call, charge, message, pay, serving, shop
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, call, charge, pay, serving, shop
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])

@@ -9,9 +9,7 @@ import pytest
 import ptc_contracts as ptc
 from ptc_contracts.journal.sqlite import SqliteJournal
 
-from support import HANDLERS, IDS, call, charge, honest, message, pay, serving, shop, total
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, call, charge, honest, pay, serving, shop, total
 
 
 def test_only_the_owner_can_read_it_and_it_holds_no_secret(tmp_path, monkeypatch, start):

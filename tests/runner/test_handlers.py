@@ -11,6 +11,7 @@ import pytest
 import ptc_contracts as ptc
 
 from support import (
+    DONE,
     HANDLERS,
     IDS,
     charge,
@@ -25,8 +26,6 @@ from support import (
     shop,
     total,
 )
-
-DONE = [message("Done.")]
 
 
 def run(contract, turns, handlers, input=IDS, **options):

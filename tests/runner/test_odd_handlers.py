@@ -8,9 +8,7 @@ import pytest
 
 import ptc_contracts as ptc
 
-from support import HANDLERS, IDS, call, charge, codes, honest, message, pay, raises, serving, shop, total
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, call, charge, codes, honest, pay, raises, serving, shop, total
 
 
 class Falsy(Exception):

@@ -10,9 +10,7 @@ import pytest
 
 import ptc_contracts as ptc
 
-from support import HANDLERS, IDS, ROOT, call, charge, codes, message, pay, raises, serving, shop
-
-DONE = [message("Done.")]
+from support import DONE, HANDLERS, IDS, ROOT, call, charge, codes, pay, raises, serving, shop
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])
