@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from ptc_contracts import cli, limits
-from ptc_contracts.diagnostics import ERRORS, WARNINGS
+from ptc_contracts import cli
 from ptc_contracts.expr.functions import FUNCTIONS, signature
 from ptc_contracts.result import VIOLATIONS
+from ptc_contracts.util import limits
+from ptc_contracts.util.diagnostics import ERRORS, WARNINGS
 
 PAGE = Path(__file__).with_name("reference.md")
 LIMITS = {

@@ -6,17 +6,19 @@ from support import EXAMPLES, ROOT
 
 PACKAGE = ROOT / "src" / "ptc_contracts"
 LAYERS = [
-    "limits errors jsondata files diagnostics grammars durations extras",
+    "errors util",
     "schema expr",
-    "plan graph checked events result",
+    "plan events result",
     "compiler guard providers",
-    "faults loop watch timeline",
-    "contract journal threads transports sandbox",
+    "loop",
+    "contract journal sandbox",
     "runner",
-    "running middleware",
-    "testing pin diff diagram evaluation importers integrations",
+    "watch",
+    "testing pin review evaluation importers integrations",
     "cli __main__ __init__",
 ]
+WITH_EFFECTS = ("util/threads.py", "/transports/")
+"""The parts of the lower five layers that may use a clock, a thread or the network."""
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 EFFECTS = {"asyncio", "threading", "socket", "time", "random", "secrets", "subprocess", "sqlite3", "openai", "httpx2"}
 
@@ -41,7 +43,8 @@ def test_no_layer_imports_a_higher_one_and_the_lower_five_have_no_effects():
         layer = LAYER[file.relative_to(PACKAGE).parts[0].removesuffix(".py")]
         for name in imports(file):
             assert LAYER.get(name, 0) <= layer, f"{file} imports {name}"
-            assert layer > 4 or name.removeprefix("!") not in EFFECTS, f"{file} imports {name}"
+            may_act = layer > 4 or any(part in file.as_posix() for part in WITH_EFFECTS)
+            assert may_act or name.removeprefix("!") not in EFFECTS, f"{file} imports {name}"
 
 
 def loaded_by(folder, *words):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .contract import Contract, load
-    from .diagnostics import Diagnostic
     from .errors import (
         ContractError,
         ContractViolation,
@@ -23,12 +22,13 @@ if TYPE_CHECKING:
     from .journal.base import Journal
     from .journal.locate import open_journal
     from .journal.memory import MemoryJournal
-    from .loop import Call, Loop
-    from .middleware.client import result_of, wrap
-    from .middleware.verification import verify
+    from .loop.loop import Call, Loop
+    from .loop.timeline import Update
     from .result import Approval, Decided, Failure, Result, StageResult, Usage, Violation, Write
-    from .running import Stream, aresume, arun, resume, run, stream
-    from .timeline import Update
+    from .runner.api import Stream, aresume, arun, resume, run, stream
+    from .util.diagnostics import Diagnostic
+    from .watch.client import result_of, wrap
+    from .watch.verification import verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -71,19 +71,19 @@ __all__ = [
 ]
 _HOMES = {
     "contract": "Contract load",
-    "diagnostics": "Diagnostic",
+    "util.diagnostics": "Diagnostic",
     "errors": "ContractError ContractViolation InputError JournalError PtcError RunBusy "
     "ToolError TransientError UsageError",
     "integrations.mcp.server": "McpServer",
     "journal.base": "Journal",
     "journal.locate": "open_journal",
     "journal.memory": "MemoryJournal",
-    "loop": "Call Loop",
-    "middleware.client": "result_of wrap",
-    "middleware.verification": "verify",
+    "loop.loop": "Call Loop",
+    "watch.client": "result_of wrap",
+    "watch.verification": "verify",
     "result": "Approval Decided Failure Result StageResult Usage Violation Write",
-    "running": "Stream aresume arun resume run stream",
-    "timeline": "Update",
+    "runner.api": "Stream aresume arun resume run stream",
+    "loop.timeline": "Update",
 }
 
 if not TYPE_CHECKING:

@@ -10,16 +10,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import jsondata, limits
-from .checked import CheckedPlan
-from .diagnostics import Diagnostic, suggest
 from .errors import ContractError, InputError, UsageError
 from .events import RunStarted
-from .files import read_json, read_text
-from .jsondata import Json
-from .loop import Loop, Setup
+from .loop.loop import Loop, Setup
+from .plan.checked import CheckedPlan
 from .providers import prices as price_tables
 from .providers.openai import conversation, tools
+from .util import jsondata, limits
+from .util.diagnostics import Diagnostic, suggest
+from .util.files import read_json, read_text
+from .util.jsondata import Json
 
 if TYPE_CHECKING:
     from .providers.prices import PriceSource

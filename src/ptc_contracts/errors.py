@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .diagnostics import Diagnostic
     from .result import Violation
+    from .util.diagnostics import Diagnostic
 
 
 class PtcError(Exception):

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from .jsondata import Json, dumps, loads
 from .result import Approval, Result, StageResult, Violation
+from .util.jsondata import Json, dumps, loads
 
 PIN = "pin"
 """The id of a pinned program."""
@@ -29,18 +29,18 @@ def error_in(reply: str) -> Json | None:
 
 
 class _Value(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
-    pass
+    """Journals store a value under its tag, so a class that is renamed keeps its old name as the tag."""
 
 
 # The items of a response
 
 
-class Program(_Value, frozen=True):
+class ProgramCode(_Value, frozen=True, tag="Program"):
     id: str
     code: str
 
 
-class Call(_Value, frozen=True):
+class ToolCall(_Value, frozen=True, tag="Call"):
     id: str
     tool: str
     arguments: str
@@ -53,7 +53,7 @@ class Call(_Value, frozen=True):
 class HostedCall(_Value, frozen=True):
     """A call that the provider ran itself, or an item that this release does not know."""
 
-    call: Call
+    call: ToolCall
     result: Any = None
     error: str | None = None
     request: str | None = None
@@ -77,11 +77,11 @@ class Answer(_Value, frozen=True):
     citations: list[Json] = field(default_factory=list)
 
 
-class Refusal(_Value, frozen=True):
+class ModelRefusal(_Value, frozen=True, tag="Refusal"):
     text: str
 
 
-Item = Program | Call | HostedCall | ToolSearch | ProgramOutput | Answer | Refusal
+Item = ProgramCode | ToolCall | HostedCall | ToolSearch | ProgramOutput | Answer | ModelRefusal
 
 
 class Tokens(Struct, frozen=True, omit_defaults=True):
@@ -126,7 +126,7 @@ class ModelResponded(_Value, frozen=True):
 class ProgramAdvanced(_Value, frozen=True):
     """The pinned program waits for these calls, or has ended."""
 
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     output: ProgramOutput | None = None
 
 
@@ -252,14 +252,14 @@ class Grant(_Value, frozen=True):
     args: Json
 
 
-class Offer(_Value, frozen=True):
+class OfferTools(_Value, frozen=True, tag="Offer"):
     """Answer a tool search with these tools."""
 
     id: str
     tools: list[str]
 
 
-class Reply(_Value, frozen=True):
+class AnswerCall(_Value, frozen=True, tag="Reply"):
     id: str
     text: str
     source: Literal["handler", "ledger", "guard"] = "handler"
@@ -270,7 +270,7 @@ class AskApproval(_Value, frozen=True):
     call: str
 
 
-class Report(_Value, frozen=True):
+class ReportViolation(_Value, frozen=True, tag="Report"):
     violation: Violation
 
 
@@ -303,10 +303,10 @@ Decision = (
     | Unpin
     | Execute
     | Grant
-    | Offer
-    | Reply
+    | OfferTools
+    | AnswerCall
     | AskApproval
-    | Report
+    | ReportViolation
     | Accept
     | EndStage
     | Pause

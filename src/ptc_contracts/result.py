@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from .errors import UsageError
-from .jsondata import Json
+from .util.jsondata import Json
 
 Status = Literal["completed", "failed", "rejected", "awaiting_approval"]
 Route = Literal["program", "direct", "pinned"]

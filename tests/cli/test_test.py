@@ -10,7 +10,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.testing import Program, Simulator, load_scenario
-from ptc_contracts.testing.scenarios.fixtures import Stand
+from ptc_contracts.testing.scenarios.fixtures import ScenarioFakes
 
 from support import EXAMPLES
 
@@ -86,7 +86,7 @@ def test_bad_usage_is_explained(ptcc, words, message):
 def test_an_exported_run_passes_with_no_handlers(ptcc, file, monkeypatch):
     monkeypatch.setenv("CARRIER_TOKEN", "made-up-token")
     scenario = load_scenario(file)
-    stand = Stand(scenario)
+    stand = ScenarioFakes(scenario)
     host = {"handlers": stand.handlers(), "client": stand.simulator().client(), "approve": stand.approve}
     real = ptc.run(scenario.contract, scenario.input, context=scenario.context, journal="runs.db", **host)
     words = ("test", "--export", real.run_id, "--journal", "runs.db", "-o", "saved.scenario.yaml")
@@ -114,7 +114,7 @@ def test_an_export_keeps_text_that_yaml_would_read_as_something_else(ptcc):
         "1_000",
     ]
     scenario = load_scenario("repair.scenario.yaml")
-    client = Stand(scenario).simulator(scenario.script["survey"][2:3]).client()
+    client = ScenarioFakes(scenario).simulator(scenario.script["survey"][2:3]).client()
     handlers = {"get_stock": lambda sku: {"units": 1}}
     real = ptc.run(scenario.contract, {"skus": skus, "minimum": 2}, handlers=handlers, client=client, journal="runs.db")
     ptcc("test", "--export", real.run_id, "--journal", "runs.db")

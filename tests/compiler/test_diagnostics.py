@@ -1,6 +1,6 @@
 import pytest
 
-from ptc_contracts.diagnostics import ERRORS, WARNINGS
+from ptc_contracts.util.diagnostics import ERRORS, WARNINGS
 
 from support import compiled
 

@@ -5,7 +5,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.compiler import stored
-from ptc_contracts.jsondata import dumps
+from ptc_contracts.util.jsondata import dumps
 
 from support import compiled, contract, shared
 

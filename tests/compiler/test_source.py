@@ -1,9 +1,9 @@
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts import limits
 from ptc_contracts.compiler import emit
 from ptc_contracts.compiler.pipeline import check
+from ptc_contracts.util import limits
 
 from support import EXAMPLES, Played, call, compiled, contract, emitted, message, program
 

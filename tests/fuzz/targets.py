@@ -12,9 +12,9 @@ from ptc_contracts.errors import InputError
 from ptc_contracts.expr.check import Checker, Environment
 from ptc_contracts.expr.claims import claims, holds_when_empty
 from ptc_contracts.expr.rule import Rule
-from ptc_contracts.jsondata import dumps, plain
 from ptc_contracts.schema.shape import Shape
 from ptc_contracts.schema.shorthand import Shorthand
+from ptc_contracts.util.jsondata import dumps, plain
 
 CONTRACTS = sorted((Path(__file__).parents[2] / "examples").glob("*/stage.yaml"))
 ROW = {"id": "string", "n": "number", "ok": "boolean", "at": "datetime", "day?": "date", "tags": "list<string>"}

@@ -16,7 +16,7 @@ from integrations.mcp_servers import scripted
 import ptc_contracts as ptc
 from ptc_contracts import McpServer
 from ptc_contracts.integrations.mcp import results
-from ptc_contracts.integrations.mcp.session import NotSent, Session
+from ptc_contracts.integrations.mcp.session import McpSession, NotSent
 
 from support import EXAMPLES, ROOT, call, codes, contract, emitted, message, outputs_in, program, serving
 
@@ -144,7 +144,7 @@ def test_a_write_that_cannot_have_run_has_failed(reply, declines):
 def test_a_lost_server_may_have_run_the_call_that_was_only_being_listened_for(method, sent):
     cause = httpx2.ConnectError("refused", request=httpx2.Request(method, "http://127.0.0.1/mcp"))
     session = SimpleNamespace(_server=McpServer(COMMAND))
-    assert isinstance(Session._broken(session, cause, SimpleNamespace(last_words=str)), NotSent) is not sent
+    assert isinstance(McpSession._broken(session, cause, SimpleNamespace(last_words=str)), NotSent) is not sent
 
 
 def test_a_server_that_died_is_started_again_and_its_secrets_stay_out_of_the_journal(ptcc):  # noqa: F811

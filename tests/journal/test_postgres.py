@@ -11,7 +11,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.journal import postgres as module
-from ptc_contracts.journal.session import Session
+from ptc_contracts.journal.session import PostgresSession
 
 from support import DONE, HANDLERS, IDS, call, charge, codes, pay, serving, shared, shop
 
@@ -148,7 +148,7 @@ def test_a_database_that_cannot_hold_all_text_is_refused(postgres):
 
 
 def test_commits_are_durable_whatever_the_servers_default(postgres):
-    with closing(Session({"conninfo": f"{postgres}%20-csynchronous_commit%3Doff"})) as session, session.using():
+    with closing(PostgresSession({"conninfo": f"{postgres}%20-csynchronous_commit%3Doff"})) as session, session.using():
         assert session.execute("SHOW synchronous_commit", ()).fetchall() == [("on",)]
 
 

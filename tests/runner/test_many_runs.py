@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts.loop import Loop
+from ptc_contracts.loop.loop import Loop
 
 from support import emitted, lookups, message, serving, shop, total
 

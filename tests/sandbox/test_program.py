@@ -10,16 +10,16 @@ import pytest
 
 from ptc_contracts import UsageError
 from ptc_contracts.sandbox import pool
-from ptc_contracts.sandbox.program import Batch, End, Program
+from ptc_contracts.sandbox.program import End, RunningProgram, Waiting
 
 from support import recording
 
 
 def play(code, tools=("echo",), reply=lambda call: call.arguments, **options):
     batches = []
-    with Program(code, tools, **options) as program:
+    with RunningProgram(code, tools, **options) as program:
         step = program.start()
-        while isinstance(step, Batch):
+        while isinstance(step, Waiting):
             batches.append([(call.tool, call.arguments) for call in step.calls])
             step = program.resume({call.id: reply(call) for call in step.calls})
     return batches, step
@@ -92,10 +92,12 @@ def test_the_clock_and_random_numbers_repeat():
 
 
 def test_killing_one_program_does_not_spoil_a_paused_one():
-    paused = Program("let n = 0; for (const i of [1, 2]) n += await tools.echo(Math.random()); text(n)", ["echo"])
+    paused = RunningProgram(
+        "let n = 0; for (const i of [1, 2]) n += await tools.echo(Math.random()); text(n)", ["echo"]
+    )
     paused.start()
     paused.resume({0: "20"})
-    hung = Program("for (;;) {}", [], seconds=60)
+    hung = RunningProgram("for (;;) {}", [], seconds=60)
     threading.Timer(0.1, hung.close).start()
     assert hung.start().error == "the program was stopped"
     assert paused.resume({1: "22"}) == End("42")
@@ -103,16 +105,16 @@ def test_killing_one_program_does_not_spoil_a_paused_one():
 
 def test_many_paused_programs_share_a_few_processes(monkeypatch):
     monkeypatch.setattr(pool, "PAUSED", 8)
-    programs = [Program(f"text({n} + await tools.echo({{}}))", ["echo"]) for n in range(60)]
+    programs = [RunningProgram(f"text({n} + await tools.echo({{}}))", ["echo"]) for n in range(60)]
     with ThreadPoolExecutor(20) as threads:
-        list(threads.map(Program.start, programs))
+        list(threads.map(RunningProgram.start, programs))
         assert len(pool.POOL.workers) <= pool.WORKERS
         ends = list(threads.map(lambda program: program.resume({0: "1"}), programs))
     assert ends == [End(str(n + 1)) for n in range(60)]
 
 
 def test_every_call_needs_a_reply():
-    with Program("await Promise.all([tools.echo(1), tools.echo(2)])", ["echo"]) as program:
+    with RunningProgram("await Promise.all([tools.echo(1), tools.echo(2)])", ["echo"]) as program:
         program.start()
         with pytest.raises(UsageError, match="call 1 of the program has no reply"):
             program.resume({0: "1"})
@@ -121,7 +123,7 @@ def test_every_call_needs_a_reply():
 def test_no_worker_outlives_its_parent():
     script = """
 from ptc_contracts.sandbox import pool, program
-hung = program.Program("await tools.a({}); for (;;) {}", ["a"], seconds=60)
+hung = program.RunningProgram("await tools.a({}); for (;;) {}", ["a"], seconds=60)
 hung.start()
 print(pool.POOL.workers[0].process.pid, flush=True)
 hung.resume({0: "1"})

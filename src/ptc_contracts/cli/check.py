@@ -6,10 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .. import jsondata
 from ..compiler.pipeline import check
-from ..diagnostics import Diagnostic, plural
 from ..errors import InputError
+from ..util import jsondata
+from ..util.diagnostics import Diagnostic, plural
 from .render import print_diagnostics
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .. import jsondata
 from ..contract import load
-from ..diff import Change, compare, render
-from ..diff.git import load_at
 from ..errors import UsageError
+from ..review.diff import Change, compare, render
+from ..review.diff.git import load_at
+from ..util import jsondata
 
 
 def configure(parser: ArgumentParser) -> None:

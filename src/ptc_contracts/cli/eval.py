@@ -13,14 +13,14 @@ from typing import Any, get_args
 
 from tqdm import tqdm
 
-from .. import jsondata, limits
 from ..contract import Contract, load
 from ..errors import InputError, UsageError
 from ..evaluation import Criteria, Evaluation, derive, log, page, read_cases, text
 from ..evaluation.runs import Progress
 from ..evaluation.verdict import Saving
-from ..files import read_text
 from ..runner.drive import TransportName
+from ..util import jsondata, limits
+from ..util.files import read_text
 from . import hosting
 from . import options as shared
 from .render import print_diagnostics

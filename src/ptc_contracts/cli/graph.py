@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ..contract import load
-from ..diagram import mermaid
+from ..review.diagram import mermaid
 from . import options as shared
 
 

@@ -11,8 +11,8 @@ from typing import Any, get_args
 
 from ..integrations.mcp import addresses
 from ..result import Result
+from ..runner.api import HostOptions
 from ..runner.drive import TransportName
-from ..running import HostOptions
 from . import options as shared
 from . import terminal
 from .render import print_result

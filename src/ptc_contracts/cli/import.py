@@ -9,16 +9,16 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import jsondata
-from ..checked import CheckedTool
-from ..diagnostics import plural
 from ..errors import InputError, UsageError
-from ..files import read_json
 from ..importers import lock
 from ..importers.importing import Imported, imported
-from ..importers.merge import Change, Choices
+from ..importers.merge import Choices, ToolChange
 from ..importers.writing import escaped
-from ..jsondata import Json
+from ..plan.checked import CheckedTool
+from ..util import jsondata
+from ..util.diagnostics import plural
+from ..util.files import read_json
+from ..util.jsondata import Json
 
 _MARKS = {"+": "new", "-": "gone", "~": "changed"}
 _OUTCOMES = {None: "conflict, left as it is", "mine": "kept yours", "upstream": "took upstream's"}
@@ -101,7 +101,7 @@ def main(options: Namespace) -> int:
     return int(bool(merge.changes or merge.newly_refused) if options.check else bool(conflicts or merge.refused))
 
 
-def _changes(changes: list[Change], prefer: str | None) -> Iterator[str]:
+def _changes(changes: list[ToolChange], prefer: str | None) -> Iterator[str]:
     for change in changes:
         what = f"a new {change.tool.spec.effect}" if change.tool else "no longer listed" if change.mark == "-" else ""
         yield f"{change.mark} {change.name}" + (f": {what}" if what else "")
@@ -122,7 +122,7 @@ def _not_strict(tool: CheckedTool) -> str | None:
     return tool.offered.wire.not_strict if tool.spec.kind == "function" else None
 
 
-def _counts(changes: list[Change]) -> str:
+def _counts(changes: list[ToolChange]) -> str:
     counts = Counter[str](change.mark for change in changes)
     return ", ".join(f"{counts[mark]} {word}" for mark, word in _MARKS.items() if counts[mark])
 

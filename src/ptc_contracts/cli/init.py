@@ -6,8 +6,8 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .. import grammars
 from ..errors import InputError
+from ..util import grammars
 
 _STARTER = Path(__file__).with_name("starter")
 

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from .. import events, jsondata
-from ..diagnostics import plural, printable
-from ..jsondata import show
-from ..loop import Step
+from .. import events
+from ..loop.loop import Step
 from ..testing.scenarios.run import Outcome
+from ..util import jsondata
+from ..util.diagnostics import plural, printable
+from ..util.jsondata import show
 from .render import MOST_VIOLATIONS, own_failure
 
 
@@ -54,7 +55,7 @@ def _told(step: Step) -> Iterator[str | events.Execute]:
 
 def _said(item: events.Item) -> str | None:
     match item:
-        case events.Program(code=code):
+        case events.ProgramCode(code=code):
             return f"  the model writes a program of {plural(len(code.strip().splitlines()), 'line')}"
         case events.ProgramOutput(text=text, complete=True):
             return f"  the program emits {_short(text)}"
@@ -69,7 +70,7 @@ def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
     match decision:
         case events.Execute(idempotency_key=key, tool=tool, args=args):
             yield f"  write: {tool} {show(args)}" if key else decision
-        case events.Report(violation=violation):
+        case events.ReportViolation(violation=violation):
             yield f"  caught, {violation.code}: {violation.message}"
         case events.AskModel(feedback=str(), answer_only=False):
             yield "  the model is told what went wrong"

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from ..files import read_json
+from ..util.files import read_json
 
 
 def add_contract(parser: ArgumentParser) -> None:

@@ -7,10 +7,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..diagnostics import printable
 from ..errors import UsageError
 from ..journal.locate import opened
 from ..pin.saving import candidates, save
+from ..util.diagnostics import printable
 from . import options as shared
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from .. import durations
-from ..diagnostics import plural
 from ..journal.locate import opened
+from ..util import durations
+from ..util.diagnostics import plural
 from . import options as shared
 
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from .. import jsondata
-from ..diagnostics import Diagnostic, plural, printable
 from ..result import Failure, Result, Usage
+from ..util import jsondata
+from ..util.diagnostics import Diagnostic, plural, printable
 
 EXITS = {"completed": 0, "failed": 1, "rejected": 1, "awaiting_approval": 3}
 _COLOURS = {"error": 31, "warning": 33, "completed": 32, "failed": 31, "rejected": 31, "awaiting_approval": 33}

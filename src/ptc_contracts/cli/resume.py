@@ -6,8 +6,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from ..files import read_json
-from ..running import resume
+from ..runner.api import resume
+from ..util.files import read_json
 from . import hosting
 
 

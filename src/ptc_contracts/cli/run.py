@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from ..contract import load, new_run_id
-from ..running import run
+from ..runner.api import run
 from . import hosting
 from . import options as shared
 from .render import print_diagnostics

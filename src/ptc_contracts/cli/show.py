@@ -10,12 +10,12 @@ from datetime import datetime
 from itertools import groupby
 from typing import get_args
 
-from .. import jsondata
-from ..diagnostics import printable
 from ..journal.base import Journal, State
 from ..journal.history import latest_result
 from ..journal.locate import opened
-from ..timeline import QUIET, ROUTINE, Timeline, Update
+from ..loop.timeline import QUIET, ROUTINE, Timeline, Update
+from ..util import jsondata
+from ..util.diagnostics import printable
 from . import options as shared
 from .render import usage_line
 

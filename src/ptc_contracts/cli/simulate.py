@@ -8,12 +8,12 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from ..diagnostics import printable
-from ..jsondata import Json
-from ..testing.scenarios.fixtures import Stand
+from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
 from ..testing.server import Reply, Server
 from ..testing.simulator.endpoint import KEY
+from ..util.diagnostics import printable
+from ..util.jsondata import Json
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    simulator = Stand(load_scenario(options.file)).simulator()
+    simulator = ScenarioFakes(load_scenario(options.file)).simulator()
 
     def respond(request: Json, socket: Json | None) -> Reply:
         reply = simulator.respond(request, socket)

@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from .. import jsondata
-from ..diagnostics import plural, printable
+from ..loop.timeline import Update
 from ..result import Approval, Decided
-from ..running import current_user
-from ..timeline import Update
+from ..runner.api import current_user
+from ..util import jsondata
+from ..util.diagnostics import plural, printable
 
 _PATIENCE = 0.2
 

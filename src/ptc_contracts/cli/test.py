@@ -12,17 +12,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .. import jsondata
 from ..contract import Contract, load
-from ..diagnostics import plural
 from ..errors import ContractError, PtcError, UsageError
-from ..files import read_json, read_text
 from ..journal.locate import opened
-from ..jsondata import Json
 from ..testing import is_scenario
 from ..testing.scenarios import export, find, suite, trial
 from ..testing.scenarios.read import load_scenario
 from ..testing.scenarios.scenario import Scenario
+from ..util import jsondata
+from ..util.diagnostics import plural
+from ..util.files import read_json, read_text
+from ..util.jsondata import Json
 from . import hosting, narration
 from . import options as shared
 from .render import EXITS, painted

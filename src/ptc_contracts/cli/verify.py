@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..contract import load
-from ..middleware.verification import verify
+from ..watch.verification import verify
 from . import options as shared
 from .render import print_result
 

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import durations, limits
-from ..diagnostics import Finding
 from ..errors import InputError
-from ..files import read_text
-from ..jsondata import Json, KeyPath
-from ..plan import UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
+from ..plan.model import UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
 from ..providers.openai.kinds import KINDS, LISTED_RESULTS
 from ..schema import refs
 from ..schema.shorthand import BUILT_IN, Shorthand
 from ..schema.types import BROKEN
+from ..util import durations, limits
+from ..util.diagnostics import Finding
+from ..util.files import read_text
+from ..util.jsondata import Json, KeyPath
 from . import pasted
 from .structure import Document
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..checked import ROOT_NAMES, CheckedPlan
-from ..diagnostics import Finding, suggest
 from ..expr.parse import CONSTANTS
-from ..graph import edges
-from ..jsondata import leaves
-from ..plan import STAGE_INPUT, UNREADABLE
+from ..plan.checked import ROOT_NAMES, CheckedPlan
+from ..plan.graph import edges
+from ..plan.model import STAGE_INPUT, UNREADABLE
 from ..providers.openai import tools as api
 from ..schema import refs
+from ..util.diagnostics import Finding, suggest
+from ..util.jsondata import leaves
 from . import kinds
 
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"

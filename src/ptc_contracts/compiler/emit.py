@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from .. import jsondata
-from ..checked import CheckedPlan
 from ..errors import InputError
-from ..files import read_json, read_text
+from ..plan.checked import CheckedPlan
 from ..providers.openai import tools
+from ..util import jsondata
+from ..util.files import read_json, read_text
 from . import stubs
 
 GUARD, STUBS = "guard.json", "contract_types.py"

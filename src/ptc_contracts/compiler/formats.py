@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from .. import grammars, jsondata
-from ..diagnostics import Finding, suggest
-from ..jsondata import Json, dotted
 from ..schema import refs
 from ..schema.validate import Validator
+from ..util import grammars, jsondata
+from ..util.diagnostics import Finding, suggest
+from ..util.jsondata import Json, dotted
 
 _NOUNS = {"object": "a mapping", "array": "a list", "integer": "a whole number", "number": "a number", "string": "text"}
 

@@ -6,11 +6,11 @@ import os
 from functools import cache
 from pathlib import Path
 
-from .. import limits
-from ..diagnostics import Diagnostic, Finding, nearest
 from ..errors import ContractError, InputError
-from ..files import read_text
-from ..jsondata import KeyPath
+from ..util import limits
+from ..util.diagnostics import Diagnostic, Finding, nearest
+from ..util.files import read_text
+from ..util.jsondata import KeyPath
 from . import source
 from .formats import Format
 from .structure import Document
@@ -45,7 +45,7 @@ def _one(path: Path, text: str) -> Document:
     return document
 
 
-def _check_it_is_a_contract(root: source.Node) -> None:
+def _check_it_is_a_contract(root: source.YamlNode) -> None:
     """A file of another kind gets one error, not one for each of its keys."""
     keys = {key.text for key, _ in root.pairs()} if root.kind == "mapping" else set()
     known = contract_format().schema["properties"]

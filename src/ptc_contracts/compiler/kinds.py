@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..checked import CheckedPlan, CheckedStage, CheckedTool
-from ..diagnostics import Finding, listing, suggest
-from ..jsondata import KeyPath, dotted, leaves
-from ..plan import Tool
+from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool
+from ..plan.model import Tool
 from ..providers.openai.kinds import ENVIRONMENTS, KINDS
 from ..providers.openai.tools import TOOL_NAME
 from ..providers.openai.variables import VARIABLE
+from ..util.diagnostics import Finding, listing, suggest
+from ..util.jsondata import KeyPath, dotted, leaves
 
 _CREDENTIAL = r"(?i)auth|key|token|secret|passw|cookie"
 _IN_URL = r"(?i)://[^/@]*:[^/@]+@|[?&][\w-]*(?:key|token|secret|password)=[^&]+"

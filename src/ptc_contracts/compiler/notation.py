@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..jsondata import Json, dumps
 from ..schema import refs
 from ..schema.validate import Schema
+from ..util.jsondata import Json, dumps
 
 _NOTES = (
     *("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -16,7 +16,7 @@ _LINE = 80
 
 
 def typescript(schema: Json, name: str, *, absent_as_null: bool = False) -> str:
-    writer = _Writer(schema, absent_as_null)
+    writer = _TypeScriptWriter(schema, absent_as_null)
     declarations = [f"type {name} = {writer.type(schema)};{writer.comment(schema)}"]
     for ref in writer.referenced:
         target = refs.target(schema, ref)
@@ -24,7 +24,7 @@ def typescript(schema: Json, name: str, *, absent_as_null: bool = False) -> str:
     return "\n".join(declarations)
 
 
-class _Writer:
+class _TypeScriptWriter:
     def __init__(self, root: Json, absent_as_null: bool) -> None:
         self._root, self._absent_as_null = root, absent_as_null
         self.referenced: list[str] = []

@@ -8,11 +8,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from jsonschema_rs import ReferencingError, ValidationError
 
-from ..diagnostics import Finding, nearest
-from ..jsondata import Json, KeyPath
 from ..schema import refs
 from ..schema.dialects import modernised
 from ..schema.validate import Validator, pattern_help
+from ..util.diagnostics import Finding, nearest
+from ..util.jsondata import Json, KeyPath
 
 _CONSTRAINTS = (
     *("type", "enum", "required", "pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),

@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .. import limits
-from ..checked import CheckedPlan
-from ..diagnostics import Diagnostic, Finding, Span, too_many
 from ..errors import ContractError
-from ..files import read_text
-from ..jsondata import KeyPath
-from ..plan import UNREADABLE
+from ..plan.checked import CheckedPlan
+from ..plan.model import UNREADABLE
+from ..util import limits
+from ..util.diagnostics import Diagnostic, Finding, Span, too_many
+from ..util.files import read_text
+from ..util.jsondata import KeyPath
 from . import includes, warnings
 from .build import build
 from .checks import CHECKS

@@ -10,12 +10,12 @@ from pathlib import Path
 import jinja2
 from msgspec.structs import replace
 
-from ..checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..expr.functions import FUNCTIONS, signature
 from ..expr.typed import Typed
-from ..grammars import cache_folder
+from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..providers.openai.kinds import KINDS
 from ..schema.types import Type
+from ..util.grammars import cache_folder
 from .notation import typescript
 
 _SELF_EXPLANATORY = {"len", "sum", "min", "max", "abs", "all", "any", "sorted", "lower", "upper", "strip", "zip"}

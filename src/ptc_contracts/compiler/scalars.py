@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any
 
-from .source import Node
+from .source import YamlNode
 
 _WORDS: dict[str, Any] = {"": None, "~": None}
 _WORDS |= {
@@ -27,11 +27,11 @@ def number(text: str) -> int | float | None:
     return None
 
 
-def is_null(node: Node) -> bool:
+def is_null(node: YamlNode) -> bool:
     return node.is_plain and not node.tag and _WORDS.get(node.text, "") is None
 
 
-def untyped(node: Node) -> Any:
+def untyped(node: YamlNode) -> Any:
     if not node.is_plain or node.tag:
         return node.text
     if node.text in _WORDS:

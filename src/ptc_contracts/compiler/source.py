@@ -8,22 +8,22 @@ from typing import Literal
 import yaml
 from msgspec import Struct, field
 
-from .. import limits
-from ..diagnostics import Diagnostic, Span
 from ..errors import ContractError
+from ..util import limits
+from ..util.diagnostics import Diagnostic, Span
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 BLOCK_HELP = "write the value on the next line, after `>-`, and YAML will leave it alone"
 
 
-class Node(Struct, eq=False):
+class YamlNode(Struct, eq=False):
     kind: Literal["scalar", "sequence", "mapping"]
     span: Span
     text: str = ""
     style: str = ""
     """`""` for a plain scalar or a block collection, `flow` for brackets, or the scalar's quote or block indicator."""
     tag: str | None = None
-    children: list[Node] = field(default_factory=list)
+    children: list[YamlNode] = field(default_factory=list)
     """A mapping's keys and values alternate."""
     size: int = 1
     depth: int = 0
@@ -36,7 +36,7 @@ class Node(Struct, eq=False):
     def is_empty(self) -> bool:
         return self.is_plain and not self.text
 
-    def pairs(self) -> list[tuple[Node, Node]]:
+    def pairs(self) -> list[tuple[YamlNode, YamlNode]]:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
     def part(self, start: int, end: int) -> Span:
@@ -55,7 +55,7 @@ class Node(Struct, eq=False):
         return span if first is None else Span(span.file, span.source, first, position)
 
 
-def parse(file: str, text: str) -> Node:
+def parse(file: str, text: str) -> YamlNode:
     """Raises `ContractError`. It stops at the first syntax error, since YAML after one has no reliable meaning."""
     composer = _Composer(file, text)
     try:
@@ -68,7 +68,7 @@ def parse(file: str, text: str) -> Node:
         start = found.start() if found else 0
         message = f"YAML does not allow the character U+{ord(text[start]):04X}"
         raise composer.error("yaml-syntax", message, start, start + 1, "remove it") from None
-    return composer.root or Node("scalar", Span(file, text, 0, 0))
+    return composer.root or YamlNode("scalar", Span(file, text, 0, 0))
 
 
 class _Composer:
@@ -76,10 +76,10 @@ class _Composer:
 
     def __init__(self, file: str, text: str) -> None:
         self._file, self._text = file, text
-        self._open: list[tuple[Node, str | None]] = []
-        self._anchors: dict[str, Node] = {}
+        self._open: list[tuple[YamlNode, str | None]] = []
+        self._anchors: dict[str, YamlNode] = {}
         self._nodes = 0
-        self.root: Node | None = None
+        self.root: YamlNode | None = None
 
     def error(self, code: str, message: str, start: int, end: int, help: str | None) -> ContractError:
         return ContractError([Diagnostic(code, message, Span(self._file, self._text, start, end), help)])
@@ -87,12 +87,14 @@ class _Composer:
     def take(self, event: yaml.Event) -> None:
         span = Span(self._file, self._text, event.start_mark.index, event.end_mark.index)  # type: ignore[union-attr]
         if isinstance(event, yaml.ScalarEvent):
-            self._add(Node("scalar", span, event.value, event.style or "", event.tag), event.anchor, 1, span)
+            self._add(YamlNode("scalar", span, event.value, event.style or "", event.tag), event.anchor, 1, span)
         elif isinstance(event, yaml.CollectionStartEvent):
             kind: Literal["mapping", "sequence"] = (
                 "mapping" if isinstance(event, yaml.MappingStartEvent) else "sequence"
             )
-            self._open.append((Node(kind, span, style="flow" if event.flow_style else "", tag=event.tag), event.anchor))
+            self._open.append(
+                (YamlNode(kind, span, style="flow" if event.flow_style else "", tag=event.tag), event.anchor)
+            )
             self._check_limits(0, 0, span)
         elif isinstance(event, yaml.CollectionEndEvent):
             node, anchor = self._open.pop()
@@ -107,7 +109,7 @@ class _Composer:
             node = self._anchors[event.anchor]
             self._add(node, None, node.size, span)
 
-    def _add(self, node: Node, anchor: str | None, size: int, span: Span) -> None:
+    def _add(self, node: YamlNode, anchor: str | None, size: int, span: Span) -> None:
         if node.kind == "scalar":
             size = node.size = 1 + len(node.text) // 64
         self._check_limits(size, node.depth, span)

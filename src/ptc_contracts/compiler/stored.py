@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from .. import limits
-from ..checked import CheckedPlan
-from ..diagnostics import Finding
 from ..errors import InputError
-from ..jsondata import Json, KeyPath, dotted
-from ..plan import FORMAT, Plan
+from ..plan.checked import CheckedPlan
+from ..plan.model import FORMAT, Plan
 from ..schema.dialects import modernised
+from ..util import limits
+from ..util.diagnostics import Finding
+from ..util.jsondata import Json, KeyPath, dotted
 from . import pasted
 from .checks import CHECKS
 

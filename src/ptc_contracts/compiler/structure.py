@@ -9,14 +9,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .. import limits
-from ..diagnostics import Diagnostic, Finding, Span, listing, nearest, too_many
 from ..errors import ContractError
-from ..jsondata import Json, KeyPath
 from ..schema import refs
+from ..util import limits
+from ..util.diagnostics import Diagnostic, Finding, Span, listing, nearest, too_many
+from ..util.jsondata import Json, KeyPath
 from . import pasted, scalars, traps
 from .formats import Format, misfits
-from .source import BLOCK_HELP, Node
+from .source import BLOCK_HELP, YamlNode
 
 __all__ = ["Document", "Format"]
 
@@ -31,10 +31,10 @@ _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
 class Document:
-    def __init__(self, root: Node, format: Format) -> None:
+    def __init__(self, root: YamlNode, format: Format) -> None:
         self._format = format
         self.diagnostics: list[Diagnostic] = []
-        self.places: dict[KeyPath, tuple[Node, Node]] = {}
+        self.places: dict[KeyPath, tuple[YamlNode, YamlNode]] = {}
         """The key and the value at each path."""
         self.damaged: set[KeyPath] = set()
         """Where something could not be read, so that its absence proves nothing."""
@@ -71,11 +71,11 @@ class Document:
             span = node.part(*(finding.within or (0, len(node.text))))
         return Diagnostic(finding.code, finding.message, span, finding.help)
 
-    def _read(self, node: Node, key: Node, part: Json, path: KeyPath, is_keyword: bool = False) -> Any:
+    def _read(self, node: YamlNode, key: YamlNode, part: Json, path: KeyPath, is_keyword: bool = False) -> Any:
         """With `is_keyword`, the format has this key here. Otherwise it may be one that is indented wrongly."""
         role, schema = self._format.resolve(part)
         if role == "expression" and node.style == "flow" and not node.tag:
-            node = Node("scalar", node.span, node.span.text, "flow")  # Brackets that YAML took for its own.
+            node = YamlNode("scalar", node.span, node.span.text, "flow")  # Brackets that YAML took for its own.
         self.places[path] = key, node
         if found := traps.tag(node) or traps.comment(node, role):
             self.add(found)
@@ -100,7 +100,7 @@ class Document:
     def _damage(self, path: KeyPath) -> None:
         self.damaged.add(path)
 
-    def _scalar(self, node: Node, key: Node, role: str, schema: Json, path: KeyPath) -> Any:
+    def _scalar(self, node: YamlNode, key: YamlNode, role: str, schema: Json, path: KeyPath) -> Any:
         kinds, text = refs.type_names(schema), node.text
         if not kinds:
             return scalars.untyped(node)
@@ -117,7 +117,7 @@ class Document:
         number = scalars.number(text) if "number" in kinds or ("integer" in kinds and "." not in text) else None
         return text if number is None else number
 
-    def _mapping(self, node: Node, schema: Json, path: KeyPath) -> Json:
+    def _mapping(self, node: YamlNode, schema: Json, path: KeyPath) -> Json:
         known, others = schema.get("properties", {}), schema.get("additionalProperties", {})
         data: Json = {}
         pairs = self._pairs(node, path, str.isidentifier if others is False else None)
@@ -134,10 +134,10 @@ class Document:
         return data
 
     def _pairs(
-        self, node: Node, path: KeyPath, is_key: Callable[[str], bool] | None = None
-    ) -> dict[str, tuple[Node, Node | None]]:
-        pairs: dict[str, tuple[Node, Node | None]] = {}
-        inherited: dict[str, tuple[Node, Node | None]] = {}
+        self, node: YamlNode, path: KeyPath, is_key: Callable[[str], bool] | None = None
+    ) -> dict[str, tuple[YamlNode, YamlNode | None]]:
+        pairs: dict[str, tuple[YamlNode, YamlNode | None]] = {}
+        inherited: dict[str, tuple[YamlNode, YamlNode | None]] = {}
         for key, value in traps.unsplit(node, self.add, is_key):
             if key.kind != "scalar" or key.tag or key.is_empty:
                 self.note("yaml-syntax", "a key must be a name", key.span, "put it in quotes")
@@ -155,13 +155,13 @@ class Document:
                     self._damage((*path, key.text))
         return inherited | pairs
 
-    def _misplaced(self, key: Node) -> bool:
+    def _misplaced(self, key: YamlNode) -> bool:
         if homes := self._format.homes.get(key.text):
             help = f"it belongs {' or '.join(homes)}; check its indentation"
             self.note("misplaced-key", f"`{key.text}` does not belong here", key.span, help)
         return bool(homes)
 
-    def _meant(self, key: Node, known: Json, path: KeyPath) -> str | None:
+    def _meant(self, key: YamlNode, known: Json, path: KeyPath) -> str | None:
         """Report a key that may not stand here. If it is a slip for one that may, go on with that one."""
         name = key.text
         other = _OTHER_NAMES.get(name)
@@ -183,7 +183,7 @@ class Document:
             self._damage(path)
         return meant
 
-    def _schema(self, node: Node, key: Node, path: KeyPath, of_text: bool = False) -> Any:
+    def _schema(self, node: YamlNode, key: YamlNode, path: KeyPath, of_text: bool = False) -> Any:
         """A pasted JSON Schema. Its keywords say where names are due, and its `type` whether values are text."""
         if node.kind == "scalar":
             return self._read(node, key, {}, path)
@@ -209,7 +209,7 @@ class Document:
                 schema[name] = self._keyword(value, key, inner, of_text)
         return schema
 
-    def _keyword(self, node: Node, key: Node, path: KeyPath, of_text: bool) -> Any:
+    def _keyword(self, node: YamlNode, key: YamlNode, path: KeyPath, of_text: bool) -> Any:
         name = key.text
         if of_text and name in _VALUE_KEYWORDS and node.kind != "mapping":
             items = node.children if node.kind == "sequence" else [node]

@@ -6,10 +6,10 @@ import keyword
 import re
 import unicodedata
 
-from ..checked import CheckedPlan
-from ..jsondata import Json
+from ..plan.checked import CheckedPlan
 from ..schema import refs
 from ..schema.validate import Schema
+from ..util.jsondata import Json
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _LONGEST_TYPE = 10_000
@@ -27,7 +27,7 @@ _OUTPUTS = '''def outputs(result: Result) -> Outputs:
 
 
 def render(contract: CheckedPlan) -> str:
-    writer, plan = _Writer(), contract.plan
+    writer, plan = _StubWriter(), contract.plan
     writer.alias("Input", plan.input)
     writer.alias("Context", plan.context)
     methods = []
@@ -53,7 +53,7 @@ def _is_name(text: str) -> bool:
     return text.isidentifier() and normal and not keyword.iskeyword(text) and not text.startswith("__")
 
 
-class _Writer:
+class _StubWriter:
     def __init__(self) -> None:
         self.blocks: list[str] = []
         self._taken = {*_IMPORTED, "Input", "Context", "Outputs", "Handlers", "None", "True", "False"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from .. import limits
-from ..diagnostics import Diagnostic, Span
-from .source import BLOCK_HELP, Node
+from ..util import limits
+from ..util.diagnostics import Diagnostic, Span
+from .source import BLOCK_HELP, YamlNode
 
 _COMMENT = re.compile(r"[ \t]*#")
 _PROSE = ("description", "title", "goal", "$comment")
@@ -22,7 +22,7 @@ def _quoted(text: str) -> str:
     return "'" + " ".join(text.split()).replace("'", "''") + "'"
 
 
-def tag(node: Node) -> Diagnostic | None:
+def tag(node: YamlNode) -> Diagnostic | None:
     if node.tag is None or (node.tag == "tag:yaml.org,2002:str" and node.kind == "scalar"):
         return None
     written = node.span.text.partition("\n")[0]
@@ -30,7 +30,7 @@ def tag(node: Node) -> Diagnostic | None:
     return Diagnostic("yaml-tag", "YAML reads `!` as a tag and drops it", node.span, help)
 
 
-def comment(node: Node, role: str) -> Diagnostic | None:
+def comment(node: YamlNode, role: str) -> Diagnostic | None:
     """A comment after plain text may be the rest of that text."""
     if not node.is_plain or node.is_empty or role not in ("prose", "expression", "type"):
         return None
@@ -57,15 +57,15 @@ def _is_unfinished(text: str, role: str) -> bool:
     return bool(re.search(r"""["'/]|enum\s*<""", rest))
 
 
-def why_empty(node: Node) -> str:
+def why_empty(node: YamlNode) -> str:
     if "#" in _to_line_end(node.span).text:
         return f"YAML reads everything after `#` as a comment: {BLOCK_HELP}"
     return "give it one, or remove the key; if the value is on the next lines, indent them"
 
 
 def unsplit(
-    mapping: Node, report: Callable[[Diagnostic], None], is_key: Callable[[str], bool] | None = None
-) -> Iterator[tuple[Node, Node | None]]:
+    mapping: YamlNode, report: Callable[[Diagnostic], None], is_key: Callable[[str], bool] | None = None
+) -> Iterator[tuple[YamlNode, YamlNode | None]]:
     """The pairs of a mapping. A value that YAML split at a comma is reported and given as None.
 
     The rest of a sentence can look like a pair, as `e.g.: bob` does. `is_key` tells the two apart.
@@ -91,5 +91,5 @@ def unsplit(
         index = end
 
 
-def _is_fragment(key: Node, value: Node) -> bool:
+def _is_fragment(key: YamlNode, value: YamlNode) -> bool:
     return value.is_empty and not key.span.source[key.span.end : key.span.end + 20].lstrip().startswith(":")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import reduce
 
-from ..checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
-from ..diagnostics import Finding, suggest
 from ..expr.claims import claims, holds_when_empty
 from ..expr.parse import member
 from ..expr.typed import POSITION, SIZE, Typed, overlap
-from ..jsondata import KeyPath
+from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..schema.shape import Shape
 from ..schema.types import NUMBERS, Origin, Type
+from ..util.diagnostics import Finding, suggest
+from ..util.jsondata import KeyPath
 
 _STRICT_WITHOUT = {
     "may be null": "either the `?` or the `| null`",

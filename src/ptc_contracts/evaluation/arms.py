@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from ..compiler import stored
 from ..compiler.prompt import add_prompts
 from ..contract import Contract
-from ..diagnostics import listing, suggest
 from ..errors import InputError, UsageError
-from ..plan import Plan
+from ..plan.model import Plan
+from ..util.diagnostics import listing, suggest
 from .direct import Packing, direct, packings
 
 _MODELS = {name: f"gpt-5.6-{name}" for name in ("sol", "terra", "luna")}

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from ..checked import CheckedPlan
-from ..diagnostics import suggest
 from ..errors import UsageError
+from ..plan.checked import CheckedPlan
 from ..providers import prices as price_tables
 from ..providers.prices import Price, Prices
+from ..util.diagnostics import suggest
 from .arms import Arm
 from .log import Log
 

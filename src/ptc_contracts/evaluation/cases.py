@@ -11,30 +11,30 @@ import msgspec
 from msgspec import UNSET, Struct, field
 from msgspec.structs import replace
 
-from .. import jsondata
-from ..checked import CheckedPlan
 from ..contract import start_event
-from ..diagnostics import printable, suggest
 from ..errors import InputError
-from ..files import read_json_values
 from ..guard.machine import Guard
-from ..jsondata import Json, show
+from ..plan.checked import CheckedPlan
+from ..util import jsondata
+from ..util.diagnostics import printable, suggest
+from ..util.files import read_json_values
+from ..util.jsondata import Json, show
 from .matching import misfits
 
 _MOST_PROBLEMS = 10
 _FORM = '{"id": "a name", "input": {…}, "expect": {"output": {…}}}'
 
 
-class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class _CasePart(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Words(_Part, frozen=True):
+class Words(_CasePart, frozen=True):
     mention: list[str | int | float] = field(default_factory=list)
     omit: list[str | int | float] = field(default_factory=list)
 
 
-class Expect(_Part, frozen=True):
+class Expect(_CasePart, frozen=True):
     output: Any = UNSET
     stages: Json = field(default_factory=dict)
     """Null says that the stage must not run."""
@@ -44,13 +44,13 @@ class Expect(_Part, frozen=True):
     writes: dict[str, list[Json]] | None = None
 
 
-class Canned(_Part, frozen=True):
+class Canned(_CasePart, frozen=True):
     args: Json = field(default_factory=dict)
     result: Any = UNSET
     error: str | None = None
 
 
-class Case(_Part, frozen=True):
+class Case(_CasePart, frozen=True):
     id: str | int = ""
     description: str | None = None
     metadata: Any = None

@@ -13,9 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..expr.parse import Node, member, parse
-from ..jsondata import Json, dumps
-from ..plan import AnswerRules, Plan, Stage, Use
+from ..plan.model import AnswerRules, Plan, Stage, Use
 from ..schema import refs
+from ..util.jsondata import Json, dumps
 
 _INNER = "value"
 _PLAIN = {"type", "properties", "required", "additionalProperties", "title", "description", "$defs"}

@@ -12,39 +12,39 @@ import filelock
 import msgspec
 from msgspec import Struct
 
-from .. import jsondata
-from ..diagnostics import listing
 from ..errors import InputError, UsageError
-from ..jsondata import Json
-from .scoring import Run
+from ..util import jsondata
+from ..util.diagnostics import listing
+from ..util.jsondata import Json
+from .scoring import ScoredRun
 
 NAME = "runs.jsonl"
 REPORTS = ("report.json", "report.html")
 
 
-class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class _LogLine(Struct, omit_defaults=True, forbid_unknown_fields=True):
     started: str = ""
     conditions: Json | None = None
     spent: float = 0.0
     simulated: bool = False
-    run: Run | None = None
+    run: ScoredRun | None = None
 
 
 class Log:
     def __init__(self, file: BinaryIO | None, started: str) -> None:
         self._file, self.started = file, started
-        self.runs: dict[str, Run] = {}
+        self.runs: dict[str, ScoredRun] = {}
         self.spent = 0.0
         self.simulated = False
 
     def spend(self, dollars: float, *, simulated: bool = False) -> None:
         if dollars or simulated > self.simulated:
-            self.write(_Entry(spent=dollars, simulated=simulated))
+            self.write(_LogLine(spent=dollars, simulated=simulated))
 
-    def add(self, run: Run) -> None:
-        self.write(_Entry(run=run))
+    def add(self, run: ScoredRun) -> None:
+        self.write(_LogLine(run=run))
 
-    def write(self, entry: _Entry) -> None:
+    def write(self, entry: _LogLine) -> None:
         self.read(entry)
         if self._file:
             try:
@@ -53,7 +53,7 @@ class Log:
             except OSError as error:
                 raise InputError(f"cannot write {self._file.name}: {error.strerror}") from None
 
-    def read(self, entry: _Entry) -> None:
+    def read(self, entry: _LogLine) -> None:
         self.spent += entry.spent
         self.simulated |= entry.simulated
         self.started = entry.started or self.started
@@ -102,16 +102,16 @@ def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> 
                 log.read(entry)
         else:
             file.truncate(0)
-            log.write(_Entry(started=now, conditions=conditions))
+            log.write(_LogLine(started=now, conditions=conditions))
         yield log
 
 
-def _entries(file: BinaryIO, path: Path) -> list[_Entry]:
+def _entries(file: BinaryIO, path: Path) -> list[_LogLine]:
     file.seek(0)
     data = file.read()
     whole = data[: data.rfind(b"\n") + 1]
     try:
-        entries = msgspec.json.Decoder(_Entry).decode_lines(whole)
+        entries = msgspec.json.Decoder(_LogLine).decode_lines(whole)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not an evaluation's log ({error}); choose another folder") from None
     if data and not (entries and entries[0].conditions):

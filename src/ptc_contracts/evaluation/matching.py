@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from ..diagnostics import suggest
 from ..expr.values import keyer
-from ..jsondata import show
 from ..schema import types
 from ..schema.types import Type
+from ..util.diagnostics import suggest
+from ..util.jsondata import show
 
 _KINDS = {dict: {"object"}, list: {"list"}, str: types.TEXTS, bool: {"boolean"}, type(None): {"null"}}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .scoring import Run
+from .scoring import ScoredRun
 from .stats import Estimate
 
 QUALITY = {
@@ -28,7 +28,7 @@ EXPENSE = {
 TITLES = QUALITY | EXPENSE
 
 
-def measured(run: Run) -> dict[str, float | None]:
+def measured(run: ScoredRun) -> dict[str, float | None]:
     """None is a figure that is unknown. One that does not apply is left out."""
     usage = run.usage
     cost = None if usage.cost is None else usage.cost + run.fees

@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 from msgspec import Struct
 
-from .. import jsondata
-from ..diagnostics import printable
+from ..util import jsondata
+from ..util.diagnostics import printable
 from . import measures, text
 from .cases import Case
 from .report import ArmReport, Report
-from .scoring import Run
+from .scoring import ScoredRun
 from .stats import Estimate
 
 _LONGEST_VALUE = 3_000
@@ -76,7 +76,7 @@ def html(report: Report, cases: Sequence[Case]) -> str:
     )
     environment.filters |= {"json": _json, "printable": printable}
     arms, saving = report.arms, report.criteria.saving
-    grid: dict[str, dict[str, list[tuple[int, Run]]]] = {
+    grid: dict[str, dict[str, list[tuple[int, ScoredRun]]]] = {
         str(case.id): {arm.label: [] for arm in arms} for case in cases
     }
     for number, run in enumerate(report.runs):

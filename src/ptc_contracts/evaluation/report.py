@@ -13,7 +13,7 @@ from ..providers.prices import Price
 from . import stats
 from .arms import Arm
 from .measures import QUALITY, TITLES, measured
-from .scoring import Run
+from .scoring import ScoredRun
 from .stats import Estimate
 from .verdict import Criteria, Verdict, decide
 
@@ -65,13 +65,13 @@ class Report(Struct, frozen=True, kw_only=True):
     criteria: Criteria
     arms: list[ArmReport]
     """The baseline is first."""
-    runs: list[Run]
+    runs: list[ScoredRun]
 
 
 _ByCase = dict[str, dict[str, float]]
 
 
-def compared(arms: Sequence[Arm], runs: Sequence[Run], record: Record, criteria: Criteria) -> Iterator[ArmReport]:
+def compared(arms: Sequence[Arm], runs: Sequence[ScoredRun], record: Record, criteria: Criteria) -> Iterator[ArmReport]:
     """The first arm is the baseline."""
     own = {arm.label: [run for run in runs if run.arm == arm.label] for arm in arms}
     base, planned = _by_case(own[arms[0].label]), record.cases * record.repeats
@@ -103,7 +103,7 @@ def compared(arms: Sequence[Arm], runs: Sequence[Run], record: Record, criteria:
         )
 
 
-def _by_case(runs: Sequence[Run]) -> _ByCase:
+def _by_case(runs: Sequence[ScoredRun]) -> _ByCase:
     """For each measure, each case's mean over its repeats. A measure that is unknown for one run is unknown."""
     values: dict[str, dict[str, list[float]]] = {name: {} for name in TITLES}
     for run in runs:

@@ -14,18 +14,19 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from .. import __version__, jsondata
+from .. import __version__
 from ..contract import Contract, new_run_id
 from ..errors import UsageError
 from ..journal.history import latest_result
 from ..journal.memory import MemoryJournal
+from ..loop.timeline import Update
 from ..providers import prices as price_tables
 from ..providers.prices import PriceSource
 from ..runner import handlers as handling
+from ..runner.api import arun
 from ..runner.blocking import block_on
 from ..runner.drive import TransportName
-from ..running import arun
-from ..timeline import Update
+from ..util import jsondata
 from . import budget, log, report
 from .arms import Arm, find
 from .cases import Case, Expect
@@ -252,7 +253,7 @@ class _Session:
 
 def _shared_client() -> Any:
     """One for all runs, so that no run pays for a connection of its own."""
-    from ..transports.base import default_client
+    from ..providers.openai.transports.base import default_client
 
     return default_client()
 

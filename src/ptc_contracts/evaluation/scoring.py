@@ -9,15 +9,15 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from .. import events
-from ..checked import CheckedPlan
 from ..expr.mentions import Text
 from ..expr.values import keyer
 from ..journal.history import decided, happened
-from ..jsondata import Json, show
-from ..loop import Step
+from ..loop.loop import Step
+from ..plan.checked import CheckedPlan
 from ..result import Result, Usage, Violation
 from ..schema import types
 from ..testing.patterns import Patterns
+from ..util.jsondata import Json, show
 from .arms import Arm
 from .cases import Case, Expect
 from .matching import differences, unpaired
@@ -26,7 +26,7 @@ from .trace import Called, Line, calls_of, trace
 _MOST_FAULTS = 10
 
 
-class Run(Struct, kw_only=True):
+class ScoredRun(Struct, kw_only=True):
     arm: str
     case: str
     repeat: int
@@ -62,7 +62,7 @@ class Scorer:
         kinds = {name: tool.spec.kind for name, tool in tools.items()}
         return sum(fees.get(call.tool, fees.get(kinds.get(call.tool, ""), 0.0)) for call in calls)
 
-    def score(self, arm: Arm, case: Case, repeat: int, key: str, result: Result, steps: Sequence[Step]) -> Run:
+    def score(self, arm: Arm, case: Case, repeat: int, key: str, result: Result, steps: Sequence[Step]) -> ScoredRun:
         expect, calls, completed = case.expect, calls_of(steps, self._contract), result.status == "completed"
         outputs, answer = _delivered(arm, result)
         faults = {"output": list(islice(self._output(expect, outputs), _MOST_FAULTS))}
@@ -80,7 +80,7 @@ class Scorer:
             quality["tool_success"] = sum(call.succeeded for call in calls) / len(calls)
         used = [each.usage for each in happened(steps, events.ModelResponded)]
         fallbacks = [each.reason for each in decided(steps, events.Unpin)]
-        return Run(
+        return ScoredRun(
             arm=arm.label,
             case=str(case.id),
             repeat=repeat,

@@ -11,14 +11,14 @@ from openai import AsyncOpenAI
 from ..errors import InputError
 from ..runner import handlers
 from ..runner.drive import TransportName
-from ..testing.scenarios.fixtures import Stand
+from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
 from ..testing.simulator.endpoint import Simulator
 
 
 def _simulator(source: str) -> Simulator:
     if source.endswith((".yaml", ".yml")):
-        return Stand(load_scenario(Path(source))).simulator()
+        return ScenarioFakes(load_scenario(Path(source))).simulator()
     module = handlers.load(source)
     if not hasattr(module, "model"):
         raise InputError(f"{source} defines no `model`; it is a function from a conversation to the next turn")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..checked import CheckedPlan, CheckedTool
 from ..errors import ToolError, UsageError
 from ..expr.values import EvaluationError, keyer
-from ..jsondata import Json
+from ..plan.checked import CheckedPlan, CheckedTool
 from ..schema.examples import example
 from ..testing.patterns import Patterns
+from ..util.jsondata import Json
 from .cases import Canned, Case
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from ..diagnostics import plural, printable
+from ..util.diagnostics import plural, printable
 from .measures import EXPENSE, QUALITY, TITLES, figure, interval
 from .report import ArmReport, Report
 

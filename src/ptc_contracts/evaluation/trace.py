@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from .. import events
-from ..checked import CheckedPlan, CheckedTool
 from ..expr.values import EvaluationError
-from ..jsondata import Json, show
-from ..loop import Step
-from ..timeline import ROUTINE, Timeline
+from ..loop.loop import Step
+from ..loop.timeline import ROUTINE, Timeline
+from ..plan.checked import CheckedPlan, CheckedTool
+from ..util.jsondata import Json, show
 
 _MOST_CALL_LINES = 60
 _LONGEST_LINE = 4_000
@@ -42,7 +42,7 @@ def calls_of(steps: Sequence[Step], contract: CheckedPlan) -> list[Called]:
         for each in step.decisions:
             if isinstance(each, events.Execute) and each.id not in running:
                 calls.append(running.setdefault(each.id, Called(each.tool, each.args)))
-            elif isinstance(each, events.Reply) and each.id in running:
+            elif isinstance(each, events.AnswerCall) and each.id in running:
                 running.pop(each.id).succeeded = events.error_in(each.text) is None
     return calls
 

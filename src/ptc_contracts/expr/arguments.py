@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..diagnostics import Mistake, suggest
 from ..schema import types
 from ..schema.types import STRING, Type
 from ..schema.validate import matcher, pattern_help
+from ..util.diagnostics import Mistake, suggest
 from .compare import disorder, mismatches
 from .functions import FUNCTIONS, Expected, signature
 from .parse import Node

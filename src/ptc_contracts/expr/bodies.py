@@ -10,8 +10,8 @@ from datetime import date, timedelta
 from functools import reduce
 from typing import Any
 
-from ..jsondata import show
 from ..schema.validate import matcher
+from ..util.jsondata import show
 from .values import EvaluationError, Keyer, Table, day, instant, kind_of, nearly, rounded
 
 _MOST_NEAR_MISSES = 32

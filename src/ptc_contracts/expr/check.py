@@ -10,11 +10,11 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from .. import limits
-from ..diagnostics import Finding, Mistake, listing, nearest, suggest
-from ..jsondata import KeyPath
 from ..schema import types
 from ..schema.types import BOOLEAN, ERROR, INTEGER, NUMBER, STRING, TEXTS, Origin, Type, join, list_of
+from ..util import limits
+from ..util.diagnostics import Finding, Mistake, listing, nearest, suggest
+from ..util.jsondata import KeyPath
 from . import arguments, functions, truth
 from .compare import mismatches
 from .functions import A_LIST, A_NUMBER, FUNCTIONS, SORTABLE, Expected

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ..diagnostics import Mistake, suggest
-from ..jsondata import show
 from ..schema.types import NUMBERS, TEXTS, Type
+from ..util.diagnostics import Mistake, suggest
+from ..util.jsondata import show
 from .parse import Node
 from .values import EvaluationError, day, instant
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .. import limits
-from ..jsondata import show
 from ..schema.types import ANY, STRING, Type, join
+from ..util import limits
+from ..util.jsondata import show
 from . import joins
 from .bodies import finite, key_set, sequence
 from .functions import FUNCTIONS, Expected

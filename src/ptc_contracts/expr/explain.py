@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..jsondata import show
+from ..util.jsondata import show
 from .bodies import difference, key_set
 from .evaluate import FAULTS, Scope, build, call_keyer, generator
 from .mentions import Text

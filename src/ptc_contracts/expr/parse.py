@@ -10,9 +10,9 @@ from typing import Any
 from lark import Lark, Token, Transformer
 from msgspec import Struct
 
-from .. import grammars, limits
-from ..diagnostics import Mistake
-from ..jsondata import dumps
+from ..util import grammars, limits
+from ..util.diagnostics import Mistake
+from ..util.jsondata import dumps
 
 CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 GENERATOR = "generator"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..diagnostics import Mistake
+from ..util.diagnostics import Mistake
 from .parse import GENERATOR, Node
 from .typed import Typed
 

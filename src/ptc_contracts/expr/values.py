@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime
 from typing import Any
 
-from ..jsondata import show
 from ..schema.types import Type
+from ..util.jsondata import show
 
 Keyer = Callable[[Any], Any]
 _TRUE, _FALSE = object(), object()

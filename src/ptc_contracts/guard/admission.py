@@ -6,15 +6,15 @@ from collections import deque
 
 from msgspec import Struct
 
-from ..checked import CheckedStage
-from ..events import Call, Reply, tool_error
+from ..events import AnswerCall, ToolCall, tool_error
 from ..expr.rule import Rule
+from ..plan.checked import CheckedStage
 from .calls import CallJudge, Refused
 from .ledger import Entry, Key, Ledger
-from .run import Run
+from .state import RunState
 
 
-class Job(Struct, eq=False, gc=False):
+class PendingCall(Struct, eq=False, gc=False):
     """A call that is to run."""
 
     entry: Entry
@@ -31,16 +31,16 @@ class Job(Struct, eq=False, gc=False):
 
 
 class Admission:
-    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger, judge: CallJudge) -> None:
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, judge: CallJudge) -> None:
         self._stage, self._run, self._ledger, self._judge = stage, run, ledger, judge
-        self.queue: deque[Job] = deque()
+        self.queue: deque[PendingCall] = deque()
         self.reads: dict[str, Entry] = {}
-        self.writes: dict[Key, Job] = {}
+        self.writes: dict[Key, PendingCall] = {}
         self.repeated_writes: list[str] = []
-        self._open_reads: dict[Key, Job] = {}
+        self._open_reads: dict[Key, PendingCall] = {}
         self._hosted_write: str | None = None
 
-    def admit(self, call: Call) -> None:
+    def admit(self, call: ToolCall) -> None:
         try:
             entry = self._judge.read(call)
             if self._hosted_write:  # It runs only with the next request, so this call would overtake it.
@@ -55,7 +55,7 @@ class Admission:
     def refuse(self, calls: list[str], refused: Refused, *, taints: bool = True) -> None:
         self._run.report(refused.code, refused.full, refused.rule)
         self._ledger.evidence.refused += taints
-        self._run.decisions += [Reply(call, tool_error(refused.code, refused.public), "guard") for call in calls]
+        self._run.decisions += [AnswerCall(call, tool_error(refused.code, refused.public), "guard") for call in calls]
 
     def _admit_read(self, call: str, entry: Entry) -> None:
         self._judge.check_allowed(entry)
@@ -67,7 +67,7 @@ class Admission:
                 return
             known = None if self.writes else self._ledger.reads.get(entry.key)
         if known:
-            self._run.decisions.append(Reply(call, known.reply, "ledger"))
+            self._run.decisions.append(AnswerCall(call, known.reply, "ledger"))
         else:
             self._open_reads[entry.key] = self._enqueue(call, entry)
         self.reads[call] = known or entry
@@ -86,7 +86,7 @@ class Admission:
             self._judge.check_allowed(entry)
         if known:
             self._ledger.enter_write(known)
-            run.decisions.append(Reply(call, known.reply, "ledger"))
+            run.decisions.append(AnswerCall(call, known.reply, "ledger"))
             if known.outcome == "failed" and key in run.writes:
                 self.check_tolerated(entry)
         else:
@@ -95,9 +95,9 @@ class Admission:
             self._ledger.evidence.add(entry)
             self._hosted_write = key[0] if entry.use.tool.is_hosted else None
 
-    def _enqueue(self, call: str, entry: Entry) -> Job:
+    def _enqueue(self, call: str, entry: Entry) -> PendingCall:
         self._judge.count(entry)
-        job = Job(entry, [call], approved=not self._judge.needs_approval(entry))
+        job = PendingCall(entry, [call], approved=not self._judge.needs_approval(entry))
         self.queue.append(job)
         return job
 
@@ -109,7 +109,7 @@ class Admission:
             error = self._ledger.evidence.failures(tool)[-1]["error"]
             raise self._run.failure("unhandled-error", f"the write `{tool}` failed: {error['message']}", "fallback")
 
-    def contingent(self, jobs: list[Job]) -> list[str]:
+    def contingent(self, jobs: list[PendingCall]) -> list[str]:
         """The calls that may go ahead unasked only if a write before them succeeds."""
         evidence, found, awaited = self._ledger.evidence, [], set[str]()
         for job in self.writes.values():
@@ -125,7 +125,7 @@ class Admission:
             evidence.add(job.entry)
         return found
 
-    def _would_go_ahead(self, job: Job) -> bool:
+    def _would_go_ahead(self, job: PendingCall) -> bool:
         try:
             self._judge.check_allowed(job.entry)
         except Refused:

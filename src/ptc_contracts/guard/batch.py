@@ -7,40 +7,40 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..checked import CheckedStage
 from ..errors import UsageError
 from ..events import (
     DENIED,
+    AnswerCall,
     ApprovalAnswered,
     AskApproval,
     CallFailed,
     Execute,
     Grant,
     Pause,
-    Reply,
     WriteResolved,
     tool_error,
 )
-from ..jsondata import show
+from ..plan.checked import CheckedStage
 from ..result import Approval, Failure
-from .admission import Admission, Job
+from ..util.jsondata import show
+from .admission import Admission, PendingCall
 from .budget import Meter
 from .calls import CallJudge, Refused, invalid_result
 from .ledger import Entry, Ledger
-from .run import Run, StageOver
+from .state import RunState, StageOver
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.2, 10.0
 
 
 class Batch:
-    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
         self._stage, self._run, self._ledger, self._judge, self._meter = stage, run, ledger, judge, meter
         self.admitted = Admission(stage, run, ledger, judge)
         self._queue, self._writes = self.admitted.queue, self.admitted.writes
-        self._running: dict[str, Job] = {}
-        self.granted: dict[str, Job] = {}
+        self._running: dict[str, PendingCall] = {}
+        self.granted: dict[str, PendingCall] = {}
         """What the provider will run with the next request."""
-        self._asking: dict[str, tuple[Job, Approval]] = {}
+        self._asking: dict[str, tuple[PendingCall, Approval]] = {}
         self._rejudge = self._closed = False
 
     @property
@@ -52,7 +52,7 @@ class Batch:
         return [approval for _, approval in self._asking.values()]
 
     @property
-    def granted_write(self) -> Job | None:
+    def granted_write(self) -> PendingCall | None:
         return next((job for job in self.granted.values() if job.entry.write_id), None)
 
     def may_withdraw(self, call: str) -> bool:
@@ -68,7 +68,7 @@ class Batch:
                 self._ask(job)
         self._advance()
 
-    def _ask(self, job: Job) -> None:
+    def _ask(self, job: PendingCall) -> None:
         entry = job.entry
         job.approved, job.approval = False, "ap_" + self._run.name_for(entry.key, job.calls[0])[:12]
         approval = Approval(job.approval, entry.key[0], entry.args)
@@ -100,7 +100,7 @@ class Batch:
             for entry in {job.entry.key[0]: job.entry for job in self._writes.values() if job.attempts}.values():
                 self.admitted.check_tolerated(entry)
 
-    def _still_allowed(self, job: Job) -> bool:
+    def _still_allowed(self, job: PendingCall) -> bool:
         """Calls were admitted on the strength of the writes before them, and one of those did not happen."""
         try:
             self._judge.check_allowed(job.entry)
@@ -113,11 +113,11 @@ class Batch:
             self._ask(job)
         return True
 
-    def _refund(self, job: Job) -> None:
+    def _refund(self, job: PendingCall) -> None:
         self._meter.spend_calls(-1)
         self._judge.uncount(job.entry)
 
-    def _begin(self, job: Job, is_write: bool) -> None:
+    def _begin(self, job: PendingCall, is_write: bool) -> None:
         self._meter.check_time()
         entry = job.entry
         if is_write:
@@ -130,7 +130,7 @@ class Batch:
             self._running[job.calls[0]] = job
             self._execute(job)
 
-    def _execute(self, job: Job, delay: float = 0.0) -> None:
+    def _execute(self, job: PendingCall, delay: float = 0.0) -> None:
         entry = job.entry
         job.attempts, job.sent, job.doubt = job.attempts + 1, True, None
         timeout = entry.use.tool.spec.timeout
@@ -158,10 +158,10 @@ class Batch:
         try:
             self._judge.settle(entry, value)
         except Refused as refused:
-            self._unusable(Job(entry, [call]), refused)
+            self._unusable(PendingCall(entry, [call]), refused)
         self._ledger.evidence.add(entry)
 
-    def _unusable(self, job: Job, refused: Refused) -> None:
+    def _unusable(self, job: PendingCall, refused: Refused) -> None:
         self._run.report(refused.code, refused.full)
         if job.entry.write_id:  # It happened, but no rule could count it. Nothing may build on that.
             job.entry.succeed(None, tool_error(refused.code, refused.public))
@@ -190,7 +190,7 @@ class Batch:
             entry.fail(event.code, event.message)
         self._settled(job)
 
-    def _retry(self, job: Job) -> bool:
+    def _retry(self, job: PendingCall) -> bool:
         entry = job.entry
         spent = self._ledger.retries.get(entry.key, 0)
         if spent >= self._stage.spec.retries or (entry.write_id and not entry.use.tool.spec.idempotent):
@@ -204,14 +204,14 @@ class Batch:
         self._execute(job, min(_FIRST_DELAY * 2 ** min(spent, 10), _LONGEST_DELAY))
         return True
 
-    def _withdraw(self, job: Job, why: str) -> None:
+    def _withdraw(self, job: PendingCall, why: str) -> None:
         """The host would not run a call that the contract allowed."""
         self._run.usage.calls -= 1
         self._run.writes.pop(job.entry.key, None)
         self._refund(job)
         self.admitted.refuse(job.calls, Refused("call-not-allowed", f"`{job.entry.key[0]}`: {why}"))
 
-    def unknown(self, job: Job, why: str) -> StageOver:
+    def unknown(self, job: PendingCall, why: str) -> StageOver:
         entry, job.in_doubt = job.entry, True
         if job.doubt is None:
             what = f"`{entry.key[0]}` with {show(entry.args)}"
@@ -219,13 +219,13 @@ class Batch:
             self._run.report("write-outcome-unknown", job.doubt)
         return StageOver("failed", "resume", Failure(job.doubt))
 
-    def _job(self, call: str) -> Job:
+    def _job(self, call: str) -> PendingCall:
         job = self._running.get(call) or self.granted.get(call)
         if job is None:
             raise UsageError(f"the call `{call}` is not running: it was never released, or it already has a result")
         return job
 
-    def _settled(self, job: Job) -> None:
+    def _settled(self, job: PendingCall) -> None:
         entry = job.entry
         del (self.granted if entry.use.tool.is_hosted else self._running)[job.calls[0]]
         if entry.write_id and entry.outcome != "done":
@@ -242,10 +242,10 @@ class Batch:
                     self.admitted.check_tolerated(entry)
         self._advance()
 
-    def _reply(self, job: Job) -> None:
-        self._run.decisions.append(Reply(job.calls[0], job.entry.reply, "handler" if job.attempts else "guard"))
+    def _reply(self, job: PendingCall) -> None:
+        self._run.decisions.append(AnswerCall(job.calls[0], job.entry.reply, "handler" if job.attempts else "guard"))
         if len(job.calls) > 1:
-            self._run.decisions += [Reply(call, job.entry.reply, "ledger") for call in job.calls[1:]]
+            self._run.decisions += [AnswerCall(call, job.entry.reply, "ledger") for call in job.calls[1:]]
 
     def _distrust_admissions(self, missed: Entry) -> None:
         self._ledger.evidence.withdraw(missed)
@@ -266,7 +266,7 @@ class Batch:
             self._deny(job)
         self._advance()
 
-    def _deny(self, job: Job) -> None:
+    def _deny(self, job: PendingCall) -> None:
         entry = job.entry
         entry.fail(DENIED, "approval was denied; do not try this call again")
         self._run.denied[entry.key], entry.denied = entry, True

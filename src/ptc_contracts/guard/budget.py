@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..events import Tokens
-from ..plan import Budget
-from .run import Run, StageOver
+from ..plan.model import Budget
+from .state import RunState, StageOver
 
 
 class Meter:
-    def __init__(self, budget: Budget, run: Run) -> None:
+    def __init__(self, budget: Budget, run: RunState) -> None:
         self._budget, self._run = budget, run
         self.calls = self._programs = self._requests = self._tokens = 0
         self._cost = self._seconds = 0.0

@@ -6,14 +6,14 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from .. import jsondata, limits
-from ..checked import CheckedStage, CheckedUse
-from ..events import Call
+from ..events import ToolCall
 from ..expr.rule import Reason, Rule
 from ..expr.values import EvaluationError
-from ..jsondata import Json, show
+from ..plan.checked import CheckedStage, CheckedUse
+from ..util import jsondata, limits
+from ..util.jsondata import Json, show
 from .ledger import Entry, Key, Ledger
-from .run import Run
+from .state import RunState
 
 
 class Refused(Exception):
@@ -26,7 +26,7 @@ class Refused(Exception):
 
 
 class CallJudge:
-    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger) -> None:
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger) -> None:
         self._stage, self._scope = stage, ledger.scope_of_call
         self._counts: Counter[str] = Counter()
         self._once: dict[tuple[str, Any], Key] = {}
@@ -36,7 +36,7 @@ class CallJudge:
                 with suppress(Refused):
                     self._once[self._once_key(use.once_per, entry)] = entry.key
 
-    def read(self, call: Call) -> Entry:
+    def read(self, call: ToolCall) -> Entry:
         """The call as its handler would take it, if the stage offers the tool to this caller."""
         stage = self._stage
         use = stage.use_of(call)
@@ -56,12 +56,12 @@ class CallJudge:
             raise Refused("tool-not-allowed", message)
         return self.entry(use, call)
 
-    def entry(self, use: CheckedUse, call: Call) -> Entry:
+    def entry(self, use: CheckedUse, call: ToolCall) -> Entry:
         args = self._arguments(use, call)
         same = args["commands"] if call.kind == "shell" else args  # Other limits do not make it another command.
         return Entry(use, (use.tool.name, jsondata.canonical(same)), args)
 
-    def _arguments(self, use: CheckedUse, call: Call) -> Json:
+    def _arguments(self, use: CheckedUse, call: ToolCall) -> Json:
         tool, text = use.tool, call.arguments
         try:
             args: Json = tool.arguments_from(call)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..jsondata import Json, dumps
+from ..util.jsondata import Json, dumps
 from .calls import Refused
 from .ledger import Entry
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..checked import CheckedStage
 from ..events import CallFailed, HostedCall, Item, RequestFailed
-from ..jsondata import show
-from .admission import Job
+from ..plan.checked import CheckedStage
+from ..util.jsondata import show
+from .admission import PendingCall
 from .batch import Batch
 from .budget import Meter
 from .calls import CallJudge, Refused
 from .ledger import Entry, Ledger
-from .run import Run, StageOver
+from .state import RunState, StageOver
 
 
 class Hosted:
-    def __init__(self, stage: CheckedStage, run: Run, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
         self._stage, self._run, self._ledger, self._judge, self._meter = stage, run, ledger, judge, meter
         self._unasked: dict[str, Entry] = {}
         tools = (use.tool for use in stage.uses.values())
@@ -121,6 +121,6 @@ class Hosted:
             raise self._run.failure("write-outcome-unknown", message, "resume")
 
 
-def _unrepeatable(batch: Batch) -> Job | None:
+def _unrepeatable(batch: Batch) -> PendingCall | None:
     write = batch.granted_write
     return None if write is None or write.entry.use.tool.spec.idempotent else write

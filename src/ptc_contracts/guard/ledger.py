@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
-from ..checked import CheckedUse
 from ..events import tool_error
 from ..expr.evaluate import Scope
-from ..jsondata import Json
+from ..plan.checked import CheckedUse
+from ..util.jsondata import Json
 
 if TYPE_CHECKING:
-    from .run import Run
+    from .state import RunState
 
 Key = tuple[str, bytes]
 """A tool and its arguments in canonical form."""
@@ -119,7 +119,7 @@ class Ledger:
                 earlier.setdefault(f"calls.{entry.key[0]}", []).append(entry.row)
         return scope | {name: rows + scope[name] for name, rows in earlier.items()}
 
-    def begin_write(self, entry: Entry, run: Run) -> None:
+    def begin_write(self, entry: Entry, run: RunState) -> None:
         entry.write_id = run.name_for(entry.key, "write")[:32]
         run.writes[entry.key] = entry
         self.reads.clear()

@@ -6,21 +6,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .. import events, jsondata
-from ..checked import CheckedPlan
+from .. import events
 from ..errors import InputError, UsageError
 from ..events import AskModel, Decision, EndStage, Event, Finish, Pause
+from ..plan.checked import CheckedPlan
 from ..result import Failure, Result, Status, Write
 from ..schema.shape import Shape
+from ..util import jsondata
 from . import feedback
-from .run import Run, StageOver
 from .stage import StageRun
+from .state import RunState, StageOver
 
 
 class Guard:
     def __init__(self, contract: CheckedPlan) -> None:
         self._contract = contract
-        self._run = Run("", None, None)
+        self._run = RunState("", None, None)
         self._stage: StageRun | None = None
         self._at: float | None = None
         self._idle = True
@@ -121,7 +122,7 @@ class Guard:
         )
         if contract.has_programs and (problem := jsondata.unsafe_integer({"input": input}, jsondata.dumps(input))):
             raise InputError(problem)
-        self._run = Run(event.run_id, input, context)
+        self._run = RunState(event.run_id, input, context)
         self.next_stage = contract.plan.entry
 
     def _enter(self, event: events.StageEntered) -> None:

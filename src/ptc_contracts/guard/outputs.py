@@ -7,16 +7,16 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from .. import jsondata
-from ..checked import CheckedStage
 from ..events import ProgramOutput
 from ..expr.evaluate import Scope
 from ..expr.explain import Fact
 from ..expr.mentions import Text
 from ..expr.rule import Rule
 from ..expr.values import EvaluationError
-from ..jsondata import show
+from ..plan.checked import CheckedStage
 from ..result import Failure
+from ..util import jsondata
+from ..util.jsondata import show
 from .calls import Refused
 from .ledger import Evidence
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..events import PIN, ProgramOutput, RunProgram, Unpin
-from ..plan import Budget
+from ..plan.model import Budget
 from .calls import Refused
-from .run import Run, StageOver
+from .state import RunState, StageOver
 
 
 class Pin:
-    def __init__(self, budget: Budget, run: Run, *, has_model: bool) -> None:
+    def __init__(self, budget: Budget, run: RunState, *, has_model: bool) -> None:
         self._run, self._has_model = run, has_model
         # A pause costs no request, and a remembered read no call, so neither budget alone would end a loop.
         self._pauses_left = budget.calls + budget.requests

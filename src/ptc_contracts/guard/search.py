@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..checked import CheckedStage, CheckedUse
 from ..expr.evaluate import Scope
 from ..expr.rule import Rule
+from ..plan.checked import CheckedStage, CheckedUse
 
 _MOST = 10
 

@@ -6,32 +6,32 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..checked import CheckedStage
 from ..errors import UsageError
 from ..events import (
     PIN,
     Accept,
     Answer,
+    AnswerCall,
     AskModel,
-    Call,
     HostedCall,
     Item,
+    ModelRefusal,
     ModelResponded,
-    Offer,
-    Program,
+    OfferTools,
     ProgramAdvanced,
+    ProgramCode,
     ProgramOutput,
-    Refusal,
-    Reply,
     RequestFailed,
     RunProgram,
     StageEntered,
+    ToolCall,
     ToolSearch,
     WriteResolved,
 )
-from ..jsondata import dumps, show
-from ..plan import STAGE_INPUT
+from ..plan.checked import CheckedStage
+from ..plan.model import STAGE_INPUT
 from ..result import Route, StageResult
+from ..util.jsondata import dumps, show
 from . import feedback, outputs, search
 from .batch import Batch
 from .budget import Meter
@@ -39,14 +39,16 @@ from .calls import CallJudge, Refused
 from .hosted import Hosted
 from .ledger import Entry, Ledger
 from .pin import Pin
-from .run import Run, StageOver
+from .state import RunState, StageOver
 
 _API_DELAYS = (0.5, 1.0, 2.0, 4.0)
 _LONGEST_WAIT = 120.0
 
 
 class StageRun:
-    def __init__(self, stage: CheckedStage, run: Run, owed: Sequence[StageRun], inherited: Sequence[Entry]) -> None:
+    def __init__(
+        self, stage: CheckedStage, run: RunState, owed: Sequence[StageRun], inherited: Sequence[Entry]
+    ) -> None:
         """`owed` are earlier stages that handed off before their answer, which this stage's must therefore cover."""
         self.stage, self._run, self.owed = stage, run, owed
         self.given = {"input": run.input, "stages": {name: run.outputs[name] for name in stage.earlier}}
@@ -170,22 +172,24 @@ class StageRun:
             raise self.batch.unknown(write, "the response holds no result for it")
         self._unjudged = None
         self._check_whole(event)
-        calls: list[Call | ToolSearch] = []
+        calls: list[ToolCall | ToolSearch] = []
         answers: list[Answer] = []
         verdict: outputs.Verdict | None = None
         for item in event.items:
             self._check_protocol(item)
-            if isinstance(item, Call) or (isinstance(item, ToolSearch) and item.id):
+            if isinstance(item, ToolCall) or (isinstance(item, ToolSearch) and item.id):
                 calls.append(item)
             elif isinstance(item, Answer):
                 answers.append(item)
             elif isinstance(item, HostedCall):
                 self._hosted.count(item, self._live)
-            elif isinstance(item, Program) and self.stage.is_program:
+            elif isinstance(item, ProgramCode) and self.stage.is_program:
                 self.ledger.begin_program()
                 self._program, self.accepted, verdict, answers = item.id, None, None, []
             elif isinstance(item, ProgramOutput) and item.program == self._program:
-                self.ledger.evidence.refused += sum(isinstance(c, Call) and c.program == item.program for c in calls)
+                self.ledger.evidence.refused += sum(
+                    isinstance(c, ToolCall) and c.program == item.program for c in calls
+                )
                 verdict, answers = self._judge_program(item), []
         if verdict and verdict.failure:
             raise StageOver("failed", "fallback", verdict.failure)
@@ -205,22 +209,22 @@ class StageRun:
         for item in event.items:
             if isinstance(item, ToolSearch) and not self.stage.contract.has_deferred:
                 raise run.breach("tool-not-allowed", "the response holds a tool search, and no tool is deferred")
-            if isinstance(item, Refusal):
+            if isinstance(item, ModelRefusal):
                 raise run.failure("model-refusal", f"the model refused: {show(item.text)}", "fallback")
         if event.cut_off:
             raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
 
     def _check_protocol(self, item: Item) -> None:
-        if isinstance(item, (Call, Program, ToolSearch)) and item.id is not None:
+        if isinstance(item, (ToolCall, ProgramCode, ToolSearch)) and item.id is not None:
             if not item.id or item.id in self._ids:
                 raise self._run.breach("protocol-error", f"the id {show(item.id)} is empty or is used twice")
             self._ids.add(item.id)
-        if isinstance(item, Program):
+        if isinstance(item, ProgramCode):
             self.meter.spend_program()
             self._open_programs.add(item.id)
-        elif isinstance(item, (Call, ProgramOutput)) and item.program is not None:
+        elif isinstance(item, (ToolCall, ProgramOutput)) and item.program is not None:
             if item.program not in self._open_programs:
-                what = "a call" if isinstance(item, Call) else "an output"
+                what = "a call" if isinstance(item, ToolCall) else "an output"
                 message = f"{what} comes from the program {show(item.program)}, which is not running"
                 raise self._run.breach("protocol-error", message)
             if isinstance(item, ProgramOutput):
@@ -230,21 +234,21 @@ class StageRun:
     def _live(self) -> str | None:
         return self._program if self._program in self._open_programs else None
 
-    def _admit(self, calls: list[Call | ToolSearch]) -> None:
+    def _admit(self, calls: list[ToolCall | ToolSearch]) -> None:
         self.meter.need_request()  # Calls whose results could not be sent must not run.
         self.batch = self._new_batch()
         admitted, live, is_program = self.batch.admitted, self._live, self.stage.is_program
         for call in calls:
             if isinstance(call, ToolSearch):
                 tools = search.offer(self.stage, self.ledger.evidence.scope(), call.query)
-                self._run.decisions.append(Offer(call.id or "", tools))
+                self._run.decisions.append(OfferTools(call.id or "", tools))
             elif is_program and call.program not in (live, None):
                 refused = Refused("protocol-error", f"the program that called {show(call.tool)} is already over")
                 admitted.refuse([call.id], refused, taints=False)
             elif call.kind == "mcp" and call.program is None:  # Its request does not name the caller.
                 admitted.admit(replace(call, program=live))
             elif call.tool == STAGE_INPUT and call.kind == "function" and is_program and call.program:
-                self._run.decisions.append(Reply(call.id, dumps(self.stage.given.to_wire(self.given)), "guard"))
+                self._run.decisions.append(AnswerCall(call.id, dumps(self.stage.given.to_wire(self.given)), "guard"))
             else:
                 admitted.admit(call)
         self.batch.start()

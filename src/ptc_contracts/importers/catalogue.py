@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ..errors import InputError
-from ..jsondata import Json, dotted, leaves, show
 from ..providers.openai.variables import VARIABLE
+from ..util.jsondata import Json, dotted, leaves, show
 from .inference import as_schema
 from .repairs import Unusable, repaired
 

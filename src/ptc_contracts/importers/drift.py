@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..jsondata import Json, canonical, dumps, show
 from ..schema import refs
+from ..util.jsondata import Json, canonical, dumps, show
 
 _UNSEEN = ("title", "$defs", "definitions", "$ref", "$comment", "type", "properties", "required")
 _INSIDE = {"items": "[*]", "additionalProperties": ".*"}

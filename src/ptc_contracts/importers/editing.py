@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..compiler.source import Node
+from ..compiler.source import YamlNode
 from ..errors import InputError
 from .writing import heading
 
@@ -15,13 +15,13 @@ _LEVELS = 3
 class Part:
     """The lines of one key: its own, those of the keys inside it, and the blank lines and comments after them."""
 
-    def __init__(self, head: str, indent: int, node: Node | None = None) -> None:
+    def __init__(self, head: str, indent: int, node: YamlNode | None = None) -> None:
         self.head, self.tail, self.indent, self._node = head, "", indent, node
         self.inner: dict[str, Part] = {}
         self.is_inline = False
 
     @classmethod
-    def whole(cls, root: Node) -> Part:
+    def whole(cls, root: YamlNode) -> Part:
         return _parted(root, 0, len(root.span.source), -2, _LEVELS)
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ class Part:
             self.head, self.is_inline = self.head.replace(" {}", "", 1), False
 
 
-def _scalars(node: Node) -> Iterator[Node]:
+def _scalars(node: YamlNode) -> Iterator[YamlNode]:
     waiting = [node]
     for each in waiting:
         waiting += each.children
@@ -85,7 +85,7 @@ def _scalars(node: Node) -> Iterator[Node]:
             yield each
 
 
-def _parted(node: Node, start: int, end: int, indent: int, levels: int) -> Part:
+def _parted(node: YamlNode, start: int, end: int, indent: int, levels: int) -> Part:
     source = node.span.source
     rows = source[start:end].split("\n")[:-1]
     spare = re.compile(rf"\s*| {{0,{max(indent, 0)}}}#.*|\.\.\.")

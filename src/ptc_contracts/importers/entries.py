@@ -10,11 +10,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..checked import CheckedTool
 from ..compiler.pipeline import check
-from ..jsondata import Json
-from ..plan import Tool
+from ..plan.checked import CheckedTool
+from ..plan.model import Tool
 from ..schema import refs
+from ..util.jsondata import Json
 from .catalogue import KEYS, Definition
 from .repairs import Unusable
 from .spelling import Lossy, spelt
@@ -33,13 +33,13 @@ class Field(Struct, frozen=True):
         return pair(self.key, self.value, indent, compact=self.key in RAW.values())
 
 
-class Entry(Struct, frozen=True):
+class ToolEntry(Struct, frozen=True):
     fields: dict[str, Field]
     """By the shorthand's key, however each is spelt."""
     tool: CheckedTool
 
 
-def entry(name: str, definition: Definition, taken: Mapping[str, Any]) -> Entry:
+def entry(name: str, definition: Definition, taken: Mapping[str, Any]) -> ToolEntry:
     """`taken` holds the names of other types. Raises `Unusable`."""
     for shorthand in (("args", "returns"), ("returns",), ("args",)):
         with suppress(Unusable):
@@ -70,7 +70,7 @@ def _fields(
     return {key: each for key, each in fields.items() if (each.key, each.value) != ("args", {})}
 
 
-def _compiled(name: str, fields: dict[str, Field], namespace: str | None) -> Entry:
+def _compiled(name: str, fields: dict[str, Field], namespace: str | None) -> ToolEntry:
     text = "tools:\n" + heading(name, 2) + "".join(each.text(4) for each in fields.values())
     if types := {key: written for each in fields.values() for key, written in each.types.items()}:
         text += pair("types", types, 0)
@@ -79,4 +79,4 @@ def _compiled(name: str, fields: dict[str, Field], namespace: str | None) -> Ent
     compiled = check(Path("tools.yaml"), text)
     if compiled.contract is None:
         raise Unusable(next(each.message for each in compiled.diagnostics if each.severity == "error"))
-    return Entry(fields, compiled.contract.tools[name])
+    return ToolEntry(fields, compiled.contract.tools[name])

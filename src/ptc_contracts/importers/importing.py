@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from .. import limits
 from ..errors import InputError, UsageError
-from ..files import read_json_values, read_text
-from ..jsondata import Json
+from ..util import limits
+from ..util.files import read_json_values, read_text
+from ..util.jsondata import Json
 from . import catalogue, lock, samples, sources
 from .merge import Choices, Merge
 from .toolfile import ToolFile

@@ -6,8 +6,8 @@ import re
 from functools import reduce
 from typing import Any
 
-from ..jsondata import Json
 from ..schema import refs
+from ..util.jsondata import Json
 
 _FIELD = re.compile(r"[@$_]*[^\W\d_][\w .-]{0,63}")
 _ID = re.compile(r"\d{3}|\d\D+\d+\D+\d|^[^\W\d]+-\d+$|[^@]@")

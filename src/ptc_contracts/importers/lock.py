@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from .. import jsondata
 from ..errors import InputError
-from ..files import read_json
+from ..util import jsondata
+from ..util.files import read_json
 from .catalogue import Definition
 
 FORMAT = 1

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ..checked import CheckedTool
-from ..diagnostics import suggest
 from ..errors import UsageError
+from ..plan.checked import CheckedTool
+from ..util.diagnostics import suggest
 from . import drift, entries, inference, names
 from .catalogue import KEYS, Catalogue, Definition, tool_id
 from .lock import FORMAT, Lock
@@ -29,7 +29,7 @@ class Choices(Struct, frozen=True):
     prefer: Side | None = None
 
 
-class Change(Struct):
+class ToolChange(Struct):
     name: str
     mark: Literal["+", "-", "~"]
     lines: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Merge:
         self._has_lock, self._old = lock is not None, lock or Lock(format=FORMAT)
         given = {key: value for key in ("prefix", "only", "skip") if (value := getattr(choices, key)) is not None}
         self.lock = replace(self._old, **given, tools={}, refused=[])
-        self.changes: list[Change] = []
+        self.changes: list[ToolChange] = []
         self.refused: dict[str, str] = {}
         self.notes: dict[str, list[str]] = {}
         self._ids = [*catalogue.tools, *catalogue.refused]
@@ -145,7 +145,7 @@ class Merge:
         if new.namespace:
             self._file.describe(new.namespace, self._catalogue.namespaces[new.namespace])
         self.lock.tools[new.id] = new
-        self.changes.append(Change(name, "+", tool=entry.tool))
+        self.changes.append(ToolChange(name, "+", tool=entry.tool))
         self.notes[name] = self._catalogue.notes[new.id]
 
     def _update(self, name: str, base: Definition | None, new: Definition) -> list[str]:
@@ -158,7 +158,7 @@ class Merge:
         if not base:  # The file is all that is known of the past. What upstream does not speak of is the user's.
             moved = {key: lines for key, lines in differing.items() if new.value(key) is not None or key == "args"}
         edited = self._edited(name, base) if base else KEYS
-        change, unsettled = Change(name, "~", [line for lines in moved.values() for line in lines]), []
+        change, unsettled = ToolChange(name, "~", [line for lines in moved.values() for line in lines]), []
         for key in (key for key in moved if key in differing):
             if why := self._objection(name, key, new, key in edited, base is not None):
                 change.disputed.append(why)
@@ -193,7 +193,7 @@ class Merge:
         return "as a read it would need no approval" if (key, new.effect) == ("effect", "read") else None
 
     def _withdraw(self, name: str, base: Definition | None) -> None:
-        change = Change(name, "-")
+        change = ToolChange(name, "-")
         if base is None:
             change.disputed.append("it may be your own, since no lock file records it")
         elif self._is_edited(name, base):

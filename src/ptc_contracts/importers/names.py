@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Container
 
-from ..plan import STAGE_INPUT
+from ..plan.model import STAGE_INPUT
 from ..providers.openai.tools import TOOL_NAME
 
 _LONGEST, _DIGITS = 64, 6

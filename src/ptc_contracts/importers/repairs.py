@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..compiler import pasted
-from ..diagnostics import Finding
-from ..jsondata import Json, dotted, plain, show
 from ..schema import refs
 from ..schema.dialects import modernised
+from ..util.diagnostics import Finding
+from ..util.jsondata import Json, dotted, plain, show
 
 _TYPES = {
     **{name: name for name in ("string", "integer", "number", "boolean", "null", "array", "object")},

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..integrations.mcp import results
-from ..jsondata import show
+from ..util.jsondata import show
 
 _BLOCKS = ("text", "image", "audio", "resource", "resource_link")
 

@@ -12,15 +12,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..diagnostics import listing
 from ..errors import InputError, UsageError
-from ..faults import describe
-from ..files import read_json_values
 from ..integrations.mcp import addresses, config
 from ..integrations.mcp.results import error_text
 from ..integrations.mcp.server import McpServer, is_url
-from ..jsondata import Json
+from ..loop.faults import describe
 from ..runner.blocking import block_on
+from ..util.diagnostics import listing
+from ..util.files import read_json_values
+from ..util.jsondata import Json
 from .catalogue import listed
 
 _CALL_SECONDS = 60

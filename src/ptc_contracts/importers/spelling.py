@@ -7,9 +7,9 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
-from ..jsondata import Json, dumps, encode
 from ..schema import refs
 from ..schema.shorthand import BOUNDS, BUILT_IN
+from ..util.jsondata import Json, dumps, encode
 from .names import type_name
 
 _FORMATS = {schema["format"]: name for name, schema in BUILT_IN.items() if "format" in schema}

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .. import limits
 from ..compiler import source
 from ..compiler.build import build
 from ..compiler.includes import contract_format
 from ..compiler.structure import Document
 from ..errors import ContractError, InputError
-from ..jsondata import Json, leaves
+from ..util import limits
+from ..util.jsondata import Json, leaves
 from .editing import Part
 from .entries import RAW, Field
 from .writing import pair
@@ -130,7 +130,7 @@ class ToolFile:
         return Counter(word for text in texts for word in re.findall(r"\w+", text) if word in self.types)
 
 
-def _document(root: source.Node) -> Document:
+def _document(root: source.YamlNode) -> Document:
     document = Document(root, contract_format())
     if document.diagnostics:
         raise ContractError(document.diagnostics)

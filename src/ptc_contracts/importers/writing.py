@@ -6,7 +6,7 @@ import re
 import textwrap
 from typing import Any
 
-from ..jsondata import dumps
+from ..util.jsondata import dumps
 
 _WIDTH = 120
 _WORDS = re.compile(r"(?i)y|n|yes|no|on|off|true|false|null")

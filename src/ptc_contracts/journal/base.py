@@ -9,12 +9,12 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from ..diagnostics import suggest
 from ..errors import JournalError, RunBusy
-from ..jsondata import Json
-from ..loop import Step
-from ..plan import Plan
+from ..loop.loop import Step
+from ..plan.model import Plan
 from ..providers.prices import Price
+from ..util.diagnostics import suggest
+from ..util.jsondata import Json
 
 FORMAT = 1
 """Raise it with any change to the tables, `Header` or `Step` that an older release could not read."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from ..loop import Step
+from ..loop.loop import Step
 from .base import Header, Journal, RunInfo, State, busy, checked_id
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..errors import JournalError
-from ..extras import needing
+from ..util.extras import needing
 from . import urls
 from .base import busy, checked_id
 from .sql import Execute, SqlJournal, T
@@ -23,7 +23,7 @@ with needing("postgres"):
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 
-    from .session import Disconnected, Session, reason
+    from .session import Disconnected, PostgresSession, reason
 
 CONNECTIONS = 4
 PATIENCE = 10.0
@@ -43,9 +43,9 @@ class PostgresJournal(SqlJournal):
             parameters = conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):
             raise urls.unreadable() from None
-        self._sessions = [Session(parameters) for _ in range(CONNECTIONS)]
-        self._driven: dict[str, Session] = {}
-        self._load: Counter[Session] = Counter()
+        self._sessions = [PostgresSession(parameters) for _ in range(CONNECTIONS)]
+        self._driven: dict[str, PostgresSession] = {}
+        self._load: Counter[PostgresSession] = Counter()
         self._mutex = threading.Lock()
         self._schema = ""
         self._patience = 0.0
@@ -85,7 +85,7 @@ class PostgresJournal(SqlJournal):
 
         return self._patiently(session, attempt, writing=writing)
 
-    def _patiently(self, session: Session, attempt: Callable[[], T], *, writing: bool = False) -> T:
+    def _patiently(self, session: PostgresSession, attempt: Callable[[], T], *, writing: bool = False) -> T:
         deadline, pause = None, 0.0
         while True:
             try:

@@ -36,7 +36,7 @@ class Disconnected(Exception):
     """There is no connection, and so no lock."""
 
 
-class Session:
+class PostgresSession:
     """Connects when it is first used, and again after a loss. One thread at a time is inside `using`."""
 
     def __init__(self, parameters: dict[str, Any]) -> None:

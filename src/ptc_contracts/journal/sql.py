@@ -17,8 +17,8 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import msgspec
 
 from ..errors import JournalError
-from ..jsondata import encode
-from ..loop import Step
+from ..loop.loop import Step
+from ..util.jsondata import encode
 from .base import FINAL, FORMAT, Header, Journal, JournalUnavailable, RunInfo, State, busy, checked_id
 from .history import latest_result
 

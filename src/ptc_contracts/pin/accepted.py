@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from .. import events, jsondata
-from ..checked import CheckedPlan, CheckedStage
-from ..jsondata import show
-from ..loop import Pinned, Step
+from .. import events
+from ..loop.loop import ProgramProgress, Step
+from ..plan.checked import CheckedPlan, CheckedStage
 from ..runner import pins
+from ..util import jsondata
+from ..util.jsondata import show
 
 Key = tuple[str, bytes]
 
@@ -31,20 +32,22 @@ def programs(contract: CheckedPlan, steps: Sequence[Step]) -> dict[str, Accepted
     """For each stage that passed with a program of the model's, that program."""
     found: dict[str, Accepted] = {}
     written: dict[str, Accepted] = {}
-    calls: dict[str, events.Call] = {}
-    stage, writes = "", list[events.Call]()
+    calls: dict[str, events.ToolCall] = {}
+    stage, writes = "", list[events.ToolCall]()
     for step in steps:
         if isinstance(step.event, events.StageEntered):
             stage, written, calls, writes = step.event.stage, {}, {}, []
         for item in _items(step.event):
-            if isinstance(item, events.Program):
+            if isinstance(item, events.ProgramCode):
                 written[item.id] = Accepted(contract.stages[stage], item.code, step.at)
-            elif isinstance(item, events.Call):
+            elif isinstance(item, events.ToolCall):
                 calls[item.id] = item
         for decision in step.decisions:
             if isinstance(decision, events.Execute) and decision.idempotency_key:
                 writes.append(calls[decision.id])
-            elif isinstance(decision, events.Reply) and (call := calls.get(decision.id)) and call.program in written:
+            elif (
+                isinstance(decision, events.AnswerCall) and (call := calls.get(decision.id)) and call.program in written
+            ):
                 written[call.program].replies.setdefault(_key(call), []).append(decision.text)
             elif isinstance(decision, events.EndStage) and decision.result and decision.result.route == "program":
                 last = found[stage] = next(reversed(written.values()))
@@ -59,7 +62,7 @@ def _items(event: events.Event) -> Sequence[events.Item]:
     return event.items if isinstance(event, events.ModelResponded) else ()
 
 
-def _key(call: events.Call) -> Key:
+def _key(call: events.ToolCall) -> Key:
     try:
         return call.tool, jsondata.canonical(jsondata.loads(call.arguments))
     except ValueError:
@@ -69,7 +72,7 @@ def _key(call: events.Call) -> Key:
 def departure(accepted: Accepted) -> str | None:
     """How the program, run locally, departs from the record."""
     replies = {key: list(texts) for key, texts in accepted.replies.items()}
-    with pins.program_of(accepted.stage, Pinned(accepted.code, accepted.began)) as program:
+    with pins.program_of(accepted.stage, ProgramProgress(accepted.code, accepted.began)) as program:
         advanced = pins.event_of(program.start())
         while advanced.output is None:
             given = {}

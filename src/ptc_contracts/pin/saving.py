@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from .. import events
-from ..diagnostics import suggest
 from ..errors import InputError, UsageError
 from ..journal.base import Journal
 from ..journal.history import decided, start_of
-from ..jsondata import Json
 from ..runner.recorder import contract_of
+from ..util.diagnostics import suggest
+from ..util.jsondata import Json
 from . import accepted
 from .typed_in import typed_in
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from .. import jsondata
 from ..expr.mentions import Text
-from ..jsondata import KeyPath, dotted, leaves, show
-from ..plan import STAGE_INPUT
+from ..plan.model import STAGE_INPUT
+from ..util import jsondata
+from ..util.jsondata import KeyPath, dotted, leaves, show
 from .accepted import Accepted
 
 _TOKENS = r"""//.*|/\*[\s\S]*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`)"""

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ..errors import InputError
 from ..events import Tokens
-from ..files import read_json
+from ..util.files import read_json
 
 Rate = Annotated[float, Meta(ge=0)]
 _LONG_CONTEXT = 272_000

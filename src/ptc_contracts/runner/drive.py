@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
 
-from .. import events, faults
+from .. import events
 from ..errors import UsageError
-from ..loop import Step
+from ..loop import faults
+from ..loop.loop import Step
 from ..result import Approval, Decided
-from ..threads import Threads
-from . import handlers, secrets
+from ..util import secrets
+from ..util.threads import Threads
+from . import handlers
 from .following import Followers
 from .pins import Pins
-from .pool import Attempt, Authorize, Pool
+from .pool import Attempt, Authorize, CallPool
 from .recorder import Recorder
 
 if TYPE_CHECKING:
-    from ..transports.base import Transport
+    from ..providers.openai.transports.base import Transport
 
 Approve = Callable[[Approval], bool | Decided | Awaitable[bool | Decided | None] | None]
 TransportName = Literal["http", "stream", "websocket"]
@@ -46,7 +48,7 @@ async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], No
         threads = stack.enter_context(closing(Threads()))
         bound = await stack.enter_async_context(handlers.bound(recorder.loop.contract, host.handlers))
         followers = stack.enter_context(Followers(recorder.loop, recorder.history))
-        driver = _Driver(recorder, host, Pool(bound, host.authorize, threads), threads, followers)
+        driver = _Driver(recorder, host, CallPool(bound, host.authorize, threads), threads, followers)
         stack.push_async_callback(driver.close)
         try:
             while True:
@@ -61,7 +63,7 @@ async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], No
 
 
 class _Driver:
-    def __init__(self, recorder: Recorder, host: Host, pool: Pool, threads: Threads, followers: Followers) -> None:
+    def __init__(self, recorder: Recorder, host: Host, pool: CallPool, threads: Threads, followers: Followers) -> None:
         self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
         self._pins = Pins(threads)
@@ -179,7 +181,7 @@ class _Driver:
 
 
 def _transport(host: Host, threads: Threads) -> Transport:
-    from ..transports import http, websocket  # These import `openai`, which is slow.
+    from ..providers.openai.transports import http, websocket  # These import `openai`, which is slow.
 
     kinds: dict[str, Callable[[Any, Threads], Transport]]
     kinds = {"http": http.Http, "stream": http.StreamedHttp, "websocket": websocket.WebSocket}

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Protocol
 
-from ..loop import Call, Loop, Step
-from ..timeline import Timeline, Update
+from ..loop.loop import Call, Loop, Step
+from ..loop.timeline import Timeline, Update
 
 _log = logging.getLogger("ptc_contracts")
 

@@ -16,13 +16,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..checked import CheckedPlan, CheckedTool
-from ..diagnostics import listing, nearest, printable
 from ..errors import InputError, UsageError
-from ..faults import describe
-from ..loop import Call
+from ..loop.faults import describe
+from ..loop.loop import Call
+from ..plan.checked import CheckedPlan, CheckedTool
 from ..schema import refs
-from .servers import Offer, ToolServer, candidates, objections
+from ..util.diagnostics import listing, nearest, printable
+from .servers import ServedTools, ToolServer, candidates, objections
 
 _EXTRAS: dict[str, Callable[[Call], Any]] = {
     "context": lambda call: call.context,
@@ -115,7 +115,7 @@ def _function(name: str, sources: list[Any]) -> Callable[..., Any] | None:
     return None
 
 
-def _bind(contract: CheckedPlan, sources: list[Any], offers: list[Offer]) -> dict[str, Handler]:
+def _bind(contract: CheckedPlan, sources: list[Any], offers: list[ServedTools]) -> dict[str, Handler]:
     handlers: dict[str, Handler] = {}
     problems: list[str] = []
     for name, tool in _tools(contract).items():
@@ -135,7 +135,7 @@ def _bind(contract: CheckedPlan, sources: list[Any], offers: list[Offer]) -> dic
     return handlers
 
 
-def _missing(tool: CheckedTool, sources: list[Any], offers: list[Offer]) -> str:
+def _missing(tool: CheckedTool, sources: list[Any], offers: list[ServedTools]) -> str:
     name, upstream = tool.name, tool.spec.upstream or tool.name
     names = [str(each) for source in sources for each in (source if isinstance(source, Mapping) else dir(source))]
     close = nearest(name, names)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ..journal.base import Journal
 from ..journal.locate import JournalSource, opened
-from ..threads import Threads
+from ..util.threads import Threads
 
 T = TypeVar("T")
 _pools: dict[asyncio.AbstractEventLoop, Threads] = {}
@@ -33,7 +33,7 @@ def _threads() -> Iterator[Threads]:
             _pools.pop(loop).close()
 
 
-async def aside(source: JournalSource, work: Callable[[], T]) -> T:
+async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
     """Do work that uses a journal. A cancellation waits for it, so that no commit or lock is left in doubt."""
     if isinstance(source, Journal) and not source.blocks:
         return work()
@@ -66,6 +66,6 @@ async def holding(
 
     with _threads():
         try:
-            yield await aside(source, enter)
+            yield await in_journal_thread(source, enter)
         finally:
-            await aside(source, stack.close)
+            await in_journal_thread(source, stack.close)

@@ -5,19 +5,19 @@ from __future__ import annotations
 import asyncio
 
 from .. import events
-from ..checked import CheckedStage
 from ..events import PIN
-from ..loop import Loop, Pinned
-from ..plan import STAGE_INPUT
-from ..sandbox.program import End, Program, Step
-from ..threads import Threads
+from ..loop.loop import Loop, ProgramProgress
+from ..plan.checked import CheckedStage
+from ..plan.model import STAGE_INPUT
+from ..sandbox.program import End, ProgramState, RunningProgram
+from ..util.threads import Threads
 
 
 class Pins:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
-        self._pinned: Pinned | None = None
-        self._program: Program | None = None
+        self._pinned: ProgramProgress | None = None
+        self._program: RunningProgram | None = None
 
     async def advance(self, loop: Loop) -> events.ProgramAdvanced:
         pinned = loop.pinned
@@ -40,15 +40,15 @@ class Pins:
             self._program.close()
 
 
-def program_of(stage: CheckedStage, pinned: Pinned) -> Program:
-    return Program(pinned.code, [*stage.uses, STAGE_INPUT], now=pinned.began)
+def program_of(stage: CheckedStage, pinned: ProgramProgress) -> RunningProgram:
+    return RunningProgram(pinned.code, [*stage.uses, STAGE_INPUT], now=pinned.began)
 
 
 def _stopped(why: str) -> events.ProgramAdvanced:
     return events.ProgramAdvanced(output=events.ProgramOutput(PIN, why, False))
 
 
-def _catch_up(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
+def _catch_up(program: RunningProgram, pinned: ProgramProgress) -> events.ProgramAdvanced:
     """Start the program. After a resume, take it through the replies on record."""
     advanced = event_of(program.start())
     for calls in pinned.batches:
@@ -58,17 +58,17 @@ def _catch_up(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
     return advanced
 
 
-def _resume(program: Program, pinned: Pinned) -> events.ProgramAdvanced:
+def _resume(program: RunningProgram, pinned: ProgramProgress) -> events.ProgramAdvanced:
     return answer(program, pinned.batches[-1], pinned.replies)
 
 
-def answer(program: Program, calls: list[events.Call], replies: dict[str, str]) -> events.ProgramAdvanced:
+def answer(program: RunningProgram, calls: list[events.ToolCall], replies: dict[str, str]) -> events.ProgramAdvanced:
     return event_of(program.resume({int(call.id[len(PIN) :]): replies[call.id] for call in calls}))
 
 
-def event_of(step: Step) -> events.ProgramAdvanced:
+def event_of(step: ProgramState) -> events.ProgramAdvanced:
     if isinstance(step, End):
         return events.ProgramAdvanced(output=events.ProgramOutput(PIN, step.error or step.text, step.error is None))
     return events.ProgramAdvanced(
-        [events.Call(f"{PIN}{each.id}", each.tool, each.arguments, PIN) for each in step.calls]
+        [events.ToolCall(f"{PIN}{each.id}", each.tool, each.arguments, PIN) for each in step.calls]
     )

@@ -13,9 +13,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..faults import describe
-from ..loop import Call
-from ..threads import Threads
+from ..loop.faults import describe
+from ..loop.loop import Call
+from ..util.threads import Threads
 from .handlers import Handler
 
 Authorize = Callable[[Call], bool | Awaitable[bool]]
@@ -33,7 +33,7 @@ class Attempt(Struct, eq=False):
     deadline: float = math.inf
 
 
-class Pool:
+class CallPool:
     def __init__(self, handlers: Mapping[str, Handler], authorize: Authorize | None, threads: Threads) -> None:
         self._handlers, self._authorize, self._threads = handlers, authorize, threads
         self._loop = asyncio.get_running_loop()

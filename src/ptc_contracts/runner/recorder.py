@@ -10,16 +10,16 @@ from functools import lru_cache
 import msgspec
 
 from .. import __version__, events
-from ..checked import CheckedPlan
 from ..compiler import stored
 from ..contract import Contract
 from ..errors import JournalError, PtcError
 from ..journal.base import Header, Journal, State
 from ..journal.history import latest_result
-from ..jsondata import encode
-from ..loop import Loop, Setup, Step
+from ..loop.loop import Loop, Setup, Step
+from ..plan.checked import CheckedPlan
 from ..result import Result
-from .holding import aside
+from ..util.jsondata import encode
+from .holding import in_journal_thread
 
 _LONGEST_UNCOMMITTED = 1.0
 """Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
@@ -82,7 +82,7 @@ class Recorder:
         """`commit`, off the event loop. A lazy one may be put off, but never if a step releases a write."""
         if not self._waiting or (lazily and self._may_wait()):
             return []
-        return await aside(self._journal, self.commit)
+        return await in_journal_thread(self._journal, self.commit)
 
     def _may_wait(self) -> bool:
         steps = self._waiting

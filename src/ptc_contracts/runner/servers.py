@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from ..checked import CheckedTool
-from ..diagnostics import listing, printable
-from ..loop import Call
+from ..loop.loop import Call
+from ..plan.checked import CheckedTool
 from ..schema import refs
+from ..util.diagnostics import listing, printable
 
 
-class Offer(Struct, frozen=True):
+class ServedTools(Struct, frozen=True):
     server: str
     schemas: Mapping[str, Any]
     """The schema of each tool's arguments, valid or not, by its name on the server."""
@@ -23,7 +23,7 @@ class Offer(Struct, frozen=True):
 
 
 class Connection(Protocol):
-    async def offer(self) -> Offer:
+    async def offer(self) -> ServedTools:
         """Wait until the server has listed its tools."""
 
 
@@ -33,7 +33,7 @@ class ToolServer(ABC):
         """Entering does not wait, so that several servers start at once. Any task may leave the context."""
 
 
-def candidates(tool: CheckedTool, offers: list[Offer]) -> list[Offer]:
+def candidates(tool: CheckedTool, offers: list[ServedTools]) -> list[ServedTools]:
     """The servers that may run a tool. One whose name is the tool's namespace or prefix rules out the others."""
     if tool.spec.kind != "function":
         return []
@@ -43,7 +43,7 @@ def candidates(tool: CheckedTool, offers: list[Offer]) -> list[Offer]:
     return [each for each in named or offers if upstream in each.schemas]
 
 
-def objections(tool: CheckedTool, offering: list[Offer]) -> Iterator[str]:
+def objections(tool: CheckedTool, offering: list[ServedTools]) -> Iterator[str]:
     upstream, server = tool.spec.upstream or tool.name, offering[0].server
     if len(offering) > 1:
         fix = f"name it after one, as in `{server}_{tool.name}: {{upstream: {upstream}, …}}`"

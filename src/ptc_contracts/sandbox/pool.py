@@ -11,9 +11,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .. import jsondata
 from ..errors import UsageError
-from ..jsondata import Json
+from ..util import jsondata
+from ..util.jsondata import Json
 
 WORKERS = max(4, min(os.cpu_count() or 1, 8))
 PAUSED = 256
@@ -61,7 +61,7 @@ class Worker:
             pass
 
 
-class Pool:
+class WorkerPool:
     def __init__(self) -> None:
         self.workers: list[Worker] = []
         self._changed = threading.Condition()
@@ -126,7 +126,7 @@ class Pool:
         return self.workers[-1]
 
 
-POOL = Pool()
+POOL = WorkerPool()
 atexit.register(POOL.close)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: Pool.__init__(POOL))
+    os.register_at_fork(after_in_child=lambda: WorkerPool.__init__(POOL))

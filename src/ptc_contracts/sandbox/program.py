@@ -15,8 +15,8 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from .. import jsondata, limits
 from ..errors import UsageError
+from ..util import jsondata, limits
 from .pool import MEMORY_BYTES, OUT_OF_MEMORY, OUT_OF_TIME, POOL, Worker
 
 SECONDS = 10.0
@@ -30,7 +30,7 @@ class ToolCall(Struct, frozen=True, array_like=True, gc=False):
     """JSON text."""
 
 
-class Batch(Struct, frozen=True, array_like=True, tag=True):
+class Waiting(Struct, frozen=True, array_like=True, tag=True):
     """The calls that the program started before it had to wait."""
 
     calls: list[ToolCall]
@@ -42,13 +42,13 @@ class End(Struct, frozen=True, array_like=True, tag=True):
     error: str | None = None
 
 
-Step = Batch | End
-_decode = msgspec.json.Decoder(Step).decode
+ProgramState = Waiting | End
+_decode = msgspec.json.Decoder(ProgramState).decode
 _keys = itertools.count()
 _STOPPED = End("", "the program was stopped")
 
 
-class Program:
+class RunningProgram:
     """`start` and `resume` block. Whatever the program does comes back as a step, never as an exception.
 
     `seconds` limits its processor time in all; pauses are free. `now` is where its clock stands, in epoch seconds,
@@ -64,18 +64,18 @@ class Program:
         }
         self._history: list[tuple[int, bytes]] = []
         """For each batch so far, its hash and its replies."""
-        self._waiting: tuple[int, Batch] | None = None
+        self._waiting: tuple[int, Waiting] | None = None
         self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._started = self._closed = False
 
-    def start(self) -> Step:
+    def start(self) -> ProgramState:
         if self._started:
             raise UsageError("the program has already started")
         self._started = True
         return self._advance()
 
-    def resume(self, replies: Mapping[int, str]) -> Step:
+    def resume(self, replies: Mapping[int, str]) -> ProgramState:
         """Answer every call of the last batch, by its id, with JSON text."""
         if self._waiting is None:
             raise UsageError("the program is not waiting for replies")
@@ -101,7 +101,7 @@ class Program:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _advance(self) -> Step:
+    def _advance(self) -> ProgramState:
         # Other programs may have filled the worker's memory, so a death counts only in a new worker.
         for fresh in (False, True):
             if self._closed:
@@ -118,12 +118,12 @@ class Program:
                     if step is None or self._closed:
                         POOL.discard(worker)
                     else:
-                        POOL.release(worker, self._key if isinstance(step, Batch) else None)
+                        POOL.release(worker, self._key if isinstance(step, Waiting) else None)
             if step is not None or worker.process.returncode == OUT_OF_TIME:
                 break
         return _STOPPED if self._closed else step or End("", self._cause(worker.process.returncode))
 
-    def _compute(self, worker: Worker, holds: bool, dropped: list[int]) -> Step | None:
+    def _compute(self, worker: Worker, holds: bool, dropped: list[int]) -> ProgramState | None:
         header = {"key": self._key, "seconds": self._seconds, "characters": limits.RESULT_CHARACTERS, "drop": []}
         if holds:
             answer = worker.ask(header | {"drop": dropped}, self._history[-1][1])
@@ -137,11 +137,11 @@ class Program:
         if answer is None:
             return None
         try:
-            step: Step = _decode(answer)
+            step: ProgramState = _decode(answer)
         except msgspec.DecodeError:  # The program has replaced a built-in that the runtime uses.
             worker.process.kill()
             return None
-        if isinstance(step, Batch):
+        if isinstance(step, Waiting):
             self._waiting = hash(answer), step
         return step
 

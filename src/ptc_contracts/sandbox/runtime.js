@@ -81,7 +81,7 @@
   function report(limit) {
     const calls = queue;
     queue = "";
-    if (calls && !ended) return `["Batch",[${calls}]]`;
+    if (calls && !ended) return `["Waiting",[${calls}]]`;
     if (!ended) error = "the program waits for a promise that nothing can settle";
     if (emitted?.length > limit) [emitted, error] = ["", `the program emitted more than the limit of ${limit} characters`];
     return `["End",${stringify((emitted ?? "").toWellFormed())},${stringify(error?.slice(0, 2000).toWellFormed() ?? null)}]`;

@@ -11,7 +11,7 @@ from copy import deepcopy
 from typing import Any
 from urllib.parse import quote, unquote, urljoin
 
-from ..jsondata import Json, KeyPath
+from ..util.jsondata import Json, KeyPath
 from . import refs
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..jsondata import Json
+from ..util.jsondata import Json
 from . import refs
 from .validate import Schema
 

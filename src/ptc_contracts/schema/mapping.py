@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
-from ..jsondata import Json
+from ..util.jsondata import Json
 from . import refs
 from .validate import Schema, Validator
 
@@ -26,17 +26,17 @@ class Mapper:
     @cached_property
     def trim(self) -> Change:
         """Drop the fields that the schema does not declare."""
-        return _Walk(self, self._trim).whole()
+        return _ChangeBuilder(self, self._trim).whole()
 
     @cached_property
     def pad(self) -> Change:
         """To the strict form: every declared field and no other, with null for an absent one."""
-        return _Walk(self, self._pad, fit_first=True).whole()
+        return _ChangeBuilder(self, self._pad, fit_first=True).whole()
 
     @cached_property
     def restore(self) -> Change:
         """From the strict form: drop each null that stands for an absent field."""
-        return _Walk(self, self._restore).whole()
+        return _ChangeBuilder(self, self._restore).whole()
 
     def accepts(self, part: Schema, value: Any) -> bool:
         """Whether a value fits a schema inside the root."""
@@ -54,7 +54,7 @@ class Mapper:
         return not self.accepts(part, None) or (isinstance(part, dict) and part.get("default", ...) is None)
 
     def has_optional(self, part: Schema) -> bool:
-        return _Walk(self, lambda schema: _unchanged if _optional(schema) else None).build(part) is not None
+        return _ChangeBuilder(self, lambda schema: _unchanged if _optional(schema) else None).build(part) is not None
 
     def _trim(self, schema: Json) -> Change | None:
         if refs.is_open(schema, self.root):
@@ -102,7 +102,7 @@ def _finder(pattern: str) -> Callable[[str], bool]:
     return Validator({"pattern": pattern}).accepts
 
 
-class _Walk:
+class _ChangeBuilder:
     """Builds the function that applies one rule to every object in a value. None stands for "nothing to do"."""
 
     def __init__(self, mapper: Mapper, rule: ObjectRule, fit_first: bool = False) -> None:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from ..jsondata import Json, KeyPath, encode
+from ..util.jsondata import Json, KeyPath, encode
 from .validate import Schema
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..jsondata import Json, KeyPath, dotted
+from ..util.jsondata import Json, KeyPath, dotted
 from . import refs, strict, types
 from .mapping import Mapper
 from .validate import Validator

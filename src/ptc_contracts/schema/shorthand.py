@@ -10,9 +10,9 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, v_args
 
-from .. import grammars, limits
-from ..diagnostics import Finding, Mistake, suggest
-from ..jsondata import Json, KeyPath
+from ..util import grammars, limits
+from ..util.diagnostics import Finding, Mistake, suggest
+from ..util.jsondata import Json, KeyPath
 from . import refs
 from .types import BROKEN
 from .validate import anchored, matcher, pattern_help

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..jsondata import Json, dumps
+from ..util.jsondata import Json, dumps
 from . import refs
 from .mapping import Mapper
 from .validate import Schema, matcher

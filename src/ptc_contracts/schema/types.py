@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..jsondata import Json, show
+from ..util.jsondata import Json, show
 from . import refs
 from .validate import Schema
 
@@ -178,10 +178,10 @@ def _join_fields(a: Type, b: Type) -> dict[str, Type] | None:
 
 
 def of_schema(schema: Json) -> Type:
-    return _Reader(schema).read_all()
+    return _TypeReader(schema).read_all()
 
 
-class _Reader:
+class _TypeReader:
     """Types are finite trees: a recursive schema is unrolled a few times, and is `any` below that."""
 
     def __init__(self, root: Json) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from ..jsondata import Json, dotted, show
+from ..util.jsondata import Json, dotted, show
 
 Schema = Json | bool
 

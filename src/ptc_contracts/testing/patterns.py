@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from ..jsondata import Json
+from ..util.jsondata import Json
 
 
 class Patterns:

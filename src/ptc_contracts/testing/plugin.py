@@ -79,7 +79,7 @@ def ptc_server(
 def ptc_snapshot(request: pytest.FixtureRequest) -> Callable[[Contract | str | os.PathLike[str]], None]:
     """Holds each stage's prompt and tools against syrupy snapshots. A relative path starts from pytest's rootdir."""
     from ..contract import Contract, load
-    from ..extras import needing
+    from ..util.extras import needing
 
     with needing("testing"):
         from .snapshots import assert_snapshots

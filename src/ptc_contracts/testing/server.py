@@ -13,9 +13,9 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
-from .. import jsondata
 from ..errors import UsageError
-from ..jsondata import Json
+from ..util import jsondata
+from ..util.jsondata import Json
 from .streaming import events_of
 
 

@@ -9,8 +9,8 @@ import pytest
 from syrupy.assertion import SnapshotAssertion
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from .. import jsondata
 from ..contract import Contract
+from ..util import jsondata
 
 
 class Prompt(SingleFileSnapshotExtension):

@@ -6,7 +6,7 @@ rule is written twice, and the SDK never holds an item that the guard has not pa
 
 from __future__ import annotations
 
-from ...extras import needing
+from ...util.extras import needing
 
 with needing("agents"):
     from .agent import guarded

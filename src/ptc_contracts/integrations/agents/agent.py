@@ -13,23 +13,23 @@ from agents import Agent, FunctionTool, ModelSettings, Usage, UserError
 from agents.tool_context import ToolContext
 from openai.types.responses.response_usage import InputTokensDetails
 
-from ... import jsondata
 from ...contract import Contract
 from ...errors import PtcError, UsageError
 from ...journal.history import start_of
 from ...journal.locate import JournalSource, default_location, opened
-from ...loop import Resolution
+from ...loop.loop import Resolution
+from ...loop.timeline import Update
 from ...providers.prices import PriceSource
 from ...result import Result
-from ...runner.holding import aside
+from ...runner.api import HostOptions, aresume, arun, current_user
+from ...runner.holding import in_journal_thread
 from ...runner.keywords import check_keywords
 from ...runner.pool import Authorize
-from ...running import HostOptions, aresume, arun, current_user
 from ...schema import refs
-from ...timeline import Update
+from ...util import jsondata
 from . import settings
 from .final import FinalOutput
-from .outcomes import TOOL, ContractFailed, Outcome
+from .outcomes import TOOL, ContractFailed, ContractOutcome
 from .relay import Relay, Task
 from .tools import Handlers, approval_tools
 
@@ -74,7 +74,9 @@ def guarded(agent: Agent[Context], contract: Contract, **options: Unpack[Options
         params_json_schema={"type": "object"},
         on_invoke_tool=lambda context, arguments: work.do(context, Task.parse(arguments), relay),
         strict_json_schema=False,
-        custom_data_extractor=lambda done: done.output.custom_data() if isinstance(done.output, Outcome) else None,
+        custom_data_extractor=lambda done: (
+            done.output.custom_data() if isinstance(done.output, ContractOutcome) else None
+        ),
     )
     relay.tools = [run, *approval_tools(contract.checked)]
     # The whole contract runs in the SDK's first turn, so a guardrail beside that turn could trip after a write.
@@ -106,14 +108,14 @@ class _Work:
         uses = [use for stage in contract.checked.stages.values() for use in stage.uses.values()]
         self._must_last = any(use.tool.is_write or use.spec.approval != "never" for use in uses)
 
-    async def do(self, context: ToolContext[Any], task: Task, relay: Relay) -> Outcome:
+    async def do(self, context: ToolContext[Any], task: Task, relay: Relay) -> ContractOutcome:
         try:
             result = await self._run(context, task)
         except PtcError as error:  # The SDK would hide the message of any exception but its own.
             raise UserError(str(error)) from error
         if result.status not in ("completed", "awaiting_approval"):
             raise ContractFailed(result)
-        return relay.expect(context.tool_call_id, Outcome(result, self._contract.checked))
+        return relay.expect(context.tool_call_id, ContractOutcome(result, self._contract.checked))
 
     async def _run(self, context: ToolContext[Any], task: Task) -> Result:
         assert isinstance(context.agent, Agent)
@@ -147,7 +149,7 @@ class _Work:
             raise UsageError("an approval is unanswered; call `approve` or `reject` on the `RunState`, and run that")
         if journal := host["journal"]:
             given = jsondata.plain(await self._context(context) or {})
-            await aside(journal, lambda: self._check_same(journal, task.run_id, given))
+            await in_journal_thread(journal, lambda: self._check_same(journal, task.run_id, given))
         approver, resolved = self._options.get("approver"), None if verdicts else self._options.get("resolved")
         return await aresume(
             task.run_id,

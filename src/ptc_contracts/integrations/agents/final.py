@@ -8,9 +8,9 @@ from typing import Any
 from agents import AgentOutputSchema, AgentOutputSchemaBase, UserError
 from pydantic import TypeAdapter, ValidationError
 
-from ... import jsondata
-from ...jsondata import Json
 from ...result import Result
+from ...util import jsondata
+from ...util.jsondata import Json
 
 
 class FinalOutput(AgentOutputSchemaBase):

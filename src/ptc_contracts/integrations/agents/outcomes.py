@@ -14,11 +14,11 @@ from agents import AgentsException, ToolCallOutputItem
 from agents.result import RunResultBase
 from msgspec import Struct
 
-from ... import jsondata
-from ...checked import CheckedPlan
 from ...errors import PtcError, UsageError
-from ...jsondata import Json
+from ...plan.checked import CheckedPlan
 from ...result import Result
+from ...util import jsondata
+from ...util.jsondata import Json
 
 TOOL = "run_contract"
 _KEY = "ptc_contracts"
@@ -50,7 +50,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     asked: list[Asked] = []
 
 
-class Outcome:
+class ContractOutcome:
     """What the call to the contract returns. The SDK keeps its text, which is a `Summary`."""
 
     def __init__(self, result: Result, contract: CheckedPlan) -> None:

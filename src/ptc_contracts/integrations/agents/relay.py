@@ -14,11 +14,11 @@ from msgspec import Struct
 from openai._models import construct_type
 from openai.types import responses
 
-from ... import jsondata
-from ...jsondata import Json
 from ...testing.streaming import events_of
+from ...util import jsondata
+from ...util.jsondata import Json
 from .final import FinalOutput
-from .outcomes import Asked, Outcome, Summary, new_call_id
+from .outcomes import Asked, ContractOutcome, Summary, new_call_id
 
 _Item = responses.ResponseFunctionToolCall | responses.ResponseOutputMessage
 
@@ -38,10 +38,10 @@ class Task(Struct, frozen=True, omit_defaults=True):
 class Relay(Model):
     def __init__(self, contract_tool: str, final: FinalOutput) -> None:
         self._contract_tool, self._final = contract_tool, final
-        self._fresh: WeakValueDictionary[str, Outcome] = WeakValueDictionary()
+        self._fresh: WeakValueDictionary[str, ContractOutcome] = WeakValueDictionary()
         self.tools: list[Tool] = []
 
-    def expect(self, call_id: str, outcome: Outcome) -> Outcome:
+    def expect(self, call_id: str, outcome: ContractOutcome) -> ContractOutcome:
         """Only an outcome that was announced here is relayed, since a history can say anything."""
         self._fresh[call_id] = outcome
         return outcome

@@ -11,12 +11,12 @@ from agents.tool_context import ToolContext
 from msgspec.structs import replace
 
 from ...contract import Contract
-from ...diagnostics import listing
 from ...errors import UsageError
-from ...jsondata import Json
-from ...loop import Setup
+from ...loop.loop import Setup
 from ...providers.prices import PriceSource
 from ...runner.drive import TransportName
+from ...util.diagnostics import listing
+from ...util.jsondata import Json
 
 _SAME = (
     "temperature", "top_p", "parallel_tool_calls", "truncation", "reasoning", "metadata", "store",

@@ -12,13 +12,13 @@ from agents import Agent, FunctionTool, ProgrammaticToolCallingTool, Tool, ToolS
 from agents.tool import set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
-from ... import jsondata
-from ...checked import CheckedPlan
-from ...diagnostics import listing, suggest
 from ...errors import UsageError
-from ...loop import Call
+from ...loop.loop import Call
+from ...plan.checked import CheckedPlan
 from ...runner import handlers
 from ...schema import refs
+from ...util import jsondata
+from ...util.diagnostics import listing, suggest
 
 _CALL = "call"
 

@@ -11,17 +11,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from ...diagnostics import nearest, suggest
 from ...errors import InputError
-from ...files import read_json
-from ...jsondata import Json
+from ...util.diagnostics import nearest, suggest
+from ...util.files import read_json
+from ...util.jsondata import Json
 from .server import McpServer, is_url
 
 _TRANSPORTS = ("stdio", "http", "streamablehttp")
 _KEYS = ("command", "args", "env", "cwd", "url", "headers", "type", "disabled", "enabled", "declines")
 
 
-class _Entry(Struct):
+class _ServerEntry(Struct):
     command: str | None = None
     args: list[str | int] = field(default_factory=list)
     env: dict[str, str | int | bool] = field(default_factory=dict)
@@ -58,7 +58,7 @@ def read(path: str | os.PathLike[str], names: Sequence[str]) -> list[McpServer]:
     return servers
 
 
-def _entry(data: Any, place: str) -> _Entry:
+def _entry(data: Any, place: str) -> _ServerEntry:
     if isinstance(data, dict):
         data = {"url" if key in ("serverUrl", "httpUrl") else key: v for key, v in data.items() if v is not None}
         if "envFile" in data:
@@ -68,12 +68,12 @@ def _entry(data: Any, place: str) -> _Entry:
             if (meant := nearest(key, _KEYS)) and abs(len(meant) - len(key)) <= 2:
                 raise InputError(f"{place} has the unknown key `{key}`; did you mean `{meant}`?")
     try:
-        return msgspec.convert(data, _Entry)
+        return msgspec.convert(data, _ServerEntry)
     except msgspec.ValidationError as error:
         raise InputError(f"{place}: {error}") from None
 
 
-def _server(name: str, entry: _Entry, place: str) -> McpServer:
+def _server(name: str, entry: _ServerEntry, place: str) -> McpServer:
     def text(value: str | int) -> str:
         return expanded(value, place) if isinstance(value, str) else str(value).lower()
 

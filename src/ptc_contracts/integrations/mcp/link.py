@@ -15,10 +15,10 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from ... import jsondata, limits
 from ...errors import UsageError
-from ...faults import describe
-from ...jsondata import Json
+from ...loop.faults import describe
+from ...util import jsondata, limits
+from ...util.jsondata import Json
 
 if TYPE_CHECKING:
     from .server import McpServer

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ... import jsondata
-from ...checked import CheckedTool
-from ...jsondata import Json
+from ...plan.checked import CheckedTool
+from ...util import jsondata
+from ...util.jsondata import Json
 
 
 def value(result: Json, tool: CheckedTool | None = None) -> Any:

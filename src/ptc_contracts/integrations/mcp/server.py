@@ -11,14 +11,14 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ...diagnostics import printable
 from ...errors import UsageError
-from ...extras import needing
-from ...runner import secrets
 from ...runner.servers import ToolServer
+from ...util import secrets
+from ...util.diagnostics import printable
+from ...util.extras import needing
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .session import McpSession
 
 _LAUNCHERS = ("uvx", "npx", "bunx", "-m", "-y")
 _OPTION = r"-[a-zA-Z]|--[a-z][a-z-]*"
@@ -66,10 +66,10 @@ class McpServer(ToolServer):
     def __repr__(self) -> str:
         return f"McpServer(name={self.name!r})"
 
-    def connect(self) -> AbstractAsyncContextManager[Session]:
+    def connect(self) -> AbstractAsyncContextManager[McpSession]:
         with needing("mcp"):
-            from .session import Session
-        return aclosing(Session(self))
+            from .session import McpSession
+        return aclosing(McpSession(self))
 
     def censored(self, text: str) -> str:
         """Text from the server or about it, without anything that it was given and that may be a credential."""

@@ -14,13 +14,13 @@ import httpx2
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, RequestParamsMeta
 
-from ...checked import CheckedTool
 from ...errors import ToolError, TransientError, UsageError
-from ...faults import describe
-from ...jsondata import Json, as_text, leaves
-from ...loop import Call
-from ...runner.secrets import redacted
-from ...runner.servers import Offer
+from ...loop.faults import describe
+from ...loop.loop import Call
+from ...plan.checked import CheckedTool
+from ...runner.servers import ServedTools
+from ...util.jsondata import Json, as_text, leaves
+from ...util.secrets import redacted
 from . import results
 from .link import TURNED_AWAY, Link, Status
 
@@ -38,7 +38,7 @@ class NotSent(TransientError):
     """The call did not reach the tool."""
 
 
-class Session:
+class McpSession:
     def __init__(self, server: McpServer) -> None:
         self._server = server
         self._links = [Link(server)]
@@ -50,9 +50,9 @@ class Session:
         await self._links[0].client()
         return self._links[0].tools
 
-    async def offer(self) -> Offer:
+    async def offer(self) -> ServedTools:
         tools = [tool for tool in await self.tools() if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
-        return Offer(self._server.name, {tool["name"]: tool.get("inputSchema") for tool in tools}, self._handle)
+        return ServedTools(self._server.name, {tool["name"]: tool.get("inputSchema") for tool in tools}, self._handle)
 
     async def _handle(self, tool: CheckedTool, call: Call) -> Any:
         def censored(text: str) -> str:

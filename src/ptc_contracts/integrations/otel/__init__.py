@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...extras import needing
+from ...util.extras import needing
 
 with needing("otel"):
     from .setup import instrument, uninstrument

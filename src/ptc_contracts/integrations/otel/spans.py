@@ -16,10 +16,11 @@ from opentelemetry import context, trace
 from opentelemetry.metrics import Histogram
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 
-from ... import events, jsondata
-from ...jsondata import Json
-from ...loop import Call, Loop
-from ...timeline import Update
+from ... import events
+from ...loop.loop import Call, Loop
+from ...loop.timeline import Update
+from ...util import jsondata
+from ...util.jsondata import Json
 from .meters import TOKENS, Meters
 
 
@@ -211,7 +212,7 @@ class Spans:
 
     def _on_hosted(self, update: Update) -> None:
         """The provider does not say when it ran the call, so the span has no length."""
-        call = msgspec.convert(update.data["call"], events.Call)
+        call = msgspec.convert(update.data["call"], events.ToolCall)
         use = self._loop.contract.stages[update.stage].use_of(call)
         if use is None:  # A violation follows.
             return

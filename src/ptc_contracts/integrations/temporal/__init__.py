@@ -1,6 +1,6 @@
 """Runs on a fleet of Temporal workers. The journal holds each run; Temporal sees that some worker is driving it."""
 
-from ...extras import needing
+from ...util.extras import needing
 
 with needing("temporal"):
     from .fleet import Fleet

@@ -12,8 +12,8 @@ from temporalio.exceptions import ApplicationError
 from ...errors import PtcError, RunBusy
 from ...journal.base import JournalUnavailable, State
 from ...result import Result
-from ...runner.secrets import redacted
-from ...running import HostOptions, aresume
+from ...runner.api import HostOptions, aresume
+from ...util.secrets import redacted
 from .workflow import DRIVE, Answers, Standing
 
 Drive = Callable[[str, Answers], Awaitable[Standing]]

@@ -21,13 +21,13 @@ from ...contract import Contract, start_event
 from ...errors import UsageError
 from ...journal.base import FINAL, Journal
 from ...journal.locate import JournalSource, opened
-from ...loop import Resolution
-from ...loop import resolved as resolution_of
+from ...loop.loop import Resolution
+from ...loop.loop import resolved as resolution_of
 from ...providers.prices import PriceSource
 from ...result import Approval, Result
-from ...runner.holding import aside
+from ...runner.api import HostOptions, current_user
+from ...runner.holding import in_journal_thread
 from ...runner.keywords import check_keywords
-from ...running import HostOptions, current_user
 from . import records
 from .driving import Drive, between_beats, driving
 from .updates import delivered, is_absent
@@ -188,7 +188,7 @@ class Fleet:
             with opened(self._journal, create=create) as journal:
                 return work(journal)
 
-        return await aside(self._journal, do)
+        return await in_journal_thread(self._journal, do)
 
 
 def _id(run: Result | str) -> str:

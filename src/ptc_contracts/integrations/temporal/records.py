@@ -8,7 +8,7 @@ from ... import events
 from ...contract import Contract
 from ...journal.base import FINAL, Journal, State
 from ...journal.history import happened
-from ...loop import Setup
+from ...loop.loop import Setup
 from ...result import Result
 from ...runner.recorder import Recorder, last_result
 

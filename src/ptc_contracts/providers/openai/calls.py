@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct, convert, field
 
-from ...events import Call, HostedCall, Item, ToolSearch
-from ...jsondata import Json, dumps, leaves, show
+from ...events import HostedCall, Item, ToolCall, ToolSearch
+from ...util.jsondata import Json, dumps, leaves, show
 
 
 class _Caller(Struct):
@@ -85,27 +85,27 @@ class _Searched(Struct):
 
 def _function(raw: Json) -> Item:
     call = convert(raw, _Function)
-    return Call(call.call_id, call.name, call.arguments, _program(call.caller), call.namespace)
+    return ToolCall(call.call_id, call.name, call.arguments, _program(call.caller), call.namespace)
 
 
 def _custom(raw: Json) -> Item:
     call = convert(raw, _Custom)
-    return Call(call.call_id, call.name, call.input, _program(call.caller), call.namespace, "custom")
+    return ToolCall(call.call_id, call.name, call.input, _program(call.caller), call.namespace, "custom")
 
 
-def _action(raw: Json) -> Call:
+def _action(raw: Json) -> ToolCall:
     call, kind = convert(raw, _Action), raw["type"].removesuffix("_call")
-    return Call(call.call_id, kind, dumps(call.action or call.operation), _program(call.caller), kind=kind)
+    return ToolCall(call.call_id, kind, dumps(call.action or call.operation), _program(call.caller), kind=kind)
 
 
 def _approval_request(raw: Json) -> Item:
     call = convert(raw, _Mcp)
-    return Call(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
+    return ToolCall(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
 
 
 def _mcp(raw: Json) -> Item:
     call = convert(raw, _Mcp)
-    asked = Call(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
+    asked = ToolCall(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
     if call.error is None and call.output is not None:
         return HostedCall(asked, call.output, request=call.approval_request_id)
     # Any error but the tool's own may quote the server's address.
@@ -116,7 +116,7 @@ def _mcp(raw: Json) -> Item:
 
 def _ran(raw: Json, args: Json, result: Any) -> Item:
     kind = raw["type"].removesuffix("_call")
-    call = Call(str(raw.get("id")), kind, dumps(args), kind=kind)
+    call = ToolCall(str(raw.get("id")), kind, dumps(args), kind=kind)
     status = raw.get("status") or "completed"
     return (
         HostedCall(call, result) if status == "completed" else HostedCall(call, error=f"its status is {show(status)}")

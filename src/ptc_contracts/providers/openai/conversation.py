@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...checked import CheckedStage
-from ...events import AskModel, Grant, Offer, Reply
-from ...jsondata import Json, dumps
+from ...events import AnswerCall, AskModel, Grant, OfferTools
+from ...plan.checked import CheckedStage
+from ...util.jsondata import Json, dumps
 from . import kinds, replies, tools
 
 _LARGEST_INLINE_DATA = 2_000
@@ -26,7 +26,7 @@ def fixed_fields(stage: CheckedStage, definitions: list[Json]) -> Json:
     return fields
 
 
-class Conversation:
+class ResponsesConversation:
     def __init__(self, stage: CheckedStage, fixed: Json, given: Json) -> None:
         self._stage, self._fixed = stage, fixed
         self._items: list[Any] = [_user(_opening(stage, given))]
@@ -34,7 +34,7 @@ class Conversation:
         """How many items there were when the model last spoke. Those after them are rebuilt for each request."""
         self._calls: list[Json] = []
         self._notes: list[Json] = []
-        self._answers: dict[str, Reply | Grant | Offer] = {}
+        self._answers: dict[str, AnswerCall | Grant | OfferTools] = {}
         self._changed = False
         self._unused: dict[str, int] = {}
         """Where the approvals stand whose calls the provider has not reported."""
@@ -57,9 +57,9 @@ class Conversation:
         self._last_response, self._heard = response_id, len(self._items)
         self._answers, self._notes = {}, []
 
-    def answer(self, decision: Reply | Grant | Offer) -> None:
+    def answer(self, decision: AnswerCall | Grant | OfferTools) -> None:
         self._answers[decision.id], self._changed = decision, True
-        if decision.id in self._unused and isinstance(decision, Reply):
+        if decision.id in self._unused and isinstance(decision, AnswerCall):
             # A person has settled the call. An approval left standing, here or on the server, could still run it.
             at = self._unused.pop(decision.id)
             self._items[at] = self._items[at] | {"approve": False, "reason": decision.text}
@@ -78,10 +78,10 @@ class Conversation:
             self._items[self._heard :] = [self._reply(call, each) for call, each in answered if each] + self._notes
             self._changed = False
 
-    def _reply(self, call: Json, answer: Reply | Grant | Offer) -> Json:
-        if isinstance(answer, Offer):
+    def _reply(self, call: Json, answer: AnswerCall | Grant | OfferTools) -> Json:
+        if isinstance(answer, OfferTools):
             return replies.offer_for(call, tools.offered(self._stage, answer.tools))
-        return replies.item_for(call, answer.text if isinstance(answer, Reply) else None)
+        return replies.item_for(call, answer.text if isinstance(answer, AnswerCall) else None)
 
     def request(self, *, chained: bool) -> Json:
         """With `chained`, only what the server has not seen is sent."""

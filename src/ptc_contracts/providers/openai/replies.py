@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from ... import jsondata
 from ...events import DENIED, error_in, tool_error
-from ...jsondata import Json
+from ...util import jsondata
+from ...util.jsondata import Json
 from . import calls
 
 ANSWERED_BY = {

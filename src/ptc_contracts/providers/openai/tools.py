@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...checked import CheckedPlan, CheckedStage, CheckedTool
-from ...jsondata import Json
-from ...plan import STAGE_INPUT
+from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool
+from ...plan.model import STAGE_INPUT
 from ...schema import refs
 from ...schema.shape import Shape
+from ...util.jsondata import Json
 from .kinds import KINDS
 
 PROGRAMS = {"type": "programmatic_tool_calling"}

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...errors import InputError
-from ...jsondata import Json, show
+from ...util.jsondata import Json, show
 from . import calls, replies, wire
 
 _KEPT = ("name", "namespace", "arguments", "input", "code", "result")

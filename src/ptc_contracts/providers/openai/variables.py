@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...errors import UsageError
-from ...jsondata import Json, leaves
-from ...plan import Plan
+from ...plan.model import Plan
+from ...util.jsondata import Json, leaves
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _TEXT = ("type", "description", "server_description", "format")

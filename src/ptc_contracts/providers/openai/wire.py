@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import events
-from ...diagnostics import listing
 from ...events import Item, ModelResponded, RequestFailed, Tokens
-from ...jsondata import Json, show
+from ...util.diagnostics import listing
+from ...util.jsondata import Json, show
 from .. import prices
 from . import calls
 
@@ -46,7 +46,7 @@ class _ProgramOutput(Struct):
     status: str | None = None
 
 
-class _Part(Struct):
+class _ContentPart(Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
@@ -54,7 +54,7 @@ class _Part(Struct):
 
 
 class _Message(Struct):
-    content: str | list[_Part]
+    content: str | list[_ContentPart]
     phase: str | None = None
 
 
@@ -86,7 +86,7 @@ class _Response(Struct):
 
 def _program(raw: Json) -> Item:
     program = msgspec.convert(raw, _Program)
-    return events.Program(program.call_id, program.code)
+    return events.ProgramCode(program.call_id, program.code)
 
 
 def _program_output(raw: Json) -> Item:
@@ -96,9 +96,9 @@ def _program_output(raw: Json) -> Item:
 
 def _message(raw: Json) -> Item | None:
     message = msgspec.convert(raw, _Message)
-    parts = [_Part("output_text", message.content)] if isinstance(message.content, str) else message.content
+    parts = [_ContentPart("output_text", message.content)] if isinstance(message.content, str) else message.content
     if refusals := [part.refusal or "" for part in parts if part.type == "refusal"]:
-        return events.Refusal(" ".join(refusals))
+        return events.ModelRefusal(" ".join(refusals))
     if message.phase == "commentary":
         return None
     return events.Answer("".join(p.text or "" for p in parts), [note for p in parts for note in p.annotations or ()])
@@ -139,7 +139,7 @@ def read_items(output: Sequence[Any]) -> list[Item]:
             elif not kind:
                 raise ValueError(f"{show(raw, 80)} is not an item")
             elif kind not in _PASSIVE and id(raw) not in claimed:
-                items.append(events.HostedCall(events.Call("", kind, "{}", kind=kind)))
+                items.append(events.HostedCall(events.ToolCall("", kind, "{}", kind=kind)))
         except msgspec.ValidationError as error:
             raise ValueError(f"a `{kind}` item is malformed: {error}") from None
     return items

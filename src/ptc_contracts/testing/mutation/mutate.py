@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from ... import jsondata
-from ...checked import CheckedStage
 from ...errors import UsageError
 from ...expr.mentions import Text
 from ...expr.values import keyer
-from ...jsondata import KeyPath, canonical, dumps, leaves, show
-from ...plan import STAGE_INPUT
+from ...plan.checked import CheckedStage
+from ...plan.model import STAGE_INPUT
 from ...result import StageResult
 from ...schema.types import ANY, Type
+from ...util import jsondata
+from ...util.jsondata import KeyPath, canonical, dumps, leaves, show
 from ..scenarios.expect import differences
 from ..scenarios.run import Outcome
 from ..simulator.script import Call, Program, Say, Turn

@@ -13,11 +13,11 @@ from ... import events
 from ...guard import outputs
 from ...guard.machine import Guard
 from ...journal.history import decided
-from ...jsondata import Json, canonical, parsed
-from ...loop import Loop, Step
-from ...plan import Plan, Stage
+from ...loop.loop import Loop, Step
+from ...plan.model import Plan, Stage
+from ...util.jsondata import Json, canonical, parsed
 from ..scenarios import names, past
-from ..scenarios.fixtures import Stand
+from ..scenarios.fixtures import ScenarioFakes
 from ..scenarios.run import Outcome
 from ..scenarios.variants import variant
 from ..simulator import ids
@@ -71,7 +71,7 @@ class Telling:
     @property
     def direct_calls(self) -> list[Call]:
         """Those that ran, or got as far as a person's denial."""
-        refused = {each.id for each in decided(self._steps, events.Reply) if each.source == "guard"}
+        refused = {each.id for each in decided(self._steps, events.AnswerCall) if each.source == "guard"}
         refused -= {each.call for each in decided(self._steps, events.AskApproval)}
         items = (item for item in self._talk.visible if (item.get("call_id") or item.get("id")) not in refused)
         return list({canonical(call): call for item in items if (call := self._call(item))}.values())
@@ -121,7 +121,7 @@ class Replayer:
             own = script.get(conversation.stage or "", ())
             return own[conversation.turn] if conversation.turn < len(own) else Refuse("There is no more to say.")
 
-        stand, attempts = Stand(self._scenario), dict[bytes, int]()
+        stand, attempts = ScenarioFakes(self._scenario), dict[bytes, int]()
         loop = self._contract.guard(self._scenario.input, context=self._scenario.context)
         steps: list[Step] = []
         loop.steps, first = steps, 0 if loop.stage == stage else None

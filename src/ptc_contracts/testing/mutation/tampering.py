@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...jsondata import KeyPath, dumps
+from ...util.jsondata import KeyPath, dumps
 
 _INSTEAD = """{
   let count = 0, target;

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...jsondata import KeyPath, canonical, dotted, show
 from ...schema.types import ANY, Type
+from ...util.jsondata import KeyPath, canonical, dotted, show
 
 _PAIRED = 8
 _ABSENT = object()
@@ -25,7 +25,7 @@ _SAMPLES: dict[str, Any] = {
 }
 
 
-class Change(Struct, frozen=True):
+class Alteration(Struct, frozen=True):
     kind: str
     path: KeyPath
     value: Any
@@ -58,11 +58,11 @@ def _with(value: Any, path: KeyPath, new: Any) -> Any:
     return copy
 
 
-def _set(kind: str, path: KeyPath, old: Any, new: Any) -> Change:
-    return Change(kind, path, new, f"is {show(new, 60)} in place of {show(old, 60)}")
+def _set(kind: str, path: KeyPath, old: Any, new: Any) -> Alteration:
+    return Alteration(kind, path, new, f"is {show(new, 60)} in place of {show(old, 60)}")
 
 
-def _changes(value: Any, type: Type, path: KeyPath) -> Iterator[tuple[Change, ...]]:
+def _changes(value: Any, type: Type, path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     if isinstance(value, dict):
         yield from _of_object(value, type, path)
     elif isinstance(value, list):
@@ -104,29 +104,29 @@ def sample(type: Type) -> Any:
     return next((value for kind, value in _SAMPLES.items() if type.may_be(kind)), None)
 
 
-def _of_object(value: dict[str, Any], type: Type, path: KeyPath) -> Iterator[tuple[Change, ...]]:
+def _of_object(value: dict[str, Any], type: Type, path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     fields = type.fields or {}
     keys = [key for key in value if key in fields] + spread([key for key in value if key not in fields])
     for key in keys:
         yield from _changes(value[key], fields.get(key) or type.rest or ANY, (*path, key))
         if value[key] is not None:
-            yield (Change("drop", (*path, key), _ABSENT, "is left out"),)
+            yield (Alteration("drop", (*path, key), _ABSENT, "is left out"),)
     for key in [*(key for key in fields if key not in value), *(["invented"] if type.rest else [])]:
-        yield (Change("invent", (*path, key), sample(fields.get(key) or type.rest or ANY), "is made up"),)
+        yield (Alteration("invent", (*path, key), sample(fields.get(key) or type.rest or ANY), "is made up"),)
     yield from _together({key: value[key] for key in keys}, path)
 
 
-def _together(value: dict[str, Any], path: KeyPath) -> Iterator[tuple[Change, ...]]:
+def _together(value: dict[str, Any], path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     """Two changes that agree with each other, which a rule that only ties one field to another would believe."""
     numbers = [key for key in value if _is_number(value[key])][:_PAIRED]
     lists = [key for key in value if isinstance(value[key], list)][:_PAIRED]
     texts = [key for key in value if isinstance(value[key], str)][:_PAIRED]
 
-    def moved(key: str, step: int) -> Change:
+    def moved(key: str, step: int) -> Alteration:
         return _set("change", (*path, key), value[key], value[key] + step)
 
-    def shortened(key: str) -> Change:
-        return Change("drop", (*path, key), value[key][:-1], "loses its last row")
+    def shortened(key: str) -> Alteration:
+        return Alteration("drop", (*path, key), value[key][:-1], "loses its last row")
 
     for a, b in combinations(numbers, 2):
         yield from ((moved(a, first), moved(b, second)) for first in (1, -1) for second in (1, -1))
@@ -136,7 +136,7 @@ def _together(value: dict[str, Any], path: KeyPath) -> Iterator[tuple[Change, ..
         yield from ((shortened(a), moved(b, -1)) for b in numbers)
         yield from ((shortened(a), moved(b, -1), moved(c, 1)) for b, c in permutations(numbers[:4], 2))
         for b in (key for key in lists if key != a):
-            yield shortened(a), Change("swap", (*path, b), [*value[b], value[a][-1]], "gains it")
+            yield shortened(a), Alteration("swap", (*path, b), [*value[b], value[a][-1]], "gains it")
 
 
 def spread(items: list[Any]) -> list[Any]:
@@ -144,16 +144,16 @@ def spread(items: list[Any]) -> list[Any]:
     return [items[index] for index in sorted({0, len(items) // 2, len(items) - 1})] if items else []
 
 
-def _of_list(rows: list[Any], type: Type, path: KeyPath) -> Iterator[tuple[Change, ...]]:
+def _of_list(rows: list[Any], type: Type, path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     item = type.item or ANY
     for index in spread(list(range(len(rows)))):
-        yield (Change("drop", path, rows[:index] + rows[index + 1 :], f"loses {show(rows[index], 60)}"),)
-        yield (Change("duplicate", path, [*rows, rows[index]], f"has {show(rows[index], 60)} twice"),)
+        yield (Alteration("drop", path, rows[:index] + rows[index + 1 :], f"loses {show(rows[index], 60)}"),)
+        yield (Alteration("duplicate", path, [*rows, rows[index]], f"has {show(rows[index], 60)} twice"),)
         yield from _changes(rows[index], item, (*path, index))
     if len(rows) > 1:
-        yield (Change("drop", path, [], "loses all its rows"),)
+        yield (Alteration("drop", path, [], "loses all its rows"),)
     for row in [sample(item), *(_disguised(each, item) for each in rows[:1])]:
-        yield (Change("invent", path, [*rows, row], f"gains {show(row, 60)}"),)
+        yield (Alteration("invent", path, [*rows, row], f"gains {show(row, 60)}"),)
     if rows and all(isinstance(row, dict) for row in rows):
         yield from _swaps(rows, path)
 
@@ -167,7 +167,7 @@ def _disguised(row: Any, type: Type) -> Any:
     return row
 
 
-def _swaps(rows: list[dict[str, Any]], path: KeyPath) -> Iterator[tuple[Change, ...]]:
+def _swaps(rows: list[dict[str, Any]], path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     first = rows[0]
     for key in list(first)[: 4 * _PAIRED]:
         index = next((index for index, row in enumerate(rows) if row.get(key, first[key]) != first[key]), 0)

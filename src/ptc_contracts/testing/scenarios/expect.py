@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from ...diagnostics import Finding
 from ...expr.values import rounded
-from ...jsondata import Json, KeyPath, dotted, show
 from ...result import Result
+from ...util.diagnostics import Finding
+from ...util.jsondata import Json, KeyPath, dotted, show
 from .fixtures import matches
 
 CODE = "unmet-expectation"

@@ -14,9 +14,9 @@ from ...compiler import scalars
 from ...errors import InputError, UsageError
 from ...journal.base import Journal
 from ...journal.history import start_of
-from ...jsondata import Json, canonical, parsed
-from ...loop import Step
-from ...plan import Plan
+from ...loop.loop import Step
+from ...plan.model import Plan
+from ...util.jsondata import Json, canonical, parsed
 from .. import is_scenario
 from ..simulator.calls import result_of
 from ..simulator.conversation import text_of

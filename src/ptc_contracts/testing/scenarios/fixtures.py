@@ -8,12 +8,12 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ... import jsondata
 from ...errors import ToolError, TransientError
-from ...jsondata import Json, canonical, show
 from ...result import Approval, Decided
 from ...runner.handlers import bind
 from ...runner.servers import ToolServer
+from ...util import jsondata
+from ...util.jsondata import Json, canonical, show
 from ..patterns import Patterns
 from ..simulator.endpoint import Simulator
 from ..simulator.script import Call, Script
@@ -23,7 +23,7 @@ from .scenario import Fixture, Scenario
 _FAULTS = {"transient": TransientError, "timeout": TimeoutError, "crash": RuntimeError}
 
 
-class Table:
+class ToolFixtures:
     """One tool's fixtures. A call takes the first match that is not used up."""
 
     def __init__(self, fixtures: Iterable[Fixture]) -> None:
@@ -56,7 +56,7 @@ def _outcome(fixture: Fixture) -> Any:
     return jsondata.plain(fixture.result)
 
 
-class Stand:
+class ScenarioFakes:
     """All that stands in for the outside world in one run of a scenario."""
 
     def __init__(self, scenario: Scenario) -> None:
@@ -70,7 +70,7 @@ class Stand:
         for name, fixtures in scenario.fixtures.items():
             if plan.tools[name.partition(".")[0]].is_hosted:
                 rows.setdefault(names.wire_name(plan, name), []).extend(fixtures)
-        hosted = {name: _in_front(Table(fixtures), self._nobody(name)) for name, fixtures in rows.items()}
+        hosted = {name: _in_front(ToolFixtures(fixtures), self._nobody(name)) for name, fixtures in rows.items()}
         turns = (turn for turns in scenario.script.values() for turn in turns if isinstance(turn, list))
         called = [call.tool for turn in turns for call in turn if isinstance(call, Call)]
         script = script or {name: scenario.script.get(name, []) for name in plan.stages}
@@ -84,7 +84,7 @@ class Stand:
         functions = {}
         for name, handler in bind(scenario.contract.checked, [*python, nobody]).items():
             if name in scenario.fixtures:
-                functions[name] = _in_front(Table(scenario.fixtures[name]), handler.function)
+                functions[name] = _in_front(ToolFixtures(scenario.fixtures[name]), handler.function)
             elif not servers or handler.function is not nobody[name]:
                 functions[name] = handler.function
         return [functions, *servers]
@@ -104,7 +104,7 @@ class Stand:
         return handler
 
 
-def _in_front(table: Table, function: Callable[..., Any]) -> Callable[..., Any]:
+def _in_front(table: ToolFixtures, function: Callable[..., Any]) -> Callable[..., Any]:
     """A handler that tries the fixtures first. It keeps the signature, so it is given what `function` asks for."""
 
     def handler(**args: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...plan import Plan
+from ...plan.model import Plan
 
 
 def wire_name(plan: Plan, name: str) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from ... import events
-from ...jsondata import Json, parsed
-from ...loop import Step
-from ...plan import Plan
+from ...loop.loop import Step
+from ...plan.model import Plan
 from ...result import Approval
+from ...util.jsondata import Json, parsed
 from ..simulator.conversation import program_of, text_of
 from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
 from . import names

@@ -9,15 +9,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ... import limits
 from ...compiler import source
 from ...compiler.structure import Document, Format
 from ...contract import Contract, load
-from ...diagnostics import Finding, listing, suggest
 from ...errors import ContractError, InputError, PtcError
-from ...files import read_json, read_text
-from ...jsondata import Json, KeyPath
 from ...schema import refs
+from ...util import limits
+from ...util.diagnostics import Finding, listing, suggest
+from ...util.files import read_json, read_text
+from ...util.jsondata import Json, KeyPath
 from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
 from .scenario import Fixture, Scenario
 
@@ -53,13 +53,13 @@ def load_scenario(path: str | os.PathLike[str], load_contract: Callable[[Path], 
     """Raises `ContractError` for mistakes in the scenario or its contract, and `InputError` if it cannot be read."""
     file = Path(path)
     document = _document(file)
-    scenario = None if document.diagnostics else _Reader(file, document, load_contract).read()
+    scenario = None if document.diagnostics else _ScenarioReader(file, document, load_contract).read()
     if scenario is None or document.diagnostics:
         raise ContractError(sorted(document.diagnostics, key=lambda each: each.span.start))
     return scenario
 
 
-class _Reader:
+class _ScenarioReader:
     def __init__(self, file: Path, document: Document, load_contract: Callable[[Path], Contract]) -> None:
         self._file, self._document, self._data = file, document, document.data
         try:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ...diagnostics import Finding, printable
 from ...journal.memory import MemoryJournal
-from ...loop import Step
+from ...loop.loop import Step
 from ...result import Result
-from ...running import run
+from ...runner.api import run
+from ...util.diagnostics import Finding, printable
 from ..simulator.refusals import SCRIPT_ERROR
 from .expect import unmet
-from .fixtures import Stand
+from .fixtures import ScenarioFakes
 from .scenario import Scenario
 from .variants import ANY_MODEL, variant
 
@@ -44,7 +44,7 @@ class Outcome(Struct, frozen=True):
 
 
 def run_scenario(scenario: Scenario) -> Outcome:
-    stand, journal = Stand(scenario), MemoryJournal()
+    stand, journal = ScenarioFakes(scenario), MemoryJournal()
     # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
     scripted = scenario.script.keys()
     contract = variant(

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from ...contract import Contract
-from ...diagnostics import Diagnostic, Finding
-from ...jsondata import Json
+from ...util.diagnostics import Diagnostic, Finding
+from ...util.jsondata import Json
 from ..simulator.script import Turn
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...diagnostics import printable
+from ...util.diagnostics import printable
 from ..mutation.mutate import Mutant, mutate, survivors
 from .read import load_scenario
 from .run import Outcome, run_scenario

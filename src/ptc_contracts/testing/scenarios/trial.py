@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ...diagnostics import listing, suggest
 from ...errors import UsageError
+from ...util.diagnostics import listing, suggest
 from ..simulator.script import Program, Search, Turn
 from .run import Outcome
 from .scenario import Scenario

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...checked import CheckedPlan
 from ...contract import Contract
-from ...jsondata import dumps, loads
-from ...plan import Stage
+from ...plan.checked import CheckedPlan
+from ...plan.model import Stage
 from ...providers.openai.variables import VARIABLE
+from ...util.jsondata import dumps, loads
 
 ANY_MODEL = "gpt-5.6-terra"
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from ... import jsondata
 from ...errors import ToolError
-from ...jsondata import Json, as_text, parsed
+from ...util import jsondata
+from ...util.jsondata import Json, as_text, parsed
 from .conversation import text_of
-from .offers import Hosted, Offer
+from .offers import Hosted, OfferedTool
 from .refusals import script_error
 
 _CONTAINER = "cntr_simulated"
@@ -19,7 +19,7 @@ _CONTAINER = "cntr_simulated"
 
 class Invocation(Struct, frozen=True):
     key: str
-    offer: Offer
+    offer: OfferedTool
     arguments: str
     hosted: Hosted
     program: str | None = None
@@ -141,7 +141,7 @@ _KINDS: dict[str, Callable[[Invocation], list[Json]]] = {
 }
 
 
-def reply_to_program(offer: Offer, result: Json) -> str:
+def reply_to_program(offer: OfferedTool, result: Json) -> str:
     """What a call resolves to, as JSON text. Only the case of a function with `output_schema` has been recorded."""
     if offer.definition.get("output_schema"):
         return jsondata.canonical(parsed(text_of(result["output"]))).decode()  # Keys came back alphabetised.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import limits
-from ...jsondata import Json
+from ...util import limits
+from ...util.jsondata import Json
 from . import ids
 from .check_request import checked_tools
 from .conversation import ANSWERED_BY, program_of

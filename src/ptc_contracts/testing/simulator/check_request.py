@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...jsondata import Json
+from ...util.jsondata import Json
 from .refusals import Refusal, invalid, missing, unknown
 
 FIELDS = {

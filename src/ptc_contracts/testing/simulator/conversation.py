@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from ...jsondata import Json, parsed
+from ...util.jsondata import Json, parsed
 from . import ids
 
 ANSWERED_BY = {

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...jsondata import Json
 from ...sandbox.program import SECONDS
+from ...util.jsondata import Json
 from ..server import Reply, Server, answer_post
 from .check_items import check_history, read_input
 from .check_request import check_request

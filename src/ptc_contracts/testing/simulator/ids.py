@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 
-from ...jsondata import Json
+from ...util.jsondata import Json
 
 _ID = re.compile(r"[a-z]+_(sim([0-9]{4})[0-9a-f]{20}(?:_[0-9]+)?)")
 

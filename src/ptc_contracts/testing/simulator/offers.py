@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...jsondata import Json
+from ...util.jsondata import Json
 
 Hosted = Mapping[str, Callable[..., Any]]
 """Stand-ins for the tools that the provider runs, by their type, or by `<server_label>.<name>` for MCP."""
 _CALLED_BY_TYPE = ("shell", "apply_patch", "code_interpreter", "web_search", "file_search")
 
 
-class Offer(Struct, frozen=True):
+class OfferedTool(Struct, frozen=True):
     name: str
     definition: Json
     namespace: str | None = None
@@ -28,7 +28,7 @@ class Offer(Struct, frozen=True):
 class Offers:
     def __init__(self, tools: list[Json], items: Iterable[Json], hosted: Hosted, aliases: Mapping[str, str]) -> None:
         self._hosted = hosted
-        self.by_name: dict[str, Offer] = {}
+        self.by_name: dict[str, OfferedTool] = {}
         self.servers: dict[str, Json] = {}
         """The MCP servers that are loaded."""
         self._add(tools, searched=False)
@@ -39,10 +39,10 @@ class Offers:
             if offer := self.find(name):
                 self.by_name[alias] = offer
 
-    def find(self, name: str) -> Offer | None:
+    def find(self, name: str) -> OfferedTool | None:
         label, _, tool = name.partition(".")
         if name not in self.by_name and tool and label in self.servers:
-            return Offer(tool, self.servers[label])
+            return OfferedTool(tool, self.servers[label])
         return self.by_name.get(name)
 
     def names_on(self, server: Json) -> list[str]:
@@ -59,13 +59,13 @@ class Offers:
             elif kind == "mcp":
                 self.servers |= {tool["server_label"]: tool} if loaded else {}
                 for name in self.names_on(tool):
-                    self.by_name[name] = self.by_name[f"{tool['server_label']}.{name}"] = Offer(
+                    self.by_name[name] = self.by_name[f"{tool['server_label']}.{name}"] = OfferedTool(
                         name, tool, None, loaded
                     )
             elif kind in _CALLED_BY_TYPE:
-                self.by_name[kind] = Offer(kind, tool)
+                self.by_name[kind] = OfferedTool(kind, tool)
             elif name := tool.get("name", ""):
-                self.by_name[name] = Offer(name, tool, namespace or (name if deferred else None), loaded)
+                self.by_name[name] = OfferedTool(name, tool, namespace or (name if deferred else None), loaded)
                 if namespace:
                     self.by_name[f"{namespace}.{name}"] = self.by_name[name]
 

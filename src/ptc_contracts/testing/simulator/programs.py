@@ -5,32 +5,34 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 
-from ...jsondata import Json
-from ...sandbox.program import Batch, End, Program, Step
+from ...sandbox.program import End, ProgramState, RunningProgram, Waiting
+from ...util.jsondata import Json
 from . import ids
 from .calls import reply_to_program
 from .conversation import Conversation
-from .offers import Offer
+from .offers import OfferedTool
 from .refusals import invalid
 
 _KEPT = 4096
-StartCall = Callable[[str, Offer, str], None]
+StartCall = Callable[[str, OfferedTool, str], None]
 
 
 class Programs:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._paused: dict[str, tuple[Program, Batch]] = {}
+        self._paused: dict[str, tuple[RunningProgram, Waiting]] = {}
         self._lock = threading.Lock()
 
-    def advance(self, item: Json, talk: Conversation, tools: Mapping[str, Offer], start_call: StartCall) -> End | None:
+    def advance(
+        self, item: Json, talk: Conversation, tools: Mapping[str, OfferedTool], start_call: StartCall
+    ) -> End | None:
         """Run a program until it ends, or until it waits for the client."""
         tag, now = ids.key_of(item), ids.started_at(item)
         if tag is None or now is None:
             raise invalid("input", f"the program '{item['id']}' was not written by this simulator")
         program, step = self._restore(tag, talk) or self._begin(item["code"], tools, now)
         try:
-            while isinstance(step, Batch):
+            while isinstance(step, Waiting):
                 keys = {call.id: f"{tag}_{call.id}" for call in step.calls}
                 for call in step.calls:
                     if keys[call.id] not in talk.settled:
@@ -50,11 +52,11 @@ class Programs:
             while self._paused:
                 self._paused.popitem()[1][0].close()
 
-    def _begin(self, code: str, tools: Mapping[str, Offer], now: int) -> tuple[Program, Step]:
-        program = Program(code, tools, seconds=self._seconds, now=now)
+    def _begin(self, code: str, tools: Mapping[str, OfferedTool], now: int) -> tuple[RunningProgram, ProgramState]:
+        program = RunningProgram(code, tools, seconds=self._seconds, now=now)
         return program, program.start()
 
-    def _restore(self, tag: str, talk: Conversation) -> tuple[Program, Step] | None:
+    def _restore(self, tag: str, talk: Conversation) -> tuple[RunningProgram, ProgramState] | None:
         with self._lock:
             paused = self._paused.pop(tag, None)
         if paused and f"{tag}_{paused[1].calls[0].id}" not in talk.settled:  # An earlier request has come again.
@@ -62,7 +64,7 @@ class Programs:
             return None
         return paused
 
-    def _keep(self, tag: str, program: Program, batch: Batch) -> None:
+    def _keep(self, tag: str, program: RunningProgram, batch: Waiting) -> None:
         with self._lock:
             self._paused[tag] = program, batch
             if len(self._paused) > _KEPT:

@@ -10,11 +10,11 @@ from typing import Any, cast
 
 from msgspec import Struct
 
-from ...jsondata import Json, as_text
+from ...util.jsondata import Json, as_text
 from ..server import Reply
 from . import calls, ids, offers
 from .conversation import Conversation
-from .offers import Hosted, Offer, Offers
+from .offers import Hosted, OfferedTool, Offers
 from .programs import Programs
 from .refusals import script_error
 from .script import Call, Model, Program, Refuse, Say, Search
@@ -120,14 +120,16 @@ class Response:
 
     # Calls
 
-    def _start(self, key: str, offer: Offer, arguments: str, program: str | None = None) -> None:
+    def _start(self, key: str, offer: OfferedTool, arguments: str, program: str | None = None) -> None:
         for item in calls.items_of(calls.Invocation(key, offer, arguments, self._backend.hosted, program)):
             self._talk.add(item)
 
     def _call(self, batch: Sequence[Call], tag: str) -> bool:
         offered = self._offers()
         for number, call in enumerate(batch):
-            offer = offered.find(call.tool) or Offer(call.tool, {"type": "function"})  # A model may invent a tool.
+            offer = offered.find(call.tool) or OfferedTool(
+                call.tool, {"type": "function"}
+            )  # A model may invent a tool.
             if not offer.loaded:
                 raise script_error(f"`{call.tool}` is deferred; search for it before the call")
             self._start(f"{tag}_{number}", offer, as_text(call.args))
@@ -146,7 +148,7 @@ class Response:
         talk = self._talk
         for item in [item for item in talk.items if item["type"] == "mcp_approval_request"]:
             if (key := ids.key_of(item)) and key not in talk.settled:
-                offer = Offer(item["name"], {"server_label": item["server_label"]})
+                offer = OfferedTool(item["name"], {"server_label": item["server_label"]})
                 talk.add(
                     calls.mcp_call(calls.Invocation(key, offer, item["arguments"], self._backend.hosted), item["id"])
                 )

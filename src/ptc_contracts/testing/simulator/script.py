@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ...diagnostics import listing
-from ...jsondata import Json
+from ...util.diagnostics import listing
+from ...util.jsondata import Json
 from ..server import Reply
 from .conversation import Conversation
 from .refusals import script_error

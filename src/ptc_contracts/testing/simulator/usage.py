@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...jsondata import Json, encode
+from ...util.jsondata import Json, encode
 
 _PROGRAM_RULES = 500
 """About what switching programs on adds to a recorded request."""

@@ -1,0 +1,1 @@
+"""The guard joined to a conversation, and the steps that record a run."""

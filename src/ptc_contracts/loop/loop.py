@@ -1,0 +1,361 @@
+"""The guard joined to a provider and a transcript: everything about a run but the waiting.
+
+`contract.guard()` returns a `Loop`, and the runner drives one too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from types import CoroutineType
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from .. import events
+from ..errors import UsageError
+from ..events import Decision, Event
+from ..guard.machine import Guard
+from ..plan.checked import CheckedPlan
+from ..providers import prices
+from ..providers.openai import wire
+from ..providers.openai.conversation import ResponsesConversation
+from ..providers.openai.variables import Variables
+from ..result import Approval, Result, Status, Write
+from ..util import jsondata
+from ..util.jsondata import Json
+from . import faults
+
+Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
+_CONTAINERS = frozenset({dict, list})
+
+
+class Call(Struct, frozen=True):
+    """A call that the guard has released. Run it, then `record` its result or `fail` it."""
+
+    id: str
+    name: str
+    args: Json
+    context: Any
+    run_id: str
+    stage: str
+    idempotency_key: str | None
+    """The same for every attempt at one write. A read has none."""
+    attempt: int
+    delay: float
+    """Seconds to wait first."""
+    timeout: float
+
+
+class RawResponse(Struct, frozen=True):
+    """A response's items, untouched."""
+
+    id: str | None
+    output: list[Any]
+
+
+class Step(Struct, frozen=True, gc=False):
+    at: float
+    event: Event
+    decisions: list[Decision]
+    heard: RawResponse | None = None
+
+
+class ProgramProgress(Struct):
+    """How far a stage's pinned program has come."""
+
+    code: str
+    began: float
+    batches: list[list[events.ToolCall]] = field(default_factory=list)
+    replies: dict[str, str] = field(default_factory=dict)
+
+
+class Setup(Struct, frozen=True):
+    """What a run is given beside its contract and its input."""
+
+    requests: Mapping[str, Json]
+    """For each stage, the fields that all its requests share."""
+    prices: prices.Prices
+    runs_pins: bool = True
+    """Whether the driver can run a pinned program. If not, the model writes one."""
+
+
+class Loop:
+    def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
+        self.contract, self.setup, self._clock = contract, setup, clock
+        self._guard = Guard(contract)
+        self._conversation: ResponsesConversation
+        self._asking: events.AskModel | None = None
+        self._released: dict[str, events.Execute] = {}
+        self._granted: dict[str, events.Grant] = {}
+        self.variables = Variables(contract.plan)
+        self._paused = False
+        self._result: Result | None = None
+        self._run_id = self._stage = ""
+        self._context: Any = None
+        self.pinned: ProgramProgress | None = None
+        self.computing = False
+        """The pinned program is due to go on."""
+        self.steps: list[Step] | None = None
+        """If this is a list, each step is added to it."""
+        self.censor: Callable[[str], str] = str
+        """Applied to the text of each error before it is recorded."""
+
+    # What is due
+
+    @property
+    def done(self) -> bool:
+        """Whether there is nothing to send or run. That includes a wait for approval."""
+        return self._result is not None or self._paused
+
+    @property
+    def result(self) -> Result:
+        if not self.done:
+            raise UsageError("the run is not done yet")
+        # A copy, so that nothing the application does to it can reach the ledger.
+        return msgspec.convert((self._result or self._guard.result("awaiting_approval")).to_dict(), Result)
+
+    @property
+    def status(self) -> Status | None:
+        return self._result.status if self._result else "awaiting_approval" if self._paused else None
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has ended for good."""
+        return self._guard.finished
+
+    @property
+    def approvals(self) -> list[Approval]:
+        waiting = [] if self._result else self._guard.stage.batch.approvals
+        return [Approval(each.id, each.tool, _copy(each.args)) for each in waiting]
+
+    @property
+    def stage(self) -> str:
+        return self._stage
+
+    @property
+    def asking(self) -> bool:
+        return self._asking is not None
+
+    @property
+    def delay(self) -> float:
+        """Seconds to wait before the next request."""
+        return self._asking.delay if self._asking else 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._guard.stage.meter.seconds_left
+
+    def request(self, *, chained: bool | None = None) -> Json:
+        """The next request's fields. It is chained by `previous_response_id` if the contract stores responses."""
+        body = self.body(chained)
+        return {key: value if key == "input" else jsondata.plain(value) for key, value in body.items()}
+
+    def body(self, chained: bool | None) -> Json:
+        """The same, but sharing its parts with the contract, for a transport that only encodes it."""
+        if self._asking is None:
+            why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
+            raise UsageError(f"no request is due: {why}")
+        chained = self._conversation.stored if chained is None else chained
+        return self.variables.filled(self._conversation.request(chained=chained))
+
+    def pending(self) -> Iterator[Call]:
+        """Each released call, once. Recording a result may release more, and the iterator then goes on to them."""
+        released = self._released
+        while released:
+            each = released.pop(next(iter(released)))
+            yield Call(
+                each.id,
+                each.tool,
+                _copy(each.args),
+                self._context,
+                self._run_id,
+                self._stage,
+                each.idempotency_key,
+                each.attempt,
+                each.delay,
+                each.timeout,
+            )
+
+    def granted(self) -> Iterator[Call]:
+        """Each hosted call that the next request will let run, once. The host may still `refuse` it."""
+        while self._granted:
+            each = self._granted.pop(next(iter(self._granted)))
+            if self._guard.stage.batch.may_withdraw(each.id):
+                timeout = self.contract.tools[each.tool].spec.timeout
+                yield Call(
+                    each.id, each.tool, _copy(each.args), self._context, self._run_id, self._stage, None, 1, 0, timeout
+                )
+
+    # What happened
+
+    def observe(self, response: Any) -> Iterator[Call]:
+        """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
+        body = self.variables.hidden(wire.as_json(response))
+        fixed = self.setup.requests[self._stage]
+        event = wire.read_response(body, self.setup.prices, fixed["model"])
+        if isinstance(event, events.ModelResponded) and not event.malformed:
+            event = replace(event, malformed=wire.dropped_tools(fixed["tools"], body))
+        readable = isinstance(event, events.ModelResponded) and not event.malformed
+        self.send(event, RawResponse(body.get("id"), body["output"]) if readable else None)
+        return self.pending()
+
+    def request_failed(self, error: BaseException) -> None:
+        """The request raised. The guard asks for it again, after `delay`, or ends the run."""
+        self.send(faults.of_request(error))
+
+    def record(self, call: Call, result: Any) -> None:
+        if type(result) is CoroutineType:
+            raise UsageError(f"the result of `{call.name}` is a coroutine, which has not run; `await` it first")
+        try:
+            value = self.contract.tools[call.name].trimmed(jsondata.plain(result))
+        except Exception as error:  # Turning an object into JSON runs the application's own code.
+            why = "it has no JSON form"
+            self._settle(events.CallFailed(call.id, "unreadable", "invalid-result", why, faults.describe(error)))
+        else:
+            self._settle(events.CallReturned(call.id, value))
+
+    def fail(self, call: Call, error: BaseException) -> None:
+        self._settle(faults.of_handler(call.id, error))
+
+    def refuse(self, call: Call, detail: str = "") -> None:
+        """The host will not run this call."""
+        self._settle(events.CallFailed(call.id, "refused", "call-not-allowed", "the host refused this call", detail))
+
+    def _settle(self, event: Event) -> None:
+        if not self.finished:  # Reads may still be running when a budget ends the run.
+            self.send(event)
+
+    def approve(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
+        return self._answer(approval, True, by)
+
+    def deny(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
+        return self._answer(approval, False, by)
+
+    def _answer(self, approval: Approval | str, granted: bool, by: str) -> Iterator[Call]:
+        self.send(events.ApprovalAnswered(approval if isinstance(approval, str) else approval.id, granted, by))
+        return self.pending()
+
+    def resume(self) -> Iterator[Call]:
+        """Go on after an `api-error`."""
+        self.send(events.Resumed())
+        return self.pending()
+
+    def resolve(self, write: Write | str, resolution: Resolution, by: str = "the host") -> Iterator[Call]:
+        """Say what became of a write whose outcome is unknown."""
+        self.send(resolved(write if isinstance(write, str) else write.id, resolution, by))
+        return self.pending()
+
+    # Steps
+
+    def send(self, event: Event, heard: RawResponse | None = None) -> None:
+        if isinstance(event, events.CallFailed):
+            event = replace(event, message=self.censor(event.message), detail=self.censor(event.detail))
+        elif isinstance(event, events.RequestFailed):
+            event = replace(event, message=self.censor(event.message))
+        at = self._clock()
+        step = Step(at, event, self._guard.step(event, at), heard)
+        self._apply(step)
+        if self.steps is not None:
+            self.steps.append(step)
+        if self._guard.next_stage:
+            self.send(self._entry_to(self._guard.next_stage))
+
+    def _entry_to(self, stage: str) -> events.StageEntered:
+        if not self.setup.runs_pins or self.contract.stages[stage].spec.program is None:
+            return events.StageEntered(stage)
+        return events.StageEntered(stage, "pin" if self.setup.requests[stage]["model"] else "pin-only")
+
+    def replay(self, step: Step) -> bool:
+        """Take a recorded step again, and say whether the guard still decides the same."""
+        if list(map(_gist, self._guard.step(step.event, step.at))) != list(map(_gist, step.decisions)):
+            return False
+        self._apply(step)  # As recorded, so that the model's history keeps its exact wording.
+        return True
+
+    def _apply(self, step: Step) -> None:
+        if not isinstance(step.event, events.CallReturned):
+            self._note(step)
+        self._paused = False
+        for decision in step.decisions:
+            # These two come once for each call, and a `match` on classes is slow.
+            if type(decision) is events.Execute:
+                self._released[decision.id] = decision
+            elif type(decision) is events.AnswerCall:
+                self._released.pop(decision.id, None)
+                if self.pinned:
+                    self.pinned.replies[decision.id] = decision.text
+                else:
+                    self._conversation.answer(decision)
+            else:
+                self._follow(decision)
+
+    def _follow(self, decision: Decision) -> None:
+        match decision:
+            case events.Grant():
+                self._granted[decision.id] = decision
+                self._conversation.answer(decision)
+            case events.OfferTools():
+                self._conversation.answer(decision)
+            case events.AskModel():
+                self._asking, self.pinned = decision, None
+                self._conversation.ask(decision)
+            case events.RunProgram():
+                self.computing = True
+            case events.Pause():
+                self._paused = True
+            case events.EndStage() | events.Finish():
+                self._asking, self.computing = None, False
+                self._released.clear()
+                self._result = decision.result if isinstance(decision, events.Finish) else None
+
+    def _note(self, step: Step) -> None:
+        match step.event:
+            case events.RunStarted() as started:
+                self._run_id, self._context = started.run_id, jsondata.plain(started.context)
+            case events.StageEntered(stage=name, route=route):
+                self._stage, stage = name, self._guard.stage
+                self._conversation = ResponsesConversation(stage.stage, self.setup.requests[name], stage.given)
+                self.pinned = None if route == "model" else ProgramProgress(stage.stage.spec.program or "", step.at)
+            case events.ProgramAdvanced(calls=calls) if self.pinned:
+                self.computing = False
+                self.pinned.batches.append(calls)
+            case events.ModelResponded():
+                self._asking = None
+                if step.heard:
+                    self._conversation.heard(step.heard.id, step.heard.output)
+            case events.Resumed() | events.WriteResolved():
+                self._result = None
+                self._released.clear()
+
+
+def resolved(write: str, resolution: Resolution, by: str) -> events.WriteResolved:
+    outcome, value = (resolution, None) if isinstance(resolution, str) else resolution
+    if outcome not in ("done", "failed", "retry"):
+        raise UsageError(f"a write is resolved as `done`, `failed` or `retry`, not `{outcome}`")
+    return events.WriteResolved(write, outcome, by, jsondata.plain(value))
+
+
+def _copy(args: Json) -> Json:
+    return dict(args) if _CONTAINERS.isdisjoint(map(type, args.values())) else jsondata.plain(args)
+
+
+def _gist(decision: Decision) -> object:
+    """A decision without its wording."""
+    match decision:
+        case events.Execute():
+            return decision.id, decision.tool, decision.args, decision.idempotency_key
+        case events.AnswerCall():
+            return decision.id, decision.source
+        case events.ReportViolation(violation=violation):
+            return violation.code, violation.rule
+        case events.Unpin() | events.OfferTools():
+            return type(decision)
+        case events.EndStage(result=passed):
+            return decision.stage, decision.next, passed and (passed.output, passed.answer, passed.route)
+        case events.AskModel():
+            return decision.feedback is None, decision.force_program
+        case events.Finish(result=result):
+            return result.status, result.output, result.writes
+    return decision

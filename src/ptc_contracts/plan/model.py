@@ -1,0 +1,129 @@
+"""The frozen contract. `guard.json` is its JSON; expressions stay source text and are checked again on loading."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from ..util.jsondata import Json
+
+FORMAT = 1
+"""The version of `guard.json`."""
+STAGE_INPUT = "stage_input"
+"""The built-in tool of program stages."""
+UNREADABLE = "\0"
+"""While compiling, stands for text whose mistake has been reported."""
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(gt=0)]
+Kind = Literal["function", "custom", "mcp", "shell", "apply_patch", "code_interpreter", "web_search", "file_search"]
+
+
+class _PlanPart(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Tool(_PlanPart, frozen=True, kw_only=True):
+    effect: Literal["read", "write"]
+    description: str = ""
+    parameters: Json
+    """All that the handler takes, bound arguments included."""
+    returns: Json | None = None
+    trims: bool = False
+    """Whether undeclared fields are dropped from a result."""
+    bind: dict[str, str] = field(default_factory=dict)
+    error_when: str | None = None
+    timeout: Amount = 30.0
+    idempotent: bool = False
+    repeatable: bool = False
+    kind: Kind = "function"
+    options: Json = field(default_factory=dict)
+    namespace: str | None = None
+    defer: bool = False
+    upstream: str | None = None
+    """Its name on its MCP server, if that differs."""
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the provider runs it, so that it has no handler."""
+        if self.kind == "shell":
+            environment = self.options.get("environment")
+            return isinstance(environment, dict) and environment.get("type") != "local"
+        return self.kind in ("mcp", "code_interpreter", "web_search", "file_search")
+
+    @property
+    def runs_unasked(self) -> bool:
+        """Whether the guard learns of a call only after it has run."""
+        return self.is_hosted and self.kind != "mcp"
+
+
+class Use(_PlanPart, frozen=True, kw_only=True):
+    """The rules for one tool in one stage."""
+
+    allow: str | None = None
+    once_per: str | None = None
+    max_calls: Count | None = None
+    approval: str
+    """`always`, `never`, or an expression that says when."""
+    tolerate: Count = 0
+    tolerate_percent: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    in_program: bool = False
+
+
+class Budget(_PlanPart, frozen=True, kw_only=True):
+    calls: Count = 1000
+    programs: Positive = 5
+    requests: Positive = 50
+    time: Amount = 600.0
+    tokens: Positive | None = None
+    cost: Amount | None = None
+
+
+class AnswerRules(_PlanPart, frozen=True, kw_only=True):
+    mention: tuple[str, ...] = ()
+    ensure: dict[str, str] = field(default_factory=dict)
+
+
+class Handoff(_PlanPart, frozen=True, kw_only=True):
+    to: str
+    when: str | None = None
+
+
+class Stage(_PlanPart, frozen=True, kw_only=True):
+    mode: Literal["program", "direct"]
+    goal: str
+    model: str | None = None
+    request: Json = field(default_factory=dict)
+    tools: dict[str, Use] = field(default_factory=dict)
+    tool_search: Literal["hosted", "client"] = "hosted"
+    concurrency: Positive = 8
+    retries: Count = 1
+    repairs: Count = 1
+    budget: Budget = Budget()
+    output: Json | None = None
+    let: dict[str, str] = field(default_factory=dict)
+    ensure: dict[str, str] = field(default_factory=dict)
+    unchecked: tuple[str, ...] = ()
+    answer: AnswerRules | None = None
+    handoff: tuple[Handoff, ...] = ()
+    on_failure: str | None = None
+    program: str | None = None
+    """The code of the pinned program."""
+    prompt: str = ""
+
+
+class Plan(_PlanPart, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    description: str = ""
+    input: Json
+    context: Json
+    namespaces: dict[str, str] = field(default_factory=dict)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    stages: dict[str, Stage] = field(default_factory=dict)
+
+    @property
+    def entry(self) -> str:
+        return next(iter(self.stages))

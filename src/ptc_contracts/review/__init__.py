@@ -1,0 +1,1 @@
+"""Reviewing a contract: what a change to it means, and a chart of its stages."""
