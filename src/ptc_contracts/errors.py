@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -61,4 +63,31 @@ class ToolError(Exception):
 
 
 class TransientError(Exception):
-    """Raised by a handler: another attempt may succeed. The model never reads this message."""
+    """Raised by a handler: another attempt may succeed. The model never reads this message.
+
+    `retry_after` is how long to wait first: seconds, a `timedelta`, or the text of a `Retry-After` header. A value
+    that cannot be read counts as none, so that an odd header does not turn a passing fault into a crash.
+    """
+
+    retry_after: float | None = None
+    """In seconds."""
+
+    def __init__(self, *args: object, retry_after: float | timedelta | str | None = None) -> None:
+        super().__init__(*args)
+        self.retry_after = _seconds(retry_after)
+
+
+def _seconds(wait: float | timedelta | str | None) -> float | None:
+    if wait is None:
+        return None
+    try:
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else float(wait)
+    except (TypeError, ValueError, OverflowError):
+        from email.utils import parsedate_to_datetime
+
+        try:
+            moment = parsedate_to_datetime(str(wait))
+        except (ValueError, OverflowError):
+            return None
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
