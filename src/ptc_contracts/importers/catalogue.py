@@ -29,6 +29,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     namespace: str | None = None
     defer: bool | None = None
     effect: str
+    idempotent: bool | None = None
     args: Json | None = None
     returns: Json | None = None
     inferred: Json | None = None
@@ -47,7 +48,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return as_schema(self.inferred) if key == "returns" and self.inferred else getattr(self, key)
 
 
-KEYS = ("description", "kind", "options", "namespace", "defer", "effect", "args", "returns")
+KEYS = ("description", "kind", "options", "namespace", "defer", "effect", "idempotent", "args", "returns")
 
 
 def tool_id(namespace: str | None, name: str) -> str:
@@ -61,6 +62,8 @@ class Catalogue(Struct):
     """Why each of the other tools cannot be imported."""
     notes: dict[str, list[str]] = field(default_factory=dict)
     """What had to be left out of a tool."""
+    types: Json | None = None
+    """For a source whose tools share types: the schema of each, which `#/$defs/NAME` refers to from any schema."""
 
 
 def listed(values: list[Any], source: str) -> list[Any]:
