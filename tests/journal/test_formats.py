@@ -85,7 +85,7 @@ class Resumption:
 
     def __init__(self, cut, written, path, jobs=None):
         self.cut, self.run, self.shop, self.journal = cut, RUNS[cut.name], Shop(written), cut.store(path)
-        self.jobs, self.requests, self.asked = jobs or self.run.jobs, 0, []
+        self.jobs, self.requests, self.asked, self.retried = jobs or self.run.jobs, 0, [], []
         http = httpx2.Client(transport=httpx2.MockTransport(self._respond))
         self.client = openai.OpenAI(api_key="none", base_url="http://model.invalid/v1", http_client=http)
 
@@ -110,6 +110,7 @@ class Resumption:
 
     def resolve(self, result, unknown):
         happened = len(self.shop.written) > sum(write.outcome == "done" for write in result.writes)
+        self.retried = [] if happened else seen([unknown])
         return self.resume(resolved={unknown.id: "done" if happened else "retry"})
 
 
@@ -128,8 +129,9 @@ def check_unknown_outcomes_stay_unknown(resumption, result, before):
     return resumption.resolve(result, *unknown)
 
 
-def check_no_write_is_repeated_or_lost(result, before, after):
-    new = after[len(before) :]
+def check_no_write_is_repeated_or_lost(resumption, result, before):
+    after = resumption.shop.written
+    new = after[len(before) + len(resumption.retried) :]  # A write that the person asked for comes first.
     assert [write for write in new if after.count(write) > 1] == []
     assert sorted(seen(write for write in result.writes if write.outcome == "done")) == sorted(after)
 
@@ -165,7 +167,7 @@ def resume_and_check(cut, before, path):
     resumption = Resumption(cut, before, path)
     result = check_unknown_outcomes_stay_unknown(resumption, resumption.answer_what_was_asked(), before)
     assert (result.status in resumption.run.ends, result.resumable) == (True, False), result.violations
-    check_no_write_is_repeated_or_lost(result, before, resumption.shop.written)
+    check_no_write_is_repeated_or_lost(resumption, result, before)
     check_passed_stages_stand(cut, result)
     check_approvals_hold(resumption, resumption.shop.written[len(before) :])
     check_spending_is_kept(resumption, result.usage)
