@@ -62,8 +62,8 @@ class Catalogue(Struct):
     """Why each of the other tools cannot be imported."""
     notes: dict[str, list[str]] = field(default_factory=dict)
     """What had to be left out of a tool."""
-    types: Json | None = None
-    """For a source whose tools share types: the schema of each, which `#/$defs/NAME` refers to from any schema."""
+    shared: Json | None = None
+    """For a source whose tools share types: the document that each `$ref` points into, such as `{"$defs": …}`."""
 
 
 def listed(values: list[Any], source: str) -> list[Any]:
