@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 def no_real_api(monkeypatch):
     """A test that forgets its client finds no key, so it cannot reach the real API."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "PTCC_")):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "PTCC_")):
             monkeypatch.delenv(name)
 
 

@@ -14,7 +14,7 @@ LAYERS = [
     "contract journal sandbox",
     "runner",
     "watch",
-    "testing pin review evaluation importers integrations",
+    "harness testing pin review evaluation importers integrations",
     "cli __main__ __init__",
 ]
 WITH_EFFECTS = ("util/threads.py", "/transports/")

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 from .errors import ContractError, InputError, UsageError
 from .events import RunStarted
 from .loop.loop import Loop, Setup
-from .plan.checked import CheckedPlan
+from .plan.checked import CheckedPlan, CheckedStage
+from .plan.model import DEFAULT_PROVIDER, Runtime
 from .providers import prices as price_tables
-from .providers.openai import conversation, tools
+from .providers import provider_named, provider_of
 from .util import jsondata, limits
 from .util.diagnostics import Diagnostic, suggest
 from .util.files import read_json, read_text
@@ -31,6 +32,7 @@ class Contract:
     def __init__(self, checked: CheckedPlan, warnings: Sequence[Diagnostic] = (), path: Path | None = None) -> None:
         self.checked, self.path = checked, path and path.absolute()
         self.warnings = tuple(warnings)
+        self._retargeted: dict[tuple[str | None, Runtime | None], Contract] = {}
 
     @property
     def name(self) -> str:
@@ -45,20 +47,40 @@ class Contract:
         """The SHA-256 of the compiled contract."""
         return hashlib.sha256(jsondata.encode(self.checked.plan)).hexdigest()
 
+    def using(self, provider: str | None = None, runtime: Runtime | None = None) -> Contract:
+        """The same contract with every stage on another provider or runtime."""
+        if provider is None and runtime is None:
+            return self
+        if (provider, runtime) not in self._retargeted:
+            from .compiler.retarget import retargeted
+
+            checked = retargeted(self.checked, provider, runtime)
+            self._retargeted[provider, runtime] = Contract(checked, self.warnings, self.path)
+        return self._retargeted[provider, runtime]
+
     def prompt(self, stage: str | None = None) -> str:
         """A stage's instructions. The default is the first stage."""
-        return str(self._request(stage)["instructions"])
+        return self._stage(stage).spec.prompt
 
     def tools(self, stage: str | None = None) -> list[Json]:
         """The `tools` list of a stage's requests."""
-        found = self._request(stage)["tools"] if self.stages or stage else tools.for_catalogue(self.checked)
-        return [jsondata.plain(each) for each in found]
+        chosen = self._stage(stage) if self.stages or stage else None
+        provider = provider_of(chosen) if chosen else provider_named(DEFAULT_PROVIDER)
+        return [jsondata.plain(each) for each in provider.tool_definitions(self.checked, chosen)]
 
     def guard(
-        self, input: Any = None, *, context: Any = None, model: str | None = None, prices: PriceSource = None
+        self,
+        input: Any = None,
+        *,
+        context: Any = None,
+        model: str | None = None,
+        provider: str | None = None,
+        runtime: Runtime | None = None,
+        prices: PriceSource = None,
     ) -> Loop:
         """A guard for one run, driven by a loop of your own."""
-        loop = Loop(self.checked, self.setup(model, prices, runs_pins=False), time.monotonic)
+        contract = self.using(provider, runtime)
+        loop = Loop(contract.checked, contract.setup(model, prices, runs_pins=False), time.monotonic)
         loop.send(start_event(input, context))
         return loop
 
@@ -79,14 +101,13 @@ class Contract:
 
     @cached_property
     def _requests(self) -> dict[str, Json]:
-        stages = self.checked.stages.items()
-        return {name: conversation.fixed_fields(stage, tools.for_stage(self.checked, stage)) for name, stage in stages}
+        return {name: provider_of(stage).fixed_fields(stage) for name, stage in self.checked.stages.items()}
 
-    def _request(self, stage: str | None) -> Json:
+    def _stage(self, stage: str | None) -> CheckedStage:
         name = stage or next(iter(self.stages), "")
-        if name not in self._requests:
+        if name not in self.checked.stages:
             raise UsageError(f"no stage is named `{name}`; {suggest(name, self.stages, 'stages') or 'there are none'}")
-        return self._requests[name]
+        return self.checked.stages[name]
 
 
 def load(path: str | os.PathLike[str]) -> Contract:

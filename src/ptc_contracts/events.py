@@ -48,6 +48,8 @@ class ToolCall(_Value, frozen=True, tag="Call"):
     namespace: str | None = None
     """For an MCP tool, its server."""
     kind: str = "function"
+    caller_unknown: bool = False
+    """The provider does not say whether a program made this call, so it counts as the running program's, if any."""
 
 
 class HostedCall(_Value, frozen=True):
@@ -96,6 +98,10 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     price_date: str | None = None
     reported: bool = True
     simulated: bool = False
+    tier: str | None = None
+    """The provider's name for the level of service, where that changes the price."""
+    written_long: int = 0
+    """The part of `written` that went to a cache with a long life, at a higher price."""
 
 
 # Events: what happened
@@ -131,7 +137,9 @@ class ProgramAdvanced(_Value, frozen=True):
 
 
 class RequestFailed(_Value, frozen=True):
-    kind: Literal["transient", "permanent"]
+    kind: Literal["transient", "permanent", "incurable"]
+    """A `transient` failure is retried. A `permanent` one needs a change outside the run, such as a new API key, and
+    then a resume. An `incurable` one, such as a context overflow, would come again on every resume."""
     message: str
     retry_after: float | None = None
     unprocessed: bool = False
@@ -155,6 +163,7 @@ class CallFailed(_Value, frozen=True):
     """For the model."""
     detail: str = ""
     """For the journal alone."""
+    retry_after: float | None = None
 
 
 class ApprovalAnswered(_Value, frozen=True):

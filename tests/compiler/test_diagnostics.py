@@ -88,7 +88,6 @@ CASES = [
     (RETRIES, "retries: -1", "invalid-value", "-1", "from 0 up"),
     (READ, f"{READ}\n    timeout: soon", "invalid-value", "soon", "`ms`"),
     (READ, f"{READ}\n    parameters: {{type: object}}", "conflicting-keys", "parameters", "keep one"),
-    ("effect: write", "effect: write\n    repeatable: yes", "conflicting-keys", "repeatable", "twice"),
     ("name: shop", "name: shop\nrequest: {tools: []}", "conflicting-keys", "tools", "declare"),
     ("ptc: 1", "ptc: 2", "unsupported-version", "2", "upgrade"),
     ("name: shop", "name: shop\ninclude: [nowhere.yaml]", "unreadable-file", "nowhere.yaml", "relative"),

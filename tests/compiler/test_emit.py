@@ -32,7 +32,7 @@ def test_guard_json_loads_without_the_yaml(tmp_path, name):
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
-        ('"format": 1', '"format": 2', "upgrade ptc-contracts"),
+        ('"format": 2', '"format": 3', "upgrade ptc-contracts"),
         ("output.total ==", "output.totl ==", "no field `totl`"),
         ('"to": "rerun"', '"to": "elsewhere"', "no stage is named"),
         ('"allow"', '"alow"', "unknown field `alow`"),

@@ -5,6 +5,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.compiler import stored
+from ptc_contracts.providers.openai.profile import DIALECT
 from ptc_contracts.util.jsondata import dumps
 
 from support import compiled, contract, shared
@@ -82,12 +83,12 @@ def test_a_field_may_be_declared_by_any_of_the_schemas_that_describe_its_object(
 
 
 def test_an_alternative_that_nothing_fits_is_dropped():
-    assert arguments({"anyOf": [{"not": {}}, {"type": "string"}]}).wire.not_strict is None
+    assert arguments({"anyOf": [{"not": {}}, {"type": "string"}]}).wire(DIALECT).not_strict is None
 
 
 def test_a_described_reference_stays_strict():
     shape = arguments({"allOf": [{"$ref": "#/definitions/a"}], "description": "Who."}, definitions={"a": NAME})
-    assert shape.wire.not_strict is None
+    assert shape.wire(DIALECT).not_strict is None
 
 
 @pytest.mark.parametrize("draft", DRAFTS)

@@ -12,6 +12,7 @@ from ptc_contracts.errors import InputError
 from ptc_contracts.expr.check import Checker, Environment
 from ptc_contracts.expr.claims import claims, holds_when_empty
 from ptc_contracts.expr.rule import Rule
+from ptc_contracts.providers.openai.profile import DIALECT
 from ptc_contracts.schema.shape import Shape
 from ptc_contracts.schema.shorthand import Shorthand
 from ptc_contracts.util.jsondata import dumps, plain
@@ -161,9 +162,9 @@ def _emit(checked):
 
 
 def _use(shape):
-    dumps(shape.wire.schema)
+    dumps(shape.wire(DIALECT).schema)
     for value in (None, {}, {"a": "a", "b": [1, {}], "c": {"d": 1}}, ROWS):
-        shape.problem(shape.from_wire(value), "value")
+        shape.problem(shape.as_declared(value), "value")
 
 
 def seeds(target):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ptc_contracts.providers.openai.profile import DIALECT
 from ptc_contracts.schema import refs
 from ptc_contracts.schema.shape import Shape
 
@@ -64,21 +65,24 @@ def containers(inner):
 def test_lowering_and_mapping_back_loses_nothing(pair, data):
     schema, values = pair
     shape = Shape(schema, from_model=True)
-    assert shape.wire.schema["type"] == "object"
-    if shape.wire.not_strict is None:
-        assert_strict(shape.wire.schema)
+    assert shape.wire(DIALECT).schema["type"] == "object"
+    if shape.wire(DIALECT).not_strict is None:
+        assert_strict(shape.wire(DIALECT).schema)
     for _ in range(5):
         value = data.draw(values)
-        sent = shape.to_wire(value)
-        jsonschema.validate(sent, shape.wire.schema)
-        assert shape.from_wire(sent) == value
+        sent = shape.for_program(value)
+        jsonschema.validate(sent, shape.wire(DIALECT).schema)
+        assert shape.as_declared(sent) == value
         assert shape.problem(value, "value") is None
 
 
 def test_a_constraint_outside_the_subset_is_described_and_still_enforced():
     link = {"type": "string", "format": "uri", "minLength": 9}
     shape = Shape({"type": "object", "properties": {"link": link}, "required": ["link"]}, from_model=True)
-    assert shape.wire.schema["properties"]["link"] == {"type": "string", "description": '(minLength: 9, format: "uri")'}
+    assert shape.wire(DIALECT).schema["properties"]["link"] == {
+        "type": "string",
+        "description": '(minLength: 9, format: "uri")',
+    }
     assert "uri" in shape.problem({"link": "not a link"}, "args")
 
 
@@ -99,14 +103,14 @@ def test_an_undeclared_field_is_an_error_even_if_a_pasted_schema_is_silent():
     ],
 )
 def test_what_cannot_be_lowered_says_why(part, why):
-    assert why in Shape({"type": "object", "properties": {"x": part}}, from_model=True).wire.not_strict
+    assert why in Shape({"type": "object", "properties": {"x": part}}, from_model=True).wire(DIALECT).not_strict
 
 
 def test_a_schema_that_stands_in_many_counts_towards_the_limits_of_each():
     choice = refs.record({"choice": {"enum": list(range(600))}})
     for names, is_strict in (("a", True), ("ab", False), ("b", True)):
         shape = Shape(refs.record({name: refs.embedded(choice, name, {}) for name in names}), from_model=False)
-        assert (shape.wire.not_strict is None) is is_strict
+        assert (shape.wire(DIALECT).not_strict is None) is is_strict
         assert shape.problem({name: {"choice": 600} for name in names}, "value")
 
 
@@ -114,8 +118,8 @@ def test_a_combination_at_the_root_is_sent_as_a_plain_object_and_enforced():
     names = {"id": {"type": "string"}, "slug": {"type": "string"}}
     schema = {"type": "object", "properties": names, "oneOf": [{"required": ["id"]}, {"required": ["slug"]}]}
     shape = Shape(schema, from_model=True)
-    assert shape.wire.not_strict
-    assert "oneOf" not in shape.wire.schema
+    assert shape.wire(DIALECT).not_strict
+    assert "oneOf" not in shape.wire(DIALECT).schema
     assert shape.problem({"id": "1", "slug": "a"}, "args")
 
 
@@ -123,7 +127,7 @@ def test_a_combination_at_the_root_is_sent_as_a_plain_object_and_enforced():
 def test_real_schemas_are_strict_or_say_why_not(name):
     catalogue = json.loads(shared(f"data/mcp/{name}.json").read_text(encoding="utf-8"))
     for tool in catalogue["tools"] if isinstance(catalogue, dict) else catalogue:
-        wire = Shape(tool["inputSchema"], from_model=True).wire
+        wire = Shape(tool["inputSchema"], from_model=True).wire(DIALECT)
         jsonschema.Draft202012Validator.check_schema(wire.schema)
         if wire.not_strict is None:
             assert_strict(wire.schema)

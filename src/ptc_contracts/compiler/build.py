@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..plan.model import UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
-from ..providers.openai.kinds import KINDS, LISTED_RESULTS
+from ..plan.kinds import KINDS
+from ..plan.model import DEFAULT_PROVIDER, UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
+from ..providers import runtime_on
 from ..schema import refs
 from ..schema.shorthand import BUILT_IN, Shorthand
 from ..schema.types import BROKEN
@@ -100,7 +101,9 @@ class _Builder:
             parameters=refs.record({})
             if "parameters" in data and not data["parameters"] and not unread
             else parameters,
-            returns={"type": "array", "items": returns} if data.get("kind") in LISTED_RESULTS else returns,
+            returns={"type": "array", "items": returns}
+            if KINDS[data.get("kind") or "function"].returns_list
+            else returns,
             trims="returns" in data,
             bind=_expressions(data.get("bind")),
             description=(data.get("description") or "").strip(),
@@ -108,6 +111,7 @@ class _Builder:
                 data, "error_when", "idempotent", "repeatable", "kind", "options", "namespace", "defer", "upstream"
             ),
             **self._seconds(data, path, "timeout"),
+            **self._positive(_per_second(data.get("rate")), path, "rate"),
         )
 
     def _with_kind(self, data: Json, path: KeyPath) -> Json:
@@ -135,12 +139,18 @@ class _Builder:
 
     def _stage(self, data: Json, path: KeyPath, tools: dict[str, Tool]) -> Stage:
         unread = {BROKEN: True} if path in self._document.damaged else None
+        uses = self._uses(data, path)
+        provider = data.get("provider") or self._data.get("provider") or DEFAULT_PROVIDER
         return Stage(
             mode=data.get("mode") or "direct",
             goal=(data.get("goal") or "").strip(),
             model=data.get("model") or self._data.get("model"),
+            provider=provider,
+            runtime=data.get("runtime") or runtime_on(provider, self._data.get("runtime")),
             request=_merged(self._data.get("request") or {}, data.get("request") or {}),
-            tools={name: _use(rules or {}, tools.get(name)) for name, rules in self._uses(data, path).items()},
+            tools={
+                name: self._use(rules or {}, (*path, "tools", name), tools.get(name)) for name, rules in uses.items()
+            },
             budget=self._budget(data.get("budget") or {}, (*path, "budget")),
             output=self._schema(data, path, "output", "output_schema") or unread,
             let=_expressions(data.get("let")),
@@ -160,6 +170,21 @@ class _Builder:
         places |= {(*path, "tools", name): places[*path, "tools", index] for index, name in enumerate(uses)}
         return {name: {} for name in uses if name is not None}
 
+    def _use(self, data: Json, path: KeyPath, tool: Tool | None) -> Use:
+        tolerate: Any = data.get("tolerate") or 0
+        percent = isinstance(tolerate, str)
+        once = data["once_per"] if isinstance(data.get("once_per"), dict) else None
+        return Use(
+            approval=(data.get("approval") or ("always" if tool and tool.effect == "write" else "never")).strip(),
+            once_per=data.get("once_per") if once is None else once.get("key") or UNREADABLE,
+            once_across_runs=bool(once and once.get("across")),
+            once_for=self._seconds(once or {}, (*path, "once_per"), "for").get("for"),
+            tolerate=0 if percent else tolerate,
+            tolerate_percent=float(tolerate[:-1]) if percent else 0.0,
+            tolerate_is_explicit=data.get("tolerate") is not None,
+            **_given(data, "allow", "max_calls", "in_program"),
+        )
+
     def _budget(self, data: Json, path: KeyPath) -> Budget:
         cost = data.get("cost")
         return Budget(
@@ -176,15 +201,13 @@ class _Builder:
             return None
 
 
-def _use(data: Json, tool: Tool | None) -> Use:
-    tolerate: Any = data.get("tolerate") or 0
-    percent = isinstance(tolerate, str)
-    return Use(
-        approval=(data.get("approval") or ("always" if tool and tool.effect == "write" else "never")).strip(),
-        tolerate=0 if percent else tolerate,
-        tolerate_percent=float(tolerate[:-1]) if percent else 0.0,
-        **_given(data, "allow", "once_per", "max_calls", "in_program"),
-    )
+def _per_second(rate: str | None) -> float | None:
+    """A rate such as `600/m` or `5/10s`."""
+    if rate is None:
+        return None
+    count, period = (part.strip() for part in rate.split("/"))
+    seconds = durations.seconds(period if period[0].isdigit() else f"1{period}")
+    return float(count) / seconds if seconds else 0.0
 
 
 def _answer(data: Json) -> AnswerRules:

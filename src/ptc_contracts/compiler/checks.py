@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from ..expr.parse import CONSTANTS
 from ..plan.checked import ROOT_NAMES, CheckedPlan
 from ..plan.graph import edges
-from ..plan.model import STAGE_INPUT, UNREADABLE
-from ..providers.openai import tools as api
+from ..plan.model import STAGE_INPUT, TOOL_NAME, UNREADABLE
 from ..schema import refs
 from ..util.diagnostics import Finding, suggest
 from ..util.jsondata import leaves
-from . import kinds
+from . import provider_checks
 
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"
 
@@ -22,7 +21,7 @@ def invalid_name(contract: CheckedPlan) -> Iterator[Finding]:
     plan = contract.plan
     for section, names in (("tools", plan.tools), ("namespaces", plan.namespaces)):
         for name in names:
-            if not re.fullmatch(api.TOOL_NAME, name):
+            if not re.fullmatch(TOOL_NAME, name):
                 help = "use up to 64 ASCII letters, digits, `_` and `-`; the description may be in any language"
                 yield Finding("invalid-name", f"the API refuses the name `{name}`", (section, name), help, True)
     if STAGE_INPUT in plan.tools:
@@ -45,10 +44,7 @@ def invalid_name(contract: CheckedPlan) -> Iterator[Finding]:
 
 def invalid_tool(contract: CheckedPlan) -> Iterator[Finding]:
     for name, tool in contract.tools.items():
-        spec, path = tool.spec, ("tools", name)
-        if tool.is_write and spec.repeatable:
-            help = "an identical write never runs twice; give it an argument that tells the calls apart"
-            yield Finding("conflicting-keys", "a write cannot be `repeatable`", (*path, "repeatable"), help, True)
+        path = ("tools", name)
         if not tool.args.type.loose and tool.args.type.kinds != {"object"}:
             message = f"the arguments of `{name}` are `{tool.args.type}`, but they must be named"
             yield Finding("invalid-type", message, (*path, "args"), "write a mapping, such as `id: string`")
@@ -97,6 +93,9 @@ def invalid_use(contract: CheckedPlan) -> Iterator[Finding]:
             if tool is None:
                 help = suggest(tool_name, contract.tools, "tools") or "define it under the top-level `tools`"
                 yield Finding("unknown-tool", f"no tool is named `{tool_name}`", path, help, on_key=True)
+            elif use.once_across_runs and not tool.is_write:
+                message = f"`across: runs` is for writes, and `{tool_name}` is a read"
+                yield Finding("conflicting-keys", message, (*path, "once_per"), "write the key alone", on_key=True)
             elif not stage.is_program:
                 if use.in_program:
                     message = "`in_program` has no effect in a direct stage"
@@ -128,19 +127,6 @@ def invalid_stage(contract: CheckedPlan) -> Iterator[Finding]:
                 yield Finding("unreachable-handoff", message, (*path, "handoff", index + 1, "to"), "move it up")
 
 
-def reserved_request_field(contract: CheckedPlan) -> Iterator[Finding]:
-    for name, stage in contract.plan.stages.items():
-        path = ("stages", name, "request")
-        for key in stage.request.keys() & api.RESERVED_REQUEST_FIELDS:
-            help = api.RESERVED_REQUEST_FIELDS[key]
-            yield Finding("conflicting-keys", f"`request` cannot set `{key}`", (*path, key), help, on_key=True)
-        if "format" in (stage.request.get("text") or ()):
-            help = "declare the stage's `output`"
-            yield Finding(
-                "conflicting-keys", "`request` cannot set `text.format`", (*path, "text", "format"), help, True
-            )
-
-
 def unknown_stage(contract: CheckedPlan) -> Iterator[Finding]:
     for edge in edges(contract.plan):
         if edge.target not in contract.stages:
@@ -168,11 +154,10 @@ CHECKS = (
     invalid_name,
     invalid_tool,
     entangled_binding,
-    *kinds.CHECKS,
+    *provider_checks.CHECKS,
     unknown_namespace,
     invalid_use,
     invalid_stage,
-    reserved_request_field,
     unknown_stage,
     stage_cycle,
     unreachable_stage,

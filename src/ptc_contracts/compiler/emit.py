@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..plan.checked import CheckedPlan
-from ..providers.openai import tools
+from ..plan.model import DEFAULT_PROVIDER
+from ..providers import provider_named, provider_of
 from ..util import jsondata
 from ..util.files import read_json, read_text
 from . import stubs
@@ -19,10 +20,10 @@ def files(contract: CheckedPlan) -> dict[str, str]:
     """Each file's text by its relative path. The same contract always gives the same bytes."""
     emitted = {}
     for name, stage in contract.stages.items():
-        emitted[f"{name}/tools.json"] = jsondata.pretty(tools.for_stage(contract, stage))
+        emitted[f"{name}/tools.json"] = jsondata.pretty(provider_of(stage).tool_definitions(contract, stage))
         emitted[f"{name}/prompt.md"] = stage.spec.prompt
     if not contract.stages:
-        emitted["tools.json"] = jsondata.pretty(tools.for_catalogue(contract))
+        emitted["tools.json"] = jsondata.pretty(provider_named(DEFAULT_PROVIDER).tool_definitions(contract, None))
     return emitted | {STUBS: stubs.render(contract), GUARD: jsondata.pretty(contract.plan)}
 
 

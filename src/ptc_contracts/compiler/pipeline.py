@@ -18,6 +18,7 @@ from ..util.jsondata import KeyPath
 from . import includes, warnings
 from .build import build
 from .checks import CHECKS
+from .strictness import not_strict
 from .structure import Document
 
 _ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "unknown-namespace", "unknown-field"}
@@ -77,7 +78,7 @@ def _check(path: Path, text: str) -> Compiled:
         for name, stage in contract.stages.items():
             if ("stages", name) not in faulty:
                 findings += [finding for each in warnings.STAGE_WARNINGS for finding in each(stage)]
-        findings += () if faulty else warnings.not_strict(contract)
+        findings += () if faulty else not_strict(contract)
     diagnostics = _diagnostics(document, findings, path)
     return Compiled(None if any(each.severity == "error" for each in diagnostics) else contract, diagnostics)
 
@@ -114,6 +115,8 @@ def _locate(document: Document, finding: Finding) -> Diagnostic:
         path = (*path[:2], _SPELLINGS[str(path[2])], *(step for name in path[3:] for step in ("properties", name)))
     elif path and (optional := (*path[:-1], f"{path[-1]}?")) in document.places:
         path = optional
+    elif path[-1:] == ("once_per",) and (*path, "key") in document.places and not finding.on_key:
+        path = (*path, "key")
     found = document.locate(replace(finding, path=path))
     if path[-1:] == ("approval",) and path in document.places and document.places[path][1].text == found.span.text:
         return replace(found, help=_APPROVAL_HELP) if found.code in ("unknown-name", "type-mismatch") else found

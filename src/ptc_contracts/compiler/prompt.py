@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..expr.functions import FUNCTIONS, signature
 from ..expr.typed import Typed
 from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
-from ..providers.openai.kinds import KINDS
+from ..plan.kinds import KINDS
 from ..schema.types import Type
 from ..util.grammars import cache_folder
 from .notation import typescript
@@ -71,7 +71,7 @@ def render(stage: CheckedStage) -> str:
         .render(
             stage=stage,
             spec=stage.spec,
-            data=_fenced(typescript(given.schema, "Data", absent_as_null=given.wire.not_strict is None)),
+            data=_fenced(typescript(given.schema, "Data", absent_as_null=given.absent_as_null)),
             output=output and _fenced(typescript(output.schema, "Output")),
             tools={name: list(_terms(stage, use)) for name, use in stage.uses.items()},
             lets={name: source for name, source in stage.spec.let.items() if name in lets},

@@ -30,6 +30,12 @@ _COUNT_KEYWORDS = re.compile("(min|max)(Length|Items|Properties|Contains)")
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
+def _has_settings(node: YamlNode, schema: Json) -> bool:
+    """Whether an expression is written in its long form, as `once_per: {key: …}` is. A rule quotes its keys."""
+    keys = node.children[::2] if node.kind == "mapping" else ()
+    return any(key.is_plain and key.text in schema.get("properties", ()) for key in keys)
+
+
 class Document:
     def __init__(self, root: YamlNode, format: Format) -> None:
         self._format = format
@@ -74,6 +80,8 @@ class Document:
     def _read(self, node: YamlNode, key: YamlNode, part: Json, path: KeyPath, is_keyword: bool = False) -> Any:
         """With `is_keyword`, the format has this key here. Otherwise it may be one that is indented wrongly."""
         role, schema = self._format.resolve(part)
+        if role == "expression" and _has_settings(node, schema):
+            role = ""
         if role == "expression" and node.style == "flow" and not node.tag:
             node = YamlNode("scalar", node.span, node.span.text, "flow")  # Brackets that YAML took for its own.
         self.places[path] = key, node

@@ -174,7 +174,7 @@ class Batch:
         nothing_happened = event.kind in ("declined", "refused") and not job.in_doubt
         if event.kind == "unreadable":
             self._unusable(job, invalid_result(entry.key[0], event.detail))
-        elif event.kind == "transient" and self._retry(job):
+        elif event.kind == "transient" and self._retry(job, event.retry_after):
             return
         elif entry.write_id and not nothing_happened:
             raise self.unknown(job, event.message)
@@ -190,7 +190,7 @@ class Batch:
             entry.fail(event.code, event.message)
         self._settled(job)
 
-    def _retry(self, job: PendingCall) -> bool:
+    def _retry(self, job: PendingCall, retry_after: float | None) -> bool:
         entry = job.entry
         spent = self._ledger.retries.get(entry.key, 0)
         if spent >= self._stage.spec.retries or (entry.write_id and not entry.use.tool.spec.idempotent):
@@ -198,10 +198,14 @@ class Batch:
         if entry.write_id and self._meter.seconds_left < 0:
             return False  # Its outcome is unknown, which matters more than the budget.
         self._meter.check_time()
+        if retry_after is not None and retry_after > self._meter.seconds_left:
+            return False
         self._ledger.retries[entry.key] = spent + 1
         self._run.usage.retries += 1
         job.in_doubt = entry.write_id is not None
-        self._execute(job, min(_FIRST_DELAY * 2 ** min(spent, 10), _LONGEST_DELAY))
+        self._execute(
+            job, min(_FIRST_DELAY * 2 ** min(spent, 10), _LONGEST_DELAY) if retry_after is None else retry_after
+        )
         return True
 
     def _withdraw(self, job: PendingCall, why: str) -> None:

@@ -47,11 +47,7 @@ class CallJudge:
         if (call.program is not None) != stage.is_program:
             how = "only from a program" if stage.is_program else "only directly, not from a program"
             raise Refused("wrong-caller", f"`{tool.name}` may be called {how}")
-        # The API puts a deferred top-level tool in a namespace of its own name. What it does in a program is unknown.
-        named = call.namespace == (tool.server or tool.spec.namespace) or (
-            tool.spec.defer and call.namespace == tool.name
-        )
-        if not named and (call.namespace or not call.program):
+        if call.namespace != (tool.server or tool.spec.namespace):
             message = f"`{tool.name}` has the namespace {show(tool.spec.namespace)}, not {show(call.namespace)}"
             raise Refused("tool-not-allowed", message)
         return self.entry(use, call)
@@ -145,15 +141,13 @@ class CallJudge:
         if isinstance(value, dict) and len(value) == 1 and "tool_error" in value:
             raise invalid_result(tool.name, "only the guard may send `tool_error`; raise `ToolError` instead")
         if self._stage.is_program and tool.returns and tool.spec.kind == "function":
-            reply = jsondata.dumps(tool.returns.to_wire(value))
+            reply = jsondata.dumps(tool.returns.for_program(value))
             if problem := jsondata.unsafe_integer(value, reply):
                 raise invalid_result(tool.name, problem)
         else:
             reply = jsondata.as_text(value)
         if len(reply) > limits.RESULT_CHARACTERS:
-            raise invalid_result(
-                tool.name, f"it is longer than the API's limit of {limits.RESULT_CHARACTERS:,} characters"
-            )
+            raise invalid_result(tool.name, f"it is longer than the limit of {limits.RESULT_CHARACTERS:,} characters")
         entry.succeed(value, reply)
 
 

@@ -89,7 +89,7 @@ class Hosted:
         """Add a call that needed no approval to the evidence. `live` is the program that is running."""
         if (entry := self._unasked.pop(item.call.id, None)) is None:
             return
-        caller = item.call.program if item.call.kind == "shell" else live  # Only a shell's call names its caller.
+        caller = live if item.call.caller_unknown else item.call.program
         if caller != live or (caller is not None) != self._stage.is_program:
             how = "only from the running program" if self._stage.is_program else "only directly"
             raise self._run.breach("wrong-caller", f"`{entry.key[0]}` may be called {how}")

@@ -110,7 +110,7 @@ class StageRun:
             if delay <= min(_LONGEST_WAIT, self.meter.seconds_left):
                 self._ask(replace(asked, feedback=None, delay=delay))
                 return
-        raise self._run.failure("api-error", event.message, "resume")
+        raise self._run.failure("api-error", event.message, "fallback" if event.kind == "incurable" else "resume")
 
     @property
     def request_may_write(self) -> bool:
@@ -245,10 +245,12 @@ class StageRun:
             elif is_program and call.program not in (live, None):
                 refused = Refused("protocol-error", f"the program that called {show(call.tool)} is already over")
                 admitted.refuse([call.id], refused, taints=False)
-            elif call.kind == "mcp" and call.program is None:  # Its request does not name the caller.
+            elif call.caller_unknown:
                 admitted.admit(replace(call, program=live))
             elif call.tool == STAGE_INPUT and call.kind == "function" and is_program and call.program:
-                self._run.decisions.append(AnswerCall(call.id, dumps(self.stage.given.to_wire(self.given)), "guard"))
+                self._run.decisions.append(
+                    AnswerCall(call.id, dumps(self.stage.given.for_program(self.given)), "guard")
+                )
             else:
                 admitted.admit(call)
         self.batch.start()

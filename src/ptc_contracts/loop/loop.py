@@ -16,12 +16,11 @@ from msgspec.structs import replace
 from .. import events
 from ..errors import UsageError
 from ..events import Decision, Event
+from ..guard import feedback
 from ..guard.machine import Guard
 from ..plan.checked import CheckedPlan
-from ..providers import prices
-from ..providers.openai import wire
-from ..providers.openai.conversation import ResponsesConversation
-from ..providers.openai.variables import Variables
+from ..providers import prices, provider_of, variables
+from ..providers.base import Conversation, Message, Provider, RawResponse
 from ..result import Approval, Result, Status, Write
 from ..util import jsondata
 from ..util.jsondata import Json
@@ -46,13 +45,6 @@ class Call(Struct, frozen=True):
     delay: float
     """Seconds to wait first."""
     timeout: float
-
-
-class RawResponse(Struct, frozen=True):
-    """A response's items, untouched."""
-
-    id: str | None
-    output: list[Any]
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -85,11 +77,11 @@ class Loop:
     def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
         self.contract, self.setup, self._clock = contract, setup, clock
         self._guard = Guard(contract)
-        self._conversation: ResponsesConversation
+        self._conversation: Conversation
         self._asking: events.AskModel | None = None
         self._released: dict[str, events.Execute] = {}
         self._granted: dict[str, events.Grant] = {}
-        self.variables = Variables(contract.plan)
+        self.secrets = list(variables.values_of(contract).values())
         self._paused = False
         self._result: Result | None = None
         self._run_id = self._stage = ""
@@ -135,6 +127,10 @@ class Loop:
         return self._stage
 
     @property
+    def provider(self) -> Provider:
+        return provider_of(self.contract.stages[self._stage])
+
+    @property
     def asking(self) -> bool:
         return self._asking is not None
 
@@ -157,8 +153,7 @@ class Loop:
         if self._asking is None:
             why = "the run is done" if self.done else "every call needs `record` or `fail` first; see `pending()`"
             raise UsageError(f"no request is due: {why}")
-        chained = self._conversation.stored if chained is None else chained
-        return self.variables.filled(self._conversation.request(chained=chained))
+        return self._conversation.request(chained)
 
     def pending(self) -> Iterator[Call]:
         """Each released call, once. Recording a result may release more, and the iterator then goes on to them."""
@@ -192,18 +187,16 @@ class Loop:
 
     def observe(self, response: Any) -> Iterator[Call]:
         """Judge a response, given as the SDK's object or as JSON, and give the calls that may run."""
-        body = self.variables.hidden(wire.as_json(response))
-        fixed = self.setup.requests[self._stage]
-        event = wire.read_response(body, self.setup.prices, fixed["model"])
-        if isinstance(event, events.ModelResponded) and not event.malformed:
-            event = replace(event, malformed=wire.dropped_tools(fixed["tools"], body))
-        readable = isinstance(event, events.ModelResponded) and not event.malformed
-        self.send(event, RawResponse(body.get("id"), body["output"]) if readable else None)
+        event, raw = self._conversation.read(response)
+        if isinstance(event, events.ModelResponded):
+            usage = prices.priced(event.usage, self.setup.prices, self.setup.requests[self._stage]["model"])
+            event = replace(event, usage=usage)
+        self.send(event, raw)
         return self.pending()
 
     def request_failed(self, error: BaseException) -> None:
         """The request raised. The guard asks for it again, after `delay`, or ends the run."""
-        self.send(faults.of_request(error))
+        self.send(self.provider.read_exception(error))
 
     def record(self, call: Call, result: Any) -> None:
         if type(result) is CoroutineType:
@@ -269,7 +262,10 @@ class Loop:
 
     def replay(self, step: Step) -> bool:
         """Take a recorded step again, and say whether the guard still decides the same."""
-        if list(map(_gist, self._guard.step(step.event, step.at))) != list(map(_gist, step.decisions)):
+        event = step.event
+        if isinstance(event, events.ModelResponded):
+            event = self.provider.upgraded(event, self.contract)
+        if list(map(_gist, self._guard.step(event, step.at))) != list(map(_gist, step.decisions)):
             return False
         self._apply(step)  # As recorded, so that the model's history keeps its exact wording.
         return True
@@ -287,7 +283,7 @@ class Loop:
                 if self.pinned:
                     self.pinned.replies[decision.id] = decision.text
                 else:
-                    self._conversation.answer(decision)
+                    self._conversation.apply(decision)
             else:
                 self._follow(decision)
 
@@ -295,12 +291,12 @@ class Loop:
         match decision:
             case events.Grant():
                 self._granted[decision.id] = decision
-                self._conversation.answer(decision)
+                self._conversation.apply(decision)
             case events.OfferTools():
-                self._conversation.answer(decision)
+                self._conversation.apply(decision)
             case events.AskModel():
                 self._asking, self.pinned = decision, None
-                self._conversation.ask(decision)
+                self._conversation.apply(decision)
             case events.RunProgram():
                 self.computing = True
             case events.Pause():
@@ -316,7 +312,8 @@ class Loop:
                 self._run_id, self._context = started.run_id, jsondata.plain(started.context)
             case events.StageEntered(stage=name, route=route):
                 self._stage, stage = name, self._guard.stage
-                self._conversation = ResponsesConversation(stage.stage, self.setup.requests[name], stage.given)
+                opening = [Message("user", feedback.opening(stage.stage, stage.given))]
+                self._conversation = self.provider.conversation(stage.stage, self.setup.requests[name], opening)
                 self.pinned = None if route == "model" else ProgramProgress(stage.stage.spec.program or "", step.at)
             case events.ProgramAdvanced(calls=calls) if self.pinned:
                 self.computing = False
@@ -324,7 +321,7 @@ class Loop:
             case events.ModelResponded():
                 self._asking = None
                 if step.heard:
-                    self._conversation.heard(step.heard.id, step.heard.output)
+                    self._conversation.add_response(step.heard)
             case events.Resumed() | events.WriteResolved():
                 self._result = None
                 self._released.clear()

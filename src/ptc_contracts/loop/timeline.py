@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from .. import events
+from ..providers.base import RawResponse
 from ..util.jsondata import Json, show
-from .loop import RawResponse, Step
+from .loop import Step
 
 Kind = Literal[
     "started", "stage", "request", "response", "program", "call", "retry", "result", "error", "remembered", "output",

@@ -79,7 +79,7 @@ class CheckedTool:
         args = jsondata.loads(call.arguments)
         if self.server and not self.spec.upstream:
             return {"name": call.tool, "arguments": args}
-        return self.offered.from_wire(args)
+        return self.offered.as_declared(args)
 
     def result_from(self, text: str) -> Any:
         """A result that is known only by the text which the model got."""
@@ -89,7 +89,7 @@ class CheckedTool:
             return text
         if self.returns is None:
             return value
-        value = self.trimmed(self.returns.from_wire(value if self.returns.wrapped else self.trimmed(value)))
+        value = self.trimmed(self.returns.as_declared(value if self.returns.wrapped else self.trimmed(value)))
         return text if not self.returns.validator.accepts(value) and self.returns.validator.accepts(text) else value
 
     def cut_short(self, result: Any) -> str | None:
@@ -299,3 +299,5 @@ class CheckedPlan:
         self.has_programs = any(stage.mode == "program" for stage in plan.stages.values())
         self.tools = {name: CheckedTool(name, tool, self.host, report) for name, tool in plan.tools.items()}
         self.stages = {name: CheckedStage(self, name, report) for name in plan.stages}
+        used = {name: use.tool for stage in self.stages.values() for name, use in stage.uses.items()}
+        self.used_with_options = [tool for tool in used.values() if tool.spec.options]

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
 from ..util.jsondata import Json
 
-FORMAT = 1
-"""The version of `guard.json`."""
+FORMAT = 2
+"""The version of `guard.json`. Format 2 only adds keys, so format 1 is read as it is."""
 STAGE_INPUT = "stage_input"
 """The built-in tool of program stages."""
+RUN_PROGRAM = "run_program"
+"""The one tool that the model gets on the local runtime."""
+TOOL_NAME = r"[a-zA-Z0-9_-]{1,64}"
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+"""In a tool's options, `${NAME}` stands for an environment variable."""
+DEFAULT_PROVIDER = "openai"
 UNREADABLE = "\0"
 """While compiling, stands for text whose mistake has been reported."""
 
@@ -19,6 +26,7 @@ Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(gt=0)]
 Kind = Literal["function", "custom", "mcp", "shell", "apply_patch", "code_interpreter", "web_search", "file_search"]
+Runtime = Literal["hosted", "local"]
 
 
 class _PlanPart(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,6 +44,8 @@ class Tool(_PlanPart, frozen=True, kw_only=True):
     bind: dict[str, str] = field(default_factory=dict)
     error_when: str | None = None
     timeout: Amount = 30.0
+    rate: Amount | None = None
+    """Calls that may start each second, across all the runs of a process."""
     idempotent: bool = False
     repeatable: bool = False
     kind: Kind = "function"
@@ -64,11 +74,16 @@ class Use(_PlanPart, frozen=True, kw_only=True):
 
     allow: str | None = None
     once_per: str | None = None
+    once_across_runs: bool = False
+    once_for: Amount | None = None
+    """Seconds for which a key stays used across runs. None is for ever."""
     max_calls: Count | None = None
     approval: str
     """`always`, `never`, or an expression that says when."""
     tolerate: Count = 0
     tolerate_percent: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    tolerate_is_explicit: bool = False
+    """Whether the contract says `tolerate`. In a direct stage, failed reads are limited only if it does."""
     in_program: bool = False
 
 
@@ -95,6 +110,9 @@ class Stage(_PlanPart, frozen=True, kw_only=True):
     mode: Literal["program", "direct"]
     goal: str
     model: str | None = None
+    provider: str = DEFAULT_PROVIDER
+    runtime: Runtime = "hosted"
+    """Where the programs run that the model writes."""
     request: Json = field(default_factory=dict)
     tools: dict[str, Use] = field(default_factory=dict)
     tool_search: Literal["hosted", "client"] = "hosted"

@@ -63,15 +63,18 @@ def find(prices: Prices, model: str | None) -> Price | None:
     return prices.get(model or "") or prices.get(re.sub(r"-\d{4}-\d\d-\d\d$", "", model or ""))
 
 
-def priced(used: Tokens, price: Price | None, tier: str | None, long_writes: int) -> Tokens:
-    """`long_writes` of the written tokens went to the 12-hour cache, at twice the rate."""
+def priced(used: Tokens, prices: Prices, requested_model: str | None) -> Tokens:
+    """What a response used, with its cost."""
+    if not used.reported:
+        return used
+    price = find(prices, used.model) or find(prices, requested_model)
     if price is None:
         return replace(used, cost=None if used.input or used.output else 0.0)
     reading = (
         max(used.input - used.cached - used.written, 0) * price.input
         + used.cached * (price.input if price.cached is None else price.cached)
-        + (used.written + long_writes) * (price.input * 1.25 if price.write is None else price.write)
+        + (used.written + used.written_long) * (price.input * 1.25 if price.write is None else price.write)
     )
     writing = used.output * price.output
     dollars = 2 * reading + 1.5 * writing if used.input > _LONG_CONTEXT else reading + writing
-    return replace(used, cost=dollars * _TIERS.get(tier or "", 1.0) / 1e6, price_date=str(price.date))
+    return replace(used, cost=dollars * _TIERS.get(used.tier or "", 1.0) / 1e6, price_date=str(price.date))

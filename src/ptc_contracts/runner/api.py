@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
-from importlib import import_module
 from typing import Any, Self, TypedDict, Unpack
 
 from .. import events
@@ -16,6 +15,8 @@ from ..journal.locate import JournalSource
 from ..journal.memory import MemoryJournal
 from ..loop.loop import Resolution, Step, resolved
 from ..loop.timeline import Timeline, Update
+from ..plan.model import Runtime
+from ..providers import stages_by_provider
 from ..providers.prices import PriceSource
 from ..result import Approval, Result
 from .blocking import block_on
@@ -39,6 +40,8 @@ class HostOptions(TypedDict, total=False):
 class RunOptions(HostOptions, total=False):
     context: Any
     model: str | None
+    provider: str | None
+    runtime: Runtime | None
     prices: PriceSource
     run_id: str | None
 
@@ -134,9 +137,11 @@ def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
     check_keywords(options, RunOptions.__optional_keys__)
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
+    contract = contract.using(options.get("provider"), options.get("runtime"))
     setup = contract.setup(options.get("model"), options.get("prices"))
     if not contract.checked.has_pins:
-        import_module("openai")  # It takes a second, which is not the first stage's to pay.
+        for provider in stages_by_provider(contract.checked):
+            provider.preload()
     start = start_event(input, options.get("context"), options.get("run_id"), contract.path)
     return Stream(start.run_id, options, lambda journal: Recorder.begin(journal, contract, setup, start), is_new=True)
 

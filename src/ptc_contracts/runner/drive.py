@@ -6,14 +6,13 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, closing
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any
 
 from msgspec import Struct
 
 from .. import events
-from ..errors import UsageError
-from ..loop import faults
 from ..loop.loop import Step
+from ..providers.base import TransportName
 from ..result import Approval, Decided
 from ..util import secrets
 from ..util.threads import Threads
@@ -22,12 +21,10 @@ from .following import Followers
 from .pins import Pins
 from .pool import Attempt, Authorize, CallPool
 from .recorder import Recorder
-
-if TYPE_CHECKING:
-    from ..providers.openai.transports.base import Transport
+from .requests import Transports
 
 Approve = Callable[[Approval], bool | Decided | Awaitable[bool | Decided | None] | None]
-TransportName = Literal["http", "stream", "websocket"]
+__all__ = ["Approve", "Host", "TransportName", "drive"]
 _log = logging.getLogger("ptc_contracts")
 _log.addHandler(logging.NullHandler())
 
@@ -67,15 +64,8 @@ class _Driver:
         self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
         self._pins = Pins(threads)
-        self._transport: Transport | None = None
-        if host.transport not in get_args(TransportName):
-            raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{host.transport}`")
-        known = self._loop.variables.values.values()
-        if not self._loop.contract.has_pins:
-            self._transport = _transport(host, threads)  # Now, so that a missing key is found before any work.
-        self._loop.censor = lambda text: secrets.redacted(
-            text, *known, self._transport and self._transport.client.api_key
-        )
+        self._transports = Transports(self._loop.contract, host.transport, host.client, threads)
+        self._loop.censor = lambda text: secrets.redacted(text, *self._loop.secrets, *self._transports.api_keys())
         self._writing = False
         """The call in flight is a write, and so the only one."""
         self._only_read = False
@@ -144,10 +134,9 @@ class _Driver:
             async with deadline:
                 if loop.delay:
                     await asyncio.sleep(loop.delay)
-                self._transport = self._transport or _transport(self._host, self._threads)
-                body = await self._transport.exchange(loop.body)
+                body = await self._transports.of(loop.provider).exchange(loop.body)
         except Exception as error:
-            loop.send(events.DeadlinePassed() if deadline.expired() else faults.of_request(error))
+            loop.send(events.DeadlinePassed() if deadline.expired() else loop.provider.read_exception(error))
         else:
             loop.observe(body)
 
@@ -176,13 +165,4 @@ class _Driver:
     async def close(self) -> None:
         self._pool.close()
         self._pins.close()
-        if self._transport:
-            await self._transport.close()
-
-
-def _transport(host: Host, threads: Threads) -> Transport:
-    from ..providers.openai.transports import http, websocket  # These import `openai`, which is slow.
-
-    kinds: dict[str, Callable[[Any, Threads], Transport]]
-    kinds = {"http": http.Http, "stream": http.StreamedHttp, "websocket": websocket.WebSocket}
-    return kinds[host.transport](host.client, threads)
+        await self._transports.close()

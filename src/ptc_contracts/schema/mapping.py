@@ -33,6 +33,11 @@ class Mapper:
         """To the strict form: every declared field and no other, with null for an absent one."""
         return _ChangeBuilder(self, self._pad, fit_first=True).whole()
 
+    @property
+    def pads(self) -> bool:
+        """Whether `pad` can change a value."""
+        return self.pad is not _unchanged
+
     @cached_property
     def restore(self) -> Change:
         """From the strict form: drop each null that stands for an absent field."""

@@ -13,11 +13,12 @@ from .mapping import Mapper
 from .validate import Validator
 
 WRAPPER = "result"
-"""The field that holds a value that is no object, where the API takes only objects."""
+"""The field that holds a value that is no object, where only an object may stand."""
+_STRUCTURE_ONLY = strict.Dialect()
 
 
 class Wire(Struct, frozen=True):
-    """A schema as the API is given it."""
+    """A schema as a provider is given it."""
 
     schema: Json
     not_strict: str | None
@@ -29,6 +30,7 @@ class Shape:
         """`from_model` is true for arguments and outputs, whose strict form must map back without loss."""
         self.schema, self._from_model = schema, from_model
         self.mapper = Mapper(schema)
+        self._wires: dict[strict.Dialect | None, Wire] = {}
 
     @cached_property
     def validator(self) -> Validator:
@@ -45,29 +47,46 @@ class Shape:
         union = "type" not in self.schema and "properties" not in self.schema and refs.alternatives(self.schema)
         return bool(union) or self.type.kinds != {"object"}
 
-    @cached_property
-    def wire(self) -> Wire:
+    def wire(self, dialect: strict.Dialect | None) -> Wire:
+        """The schema for a provider with this dialect. None is for one that enforces no schema."""
+        if dialect not in self._wires:
+            self._wires[dialect] = self._lowered(dialect)
+        return self._wires[dialect]
+
+    def _lowered(self, dialect: strict.Dialect | None) -> Wire:
         schema, mapper = self.schema, self.mapper
         if self.wrapped:
             schema = refs.under(WRAPPER, schema)
             mapper = Mapper(schema)
+        if dialect is None:
+            return Wire(strict.loosen(schema), "the provider enforces no schema")
         try:
-            return Wire(strict.lower(schema, mapper, reversible=self._from_model), None)
+            return Wire(strict.lower(schema, mapper, dialect, reversible=self._from_model), None)
         except strict.NotStrict as why:
-            return Wire(strict.loosen(schema), str(why))
+            # A result is described as programs get it, even where the dialect's limits rule out enforcing that.
+            is_padded = dialect is not _STRUCTURE_ONLY and not self._from_model and self.absent_as_null
+            return Wire(self.wire(_STRUCTURE_ONLY).schema if is_padded else strict.loosen(schema), str(why))
 
-    def to_wire(self, value: Any) -> Any:
-        if self.wire.not_strict is None:
+    @cached_property
+    def absent_as_null(self) -> bool:
+        """Whether programs get every declared field, with null for an absent one."""
+        return self.mapper.pads and self.wire(_STRUCTURE_ONLY).not_strict is None
+
+    def for_program(self, value: Any) -> Any:
+        """A value as every program gets it, whichever provider or runtime runs the program."""
+        if self.absent_as_null:
             value = self.mapper.pad(value)
         return {WRAPPER: value} if self.wrapped else value
 
-    def from_wire(self, value: Any) -> Any:
-        """Map a value back. One that is already in the form as written stays as it is."""
+    def as_declared(self, value: Any) -> Any:
+        """A value from a model or a program, without the wrapper and the nulls that stand for absent fields."""
         if self.wrapped and type(value) is dict and value.keys() == {WRAPPER}:
             inner = self.mapper.restore(value[WRAPPER])
             if self.validator.accepts(inner) or not self.validator.accepts(value):
                 return inner
         return self.mapper.restore(value)
+
+    from_wire = as_declared
 
     def problem(self, value: Any, name: str) -> str | None:
         """What is wrong with a value. From a model, so is an undeclared field, unless the object is open."""

@@ -1,25 +1,23 @@
-"""Lowering a schema to the API's strict subset.
+"""Lowering a schema to a strict form, in which every object is closed and every field is required.
 
-A constraint outside the subset moves into the description: the guard enforces it against the schema as written.
-An optional field becomes a required one that may be null. `mapping.py` holds the inverse.
+An optional field becomes a required one that may be null; `mapping.py` holds the inverse. A constraint that the
+provider's dialect lacks moves into the description, and the guard enforces it against the schema as written.
 """
 
 from __future__ import annotations
 
+import math
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
+
+from msgspec import Struct
 
 from ..util.jsondata import Json, dumps
 from . import refs
 from .mapping import Mapper
 from .validate import Schema, matcher
 
-_KEPT = {
-    "string": ("pattern", "format"),
-    "integer": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    "array": ("minItems", "maxItems"),
-}
-_KEPT["number"] = _KEPT["integer"]
-_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _NOTED = ("minLength", "maxLength", "uniqueItems", "minProperties", "maxProperties", "format", "pattern", "default")
 _REFUSED = (
     *(
@@ -37,21 +35,34 @@ _REFUSED = (
 )
 _STRUCTURE = {"$ref", "anyOf", "oneOf", "properties", "items", "additionalProperties"}
 _STRUCTURE |= {"unevaluatedProperties", "unevaluatedItems"}
-_MOST = {"properties": 5_000, "enum values": 1_000, "characters of names and values": 120_000}
-_MOST_LEVELS = 10
 _MOST_PAIRS = 40_000
+
+
+class Dialect(Struct, frozen=True, eq=False):
+    """The part of JSON Schema that a provider enforces. The defaults keep only the structure, and have no limits."""
+
+    keywords: Mapping[str, tuple[str, ...]] = {}
+    """For each type, the constraints that are sent as they are."""
+    formats: frozenset[str] = frozenset()
+    most_properties: float = math.inf
+    most_enum_values: float = math.inf
+    most_characters: float = math.inf
+    """Of all names and enum values together."""
+    most_levels: float = math.inf
+    large_enum: tuple[float, float] = (math.inf, math.inf)
+    """An enum with more values than the first number may have only as many characters as the second."""
 
 
 class NotStrict(Exception):
     """The schema has no strict form. The message says why."""
 
 
-def lower(schema: Json, mapper: Mapper, *, reversible: bool = True) -> Json:
+def lower(schema: Json, mapper: Mapper, dialect: Dialect, *, reversible: bool = True) -> Json:
     """The strict form of an object schema.
 
     With `reversible`, a schema is refused if a value could not be told from its strict form.
     """
-    return _Lowering(schema, mapper, reversible).run()
+    return _Lowering(schema, mapper, dialect, reversible).run()
 
 
 def loosen(schema: Json) -> Json:
@@ -70,33 +81,38 @@ def loosen(schema: Json) -> Json:
 
 
 class _Lowering:
-    def __init__(self, root: Json, mapper: Mapper, reversible: bool) -> None:
-        self._root, self._mapper, self._reversible = root, mapper, reversible
+    def __init__(self, root: Json, mapper: Mapper, dialect: Dialect, reversible: bool) -> None:
+        self._root, self._mapper, self._dialect, self._reversible = root, mapper, dialect, reversible
         self._names: dict[str, str] = {}
         self._definitions: Json = {}
-        self._counts = dict.fromkeys(_MOST, 0)
+        self._counts: Counter[str] = Counter()
 
     def run(self) -> Json:
         lowered = self._lower(self._root, "")
         if lowered.get("type") != "object":
             raise NotStrict("its root is not a plain object")
-        for what, most in _MOST.items():
+        dialect = self._dialect
+        for what, most in (
+            ("properties", dialect.most_properties),
+            ("enum values", dialect.most_enum_values),
+            ("characters of names and values", dialect.most_characters),
+        ):
             if self._counts[what] > most:
                 raise NotStrict(f"it has more than {most:,} {what}")
-        if self._levels(lowered, {}) > _MOST_LEVELS:
-            raise NotStrict(f"it nests deeper than {_MOST_LEVELS} levels")
+        if self._levels(lowered, {}) > dialect.most_levels:
+            raise NotStrict(f"it nests deeper than {dialect.most_levels} levels")
         return lowered | {"$defs": self._definitions} if self._definitions else lowered
 
     def _lower(self, schema: Schema | None, place: str) -> Json:
         if not isinstance(schema, refs.Shared):
             return self._lower_anew(schema, place)
 
-        def derive() -> tuple[Json, dict[str, int]]:
-            alone = _Lowering(self._root, self._mapper, self._reversible)
+        def derive() -> tuple[Json, Counter[str]]:
+            alone = _Lowering(self._root, self._mapper, self._dialect, self._reversible)
             return refs.Shared(alone._lower_anew(schema, place)), alone._counts
 
-        lowered, counts = refs.once(schema, ("strict", self._reversible), derive)
-        self._counts = {what: count + counts[what] for what, count in self._counts.items()}
+        lowered, counts = refs.once(schema, ("strict", self._dialect, self._reversible), derive)
+        self._counts += counts
         return lowered
 
     def _lower_anew(self, schema: Schema | None, place: str) -> Json:
@@ -147,8 +163,9 @@ class _Lowering:
         if not values or any(type(value) not in refs.SCALARS for value in values):
             raise _refusal(place, "has an enum that is empty or holds objects or lists")
         characters = sum(len(str(value)) for value in values)
-        if len(values) > 250 and characters > 15_000:
-            raise _refusal(place, "has a large enum of more than 15,000 characters")
+        many_values, most_characters = self._dialect.large_enum
+        if len(values) > many_values and characters > most_characters:
+            raise _refusal(place, f"has a large enum of more than {most_characters:,} characters")
         self._counts["enum values"] += len(values)
         self._counts["characters of names and values"] += characters
         names = list(dict.fromkeys(refs.SCALARS[type(value)] for value in values))
@@ -160,7 +177,10 @@ class _Lowering:
             raise _refusal(place, "may be any value")
         options = []
         for name in names:
-            option: Json = {"type": name} | {k: schema[k] for k in _KEPT.get(name, ()) if _is_kept(k, schema.get(k))}
+            kept = (
+                key for key in self._dialect.keywords.get(name, ()) if _is_kept(key, schema.get(key), self._dialect)
+            )
+            option: Json = {"type": name} | {key: schema[key] for key in kept}
             if name == "array":
                 option["items"] = self._lower(schema.get("items"), f"{place}[*]")
             elif name == "object":
@@ -215,9 +235,9 @@ def _told_apart(a: Json, b: Json) -> bool:
     return False
 
 
-def _is_kept(keyword: str, value: Any) -> bool:
+def _is_kept(keyword: str, value: Any, dialect: Dialect) -> bool:
     if keyword == "format":
-        return value in _FORMATS
+        return value in dialect.formats
     if keyword == "pattern" and value is not None:
         try:
             matcher(value)

@@ -14,8 +14,8 @@ import openai
 
 from ..contract import Contract, start_event
 from ..errors import UsageError
-from ..loop import faults
 from ..providers import prices as price_tables
+from ..providers import provider_named
 from ..providers.openai import wire
 from ..result import Result, Violation
 from ..runner.drive import Approve
@@ -100,7 +100,7 @@ class _Post:
         try:
             yield
         except openai.APIError as error:
-            self._gate.watcher.failed(faults.of_request(error))
+            self._gate.watcher.failed(provider_named("openai").read_exception(error))
             raise
 
 

@@ -107,7 +107,7 @@ class Watcher:
     # What the model said
 
     def observe(self, body: Any, requested_model: str | None = None) -> None:
-        event = wire.read_response(body, self._prices, requested_model)
+        event = wire.read_response(body, self._contract)
         self.answers, self._is_fresh = [], True
         self._unanswered = False
         if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
@@ -118,6 +118,7 @@ class Watcher:
         if self.result:
             self._after_the_end(self.result, event)
             return
+        event = replace(event, usage=prices.priced(event.usage, self._prices, requested_model))
         self._enter_next_stage()
         if not event.malformed:
             waiting = {item.id for item in event.items if isinstance(item, ToolCall | events.ToolSearch) and item.id}
@@ -251,7 +252,7 @@ class Watcher:
             elif not error_in(reply.text):
                 self.broke("unhandled-error", f"a repeated call to {show(call.tool)} failed")
         elif call.tool == STAGE_INPUT and reply is not None and not error_in(reply.text):
-            if self._guard.stage.stage.given.from_wire(jsondata.parsed(text)) != self._guard.stage.given:
+            if self._guard.stage.stage.given.as_declared(jsondata.parsed(text)) != self._guard.stage.given:
                 self.broke("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
         elif not error_in(text):
             code = (error_in(reply.text) or {}).get("code") if reply else None
@@ -272,5 +273,4 @@ def _call_in(item: Item) -> ToolCall | None:
 
 
 def _fits(stage: CheckedStage, call: ToolCall) -> bool:
-    names_caller = call.kind not in ("mcp", "code_interpreter")
-    return bool(stage.use_of(call)) and (not names_caller or stage.is_program == (call.program is not None))
+    return bool(stage.use_of(call)) and (call.caller_unknown or stage.is_program == (call.program is not None))

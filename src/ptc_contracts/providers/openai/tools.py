@@ -5,26 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool
-from ...plan.model import STAGE_INPUT
+from ...plan.model import STAGE_INPUT, TOOL_NAME
 from ...schema import refs
 from ...schema.shape import Shape
 from ...util.jsondata import Json
-from .kinds import KINDS
+from .profile import DIALECT, SUPPORT
 
+__all__ = ["TOOL_NAME"]
 PROGRAMS = {"type": "programmatic_tool_calling"}
-TOOL_NAME = r"[a-zA-Z0-9_-]{1,64}"
-RESERVED_REQUEST_FIELDS = {
-    "model": "use the `model` key beside `request`",
-    "input": "the guard builds it from the run's input",
-    "instructions": "put them in the stage's `goal`",
-    "prompt": "put it in the stage's `goal`",
-    "tools": "declare them under `tools`",
-    "tool_choice": "the stage's `mode` decides it",
-    "stream": "choose streaming when you run the contract",
-    "background": "the guard needs each response before it can go on",
-    "previous_response_id": "set `store: true`, and the guard chains the responses",
-    "conversation": "each stage is its own conversation",
-}
 _CLIENT_SEARCH = {
     "type": "tool_search",
     "execution": "client",
@@ -64,7 +52,7 @@ def offered(stage: CheckedStage, names: Iterable[str]) -> list[Json]:
 def output_format(stage: CheckedStage) -> Json | None:
     if stage.is_program or stage.output is None:
         return None
-    wire = stage.output.wire
+    wire = stage.output.wire(DIALECT)
     return {"type": "json_schema", "name": "output", "schema": wire.schema, "strict": wire.not_strict is None}
 
 
@@ -97,7 +85,7 @@ def _definition(tool: CheckedTool, *, in_program: bool) -> Json:
         definition = _function(tool.name, spec.description, tool.offered, tool.returns if in_program else None)
     else:
         definition = {"type": spec.kind, **_defaults(tool), **spec.options}
-        if KINDS[spec.kind].in_program:
+        if SUPPORT[spec.kind].in_program:
             definition["allowed_callers"] = ["programmatic" if in_program else "direct"]
     return definition | {"defer_loading": True} if spec.defer else definition
 
@@ -123,10 +111,10 @@ def _defaults(tool: CheckedTool) -> Json:
 def _function(name: str, description: str, args: Shape, returns: Shape | None) -> Json:
     """A function with `returns` is for programs, and one without for direct calls."""
     definition: Json = {"type": "function", "name": name} | ({"description": description} if description else {})
-    definition["parameters"] = args.wire.schema
-    definition["strict"] = not (args.wire.not_strict or (returns and returns.wire.not_strict))
+    definition["parameters"] = args.wire(DIALECT).schema
+    definition["strict"] = not (args.wire(DIALECT).not_strict or (returns and returns.wire(DIALECT).not_strict))
     if returns:
-        schema = returns.wire.schema
+        schema = returns.wire(DIALECT).schema
         note = schema.get("description", "") + ("" if name == STAGE_INPUT else f" {_OR_ERROR}")
         definition["output_schema"] = schema | ({"description": note.strip()} if note else {})
     definition["allowed_callers"] = ["programmatic" if returns else "direct"]

@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable
 from typing import Any
 
-from ...errors import UsageError
-from ...plan.model import Plan
-from ...util.jsondata import Json, leaves
+from ...plan.checked import CheckedPlan
+from ...plan.model import VARIABLE
+from ...util.jsondata import Json
+from ..variables import TEXT_KEYS, values_of
 
-VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_TEXT = ("type", "description", "server_description", "format")
-"""Under these keys `${NAME}` means only itself."""
+__all__ = ["VARIABLE", "Variables"]
 _OWN = ("function", "custom", "namespace")
 _SHORTEST_IN_RESULTS = 8
 """A shorter value is more likely a setting, such as a region, which a result may well hold."""
 
 
 class Variables:
-    def __init__(self, plan: Plan) -> None:
-        """Raises `UsageError` if one is not set."""
-        self.values: dict[str, str] = {}
-        for tool in dict.fromkeys(name for stage in plan.stages.values() for name in stage.tools):
-            for path, text in leaves(plan.tools[tool].options):
-                for name in VARIABLE.findall(str(text)) if set(path).isdisjoint(_TEXT) else ():
-                    if not os.environ.get(name):
-                        raise UsageError(f"the tool `{tool}` needs the environment variable {name}, which is not set")
-                    self.values[name] = os.environ[name]
+    def __init__(self, contract: CheckedPlan) -> None:
+        self.values = values_of(contract)
 
     def filled(self, request: Json) -> Json:
         """A request as it is sent. It must not be kept."""
@@ -72,7 +63,7 @@ def _in_tools(holder: Json, change: Callable[[str], str]) -> Json:
 
 def _changed(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: each if key in _TEXT else _changed(each, change) for key, each in value.items()}
+        return {key: each if key in TEXT_KEYS else _changed(each, change) for key, each in value.items()}
     if isinstance(value, list):
         return [_changed(each, change) for each in value]
     return change(value) if isinstance(value, str) else value

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from ... import events
 from ...events import Item, ModelResponded, RequestFailed, Tokens
+from ...plan.checked import CheckedPlan
 from ...util.diagnostics import listing
 from ...util.jsondata import Json, show
-from .. import prices
-from . import calls
+from . import callers, calls
 
 FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _PASSIVE = {"reasoning", "compaction", "tool_search_output", "mcp_list_tools"}
@@ -156,23 +156,25 @@ def dropped_tools(sent: list[Json], body: Json) -> str | None:
     return None
 
 
-def read_response(body: Any, table: prices.Prices, requested_model: str | None) -> ModelResponded | RequestFailed:
+def read_response(body: Any, contract: CheckedPlan) -> ModelResponded | RequestFailed:
     if isinstance(body, dict) and (body.get("error") or body.get("status") == "failed"):
         failed, began = read_error(body), "output" in body
-        ran = [each for each in _salvaged(body) if each.request is None]
+        ran = [each for each in callers.normalised([*_salvaged(body)], contract) if each.request is None]
         return replace(failed, unprocessed=failed.unprocessed and not began, ran=ran)
     try:
         response = msgspec.convert(body, _Response)
-        items = read_items(response.output)
+        items = callers.normalised(read_items(response.output), contract)
     except (ValueError, msgspec.ValidationError) as error:
-        return ModelResponded([*_salvaged(body)], malformed=f"the response cannot be read: {error}")
+        return ModelResponded(
+            [*callers.normalised([*_salvaged(body)], contract)], malformed=f"the response cannot be read: {error}"
+        )
     cut_off = None
     if response.status not in ("completed", None):
         cut_off = str((response.incomplete_details or {}).get("reason") or response.status)
     elif any(raw.get("status") == "incomplete" and kind_of(raw) != "program_output" for raw in response.output):
         cut_off = "an item is incomplete"
     simulated = isinstance(response.metadata, dict) and response.metadata.get("simulated") == "true"
-    return ModelResponded(items, replace(_tokens(response, table, requested_model), simulated=simulated), cut_off)
+    return ModelResponded(items, replace(_tokens(response), simulated=simulated), cut_off)
 
 
 def _salvaged(body: Any) -> Iterator[events.HostedCall]:
@@ -186,16 +188,20 @@ def _salvaged(body: Any) -> Iterator[events.HostedCall]:
             yield from (each for each in read_items(group) if isinstance(each, events.HostedCall))
 
 
-def _tokens(response: _Response, table: prices.Prices, requested_model: str | None) -> Tokens:
+def _tokens(response: _Response) -> Tokens:
     usage = response.usage
     if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return Tokens(response.model, cost=None, reported=False)
     details = usage.input_tokens_details or _Details()
-    cached, written = details.cached_tokens or 0, details.cache_write_tokens or 0
-    used = Tokens(response.model, usage.input_tokens, cached, written, usage.output_tokens)
-    price = prices.find(table, response.model) or prices.find(table, requested_model)
-    long_writes = (details.cache_write_tokens_details or _Writes()).ttl_12h_tokens or 0
-    return prices.priced(used, price, response.service_tier, long_writes)
+    return Tokens(
+        response.model,
+        input=usage.input_tokens,
+        cached=details.cached_tokens or 0,
+        written=details.cache_write_tokens or 0,
+        written_long=(details.cache_write_tokens_details or _Writes()).ttl_12h_tokens or 0,
+        output=usage.output_tokens,
+        tier=response.service_tier,
+    )
 
 
 def error_of(body: Any) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import ssl
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,10 +14,8 @@ import openai
 from ....errors import UsageError
 from ....util.jsondata import Json
 from ....util.threads import Threads
+from ...base import BuildRequest, Transport
 from .. import wire
-
-Request = Callable[[bool | None], Json]
-"""Builds the next request: chained, in full, or (for None) as the contract says."""
 
 
 @cache
@@ -28,6 +26,10 @@ def _tls(*_certificate_settings: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
+def is_client(client: object) -> bool:
+    return isinstance(client, openai.OpenAI | openai.AsyncOpenAI)
+
+
 def default_client() -> openai.AsyncOpenAI:
     tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     try:
@@ -36,17 +38,14 @@ def default_client() -> openai.AsyncOpenAI:
         raise UsageError("no API key was found; set OPENAI_API_KEY, or pass a client") from None
 
 
-class Transport(ABC):
+class ResponsesTransport(Transport):
     def __init__(self, client: Any, threads: Threads) -> None:
-        if client is not None and not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
-            raise UsageError(f"`client` must be an OpenAI or AsyncOpenAI client, not {type(client).__name__}")
         self._owned = client is None
         self.client: Any = client or default_client()
         self._is_async = isinstance(self.client, openai.AsyncOpenAI)
         self._threads = threads
 
-    async def exchange(self, request: Request) -> Any:
-        """The response's body, which may hold an error. The SDK's exceptions pass through."""
+    async def exchange(self, request: BuildRequest) -> Any:
         body = request(self._may_chain())
         try:
             response = await self._send(body)

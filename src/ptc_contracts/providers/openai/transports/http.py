@@ -9,10 +9,10 @@ import openai
 
 from ....util.jsondata import Json, encode
 from .. import wire
-from .base import Transport
+from .base import ResponsesTransport
 
 
-class Http(Transport):
+class Http(ResponsesTransport):
     def _post(self, body: Json, **how: Any) -> Any:
         options = {"max_retries": 0, "security": {"bearer_auth": True}}
         return self.client.post("/responses", content=encode(body), options=options, **how)

@@ -9,10 +9,10 @@ import msgspec
 
 from ....util.jsondata import Json, dumps
 from .. import wire
-from .base import Transport
+from .base import ResponsesTransport
 
 
-class WebSocket(Transport):
+class WebSocket(ResponsesTransport):
     _socket: Any = None
     _remembers = False
 

@@ -1,17 +1,16 @@
-"""The errors of tools that are not plain functions: what the API refuses, and what a hosted tool would escape."""
+"""What the Responses API would refuse in a contract."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool
-from ..plan.model import Tool
-from ..providers.openai.kinds import ENVIRONMENTS, KINDS
-from ..providers.openai.tools import TOOL_NAME
-from ..providers.openai.variables import VARIABLE
-from ..util.diagnostics import Finding, listing, suggest
-from ..util.jsondata import KeyPath, dotted, leaves
+from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool
+from ...plan.kinds import KINDS
+from ...plan.model import TOOL_NAME, VARIABLE, Tool
+from ...util.diagnostics import Finding, listing, suggest
+from ...util.jsondata import KeyPath, dotted, leaves
+from .profile import ENVIRONMENTS, SUPPORT
 
 _CREDENTIAL = r"(?i)auth|key|token|secret|passw|cookie"
 _IN_URL = r"(?i)://[^/@]*:[^/@]+@|[?&][\w-]*(?:key|token|secret|password)=[^&]+"
@@ -25,16 +24,17 @@ _SET_ELSEWHERE = {
 
 def invalid_options(contract: CheckedPlan) -> Iterator[Finding]:
     for name, tool in contract.plan.tools.items():
-        kind, path = KINDS[tool.kind], ("tools", name, "options")
+        kind, path = SUPPORT[tool.kind], ("tools", name, "options")
         if tool.options and not kind.options:
-            help = "remove it" + ", or set `kind`" * (tool.kind == "function")
+            help = "remove it, or set `kind`" if tool.kind == "function" else "remove it"
             yield Finding("conflicting-keys", f"a `{tool.kind}` tool takes no `options`", path, help, True)
             continue
         for key in (unknown := [key for key in tool.options if key not in kind.options]):
             help = _SET_ELSEWHERE.get(key) or suggest(key, kind.options, "options") or ""
             yield Finding("unknown-key", f"a `{tool.kind}` tool has no option `{key}`", (*path, key), help, True)
         if kind.needs and not unknown and len(tool.options.keys() & kind.needs) != 1:
-            message = f"`{name}` needs {'exactly one of ' * (len(kind.needs) > 1)}{listing(kind.needs)}"
+            wanted = f"exactly one of {listing(kind.needs)}" if len(kind.needs) > 1 else listing(kind.needs)
+            message = f"`{name}` needs {wanted}"
             yield Finding("missing-key", message, path[:2], "set it under `options`", on_key=True)
         yield from _invalid_values(tool, path)
 
@@ -77,10 +77,10 @@ def secret_in_contract(contract: CheckedPlan) -> Iterator[Finding]:
 def unsupported_kind(contract: CheckedPlan) -> Iterator[Finding]:
     for name, tool in contract.tools.items():
         spec, path = tool.spec, ("tools", name)
-        kind = KINDS[spec.kind]
+        kind = SUPPORT[spec.kind]
         for key, used in (
             ("namespace", spec.namespace and not kind.in_namespace),
-            ("defer", spec.defer > kind.deferrable),
+            ("defer", spec.defer and not kind.deferrable),
         ):
             if used:
                 message = f"the API refuses `{key}` on a `{spec.kind}` tool"
@@ -88,20 +88,18 @@ def unsupported_kind(contract: CheckedPlan) -> Iterator[Finding]:
         if spec.kind == "custom" and tool.text_argument is None:
             message = "a custom tool takes one string, which is all that the model sends"
             yield Finding("invalid-type", message, (*path, "args"), "write `args: {input: string}`", on_key=True)
-        if spec.bind and kind.args and not tool.is_hosted:
+        if spec.bind and KINDS[spec.kind].args and not tool.is_hosted:
             message = f"the API fixes the arguments of a `{spec.kind}` tool, so none can be hidden"
             yield Finding("unsupported-kind", message, (*path, "bind"), "ask for `context` in its handler", True)
         if spec.kind == "apply_patch" and not tool.is_write:
             yield Finding("invalid-value", "a patch changes files", (*path, "effect"), "write `effect: write`")
-    for stage in contract.stages.values():
-        yield from _unsupported_in(stage)
 
 
 def _unsupported_in(stage: CheckedStage) -> Iterator[Finding]:
     path, first = ("stages", stage.name), dict[object, CheckedTool]()
     for name, use in stage.uses.items():
         spec, place = use.tool.spec, (*path, "tools", name)
-        if stage.is_program and not KINDS[spec.kind].in_program:
+        if stage.is_program and not SUPPORT[spec.kind].in_program:
             help = "use it in a direct stage, and pass on what it found through that stage's `output`"
             yield Finding("unsupported-kind", f"no program can call a `{spec.kind}` tool", place, help, True)
         elif stage.spec.program is not None and spec.kind != "function":
@@ -126,30 +124,11 @@ def _clash(a: Tool, b: Tool, same_name: bool) -> tuple[str, str] | None:
     return None
 
 
-def escapes_guard(contract: CheckedPlan) -> Iterator[Finding]:
-    def escapes(name: str, path: KeyPath, help: str) -> Finding:
-        return Finding(
-            "escapes-guard", f"the provider runs `{name}`, so `{path[-1]}` cannot be enforced", path, help, True
-        )
-
-    for name, tool in contract.plan.tools.items():
-        if tool.is_hosted and tool.bind:
-            yield escapes(name, ("tools", name, "bind"), "check the argument in `allow`, or run the tool in a handler")
-        if tool.is_hosted and tool.timeout != Tool(effect="read", parameters={}).timeout:
-            yield escapes(name, ("tools", name, "timeout"), "limit the stage with `budget.time`")
-        if tool.runs_unasked and tool.error_when is not None:
-            yield escapes(name, ("tools", name, "error_when"), "test its results in `ensure`")
-    for stage in contract.stages.values():
-        for name, use in stage.uses.items():
-            spec, path = use.spec, ("stages", stage.name, "tools", name)
-            if not use.tool.spec.runs_unasked:
-                continue
-            help = f"it has already run when the guard sees it; test `calls.{name}` in `ensure` instead"
-            for key in ("allow", "once_per", "max_calls"):
-                if getattr(spec, key) is not None:
-                    yield escapes(name, (*path, key), help)
-            if spec.approval != "never":
-                yield escapes(name, (*path, "approval"), "nobody can be asked first; say so with `approval: never`")
-
-
-CHECKS = (invalid_options, secret_in_contract, unsupported_kind, escapes_guard)
+def findings(contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
+    for check in (invalid_options, secret_in_contract, unsupported_kind):
+        yield from check(contract)
+    for stage in stages:
+        yield from _unsupported_in(stage)
+        if "format" in (stage.spec.request.get("text") or ()):
+            path, help = ("stages", stage.name, "request", "text", "format"), "declare the stage's `output`"
+            yield Finding("conflicting-keys", "`request` cannot set `text.format`", path, help, on_key=True)
