@@ -6,12 +6,12 @@ import sys
 import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
-from ..testing.server import Reply, Server
-from ..testing.simulator.endpoint import KEY
+from ..testing.server import PATHS, Reply, Server
 from ..util.diagnostics import printable
 from ..util.jsondata import Json
 
@@ -24,14 +24,16 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     simulator = ScenarioFakes(load_scenario(options.file)).simulator()
 
-    def respond(request: Json, socket: Json | None) -> Reply:
-        reply = simulator.respond(request, socket)
+    def respond(provider: str, request: Json, socket: Json | None) -> Reply:
+        reply = simulator.respond(request, socket, provider)
         if reply.status != 200:
             print(printable(f"refused a request: {reply.body['error']['message']}"), file=sys.stderr, flush=True)
         return reply
 
-    with simulator, Server(respond, options.port) as server, suppress(KeyboardInterrupt):
-        print(f"export OPENAI_BASE_URL={server.url} OPENAI_API_KEY={KEY}", flush=True)
-        print("serving a scripted model over HTTP, streaming and WebSocket; stop with Ctrl-C", file=sys.stderr)
+    routes = {provider: partial(respond, provider) for provider in PATHS}
+    with simulator, Server(routes, options.port) as server, suppress(KeyboardInterrupt):
+        print("export", *(f"{name}={value}" for name, value in server.variables.items()), flush=True)
+        paths = ", ".join(f"/v1{path}" for path in PATHS.values())
+        print(f"serving a scripted model at {paths}; stop with Ctrl-C", file=sys.stderr)
         threading.Event().wait()
     return 0

@@ -63,12 +63,11 @@ def ptc_server(
     ptc_simulator: Callable[..., Simulator], monkeypatch: pytest.MonkeyPatch
 ) -> Iterator[Callable[..., Simulator]]:
     """Serves a script on a port, and points the clients that are made afterwards at it, in any process."""
-    from .simulator.endpoint import KEY
 
     def serve(script: Any, **options: Any) -> Simulator:
         simulator = ptc_simulator(script, **options)
-        monkeypatch.setenv("OPENAI_BASE_URL", stack.enter_context(simulator.serve()).url)
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        for name, value in stack.enter_context(simulator.serve()).variables.items():
+            monkeypatch.setenv(name, value)
         return simulator
 
     with ExitStack() as stack:

@@ -1,9 +1,9 @@
-"""A Responses endpoint on loopback. It speaks HTTP, server-sent events and WebSocket; a callback does the answering."""
+"""Model APIs on loopback: Responses, Chat Completions and Anthropic Messages. A callback does the answering."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -16,7 +16,12 @@ from websockets.server import ServerProtocol
 from ..errors import UsageError
 from ..util import jsondata
 from ..util.jsondata import Json
+from . import chunks
 from .streaming import events_of
+
+KEY = "sk-simulated"
+PATHS = {"openai": "/responses", "openai-chat": "/chat/completions", "anthropic": "/messages"}
+"""How the path of each provider's endpoint ends."""
 
 
 class Reply(Struct, frozen=True):
@@ -27,24 +32,40 @@ class Reply(Struct, frozen=True):
     """What a stream sends, if not the events that `body` implies."""
 
     def stream(self) -> list[Json]:
+        """The events of the Responses API."""
         if self.events is not None:
             return self.events
         return events_of(self.body) if self.status == 200 else [{"type": "error", "status": self.status, **self.body}]
 
-    def over_http(self, request: Json) -> tuple[str, bytes]:
+    def over_http(self, request: Json, provider: str = "openai") -> tuple[str, bytes]:
         """The content type and the payload."""
         if not request.get("stream") or self.status != 200:
             return "application/json", jsondata.encode(self.body)
-        frames = (f"event: {event['type']}\ndata: {jsondata.dumps(event)}\n\n" for event in self.stream())
+        events = self.events
+        if provider == "openai-chat":
+            with_usage = bool((request.get("stream_options") or {}).get("include_usage"))
+            events = chunks.of_completion(self.body, with_usage=with_usage) if events is None else events
+            frames = [f"data: {data}\n\n" for data in (*map(jsondata.dumps, events), "[DONE]")]
+        else:
+            if events is None:
+                events = chunks.of_message(self.body) if provider == "anthropic" else events_of(self.body)
+            frames = [f"event: {event['type']}\ndata: {jsondata.dumps(event)}\n\n" for event in events]
         return "text/event-stream", "".join(frames).encode()
 
 
-def refusal(message: str, *, code: str | None = None, param: str | None = None, status: int = 400) -> Reply:
-    return Reply({"error": {"message": message, "type": "invalid_request_error", "param": param, "code": code}}, status)
+def refusal(
+    message: str, *, code: str | None = None, param: str | None = None, status: int = 400, provider: str = "openai"
+) -> Reply:
+    error = {"message": message, "type": "invalid_request_error"}
+    if provider == "anthropic":
+        return Reply({"type": "error", "error": error, "request_id": "req_simulated"}, status)
+    return Reply({"error": error | {"param": param, "code": code}}, status)
 
 
 Respond = Callable[[Json, Json | None], Reply]
 """Takes a request, and a WebSocket's own memory if it came over one. Raising `ConnectionError` drops the connection."""
+Routes = Mapping[str, Respond]
+"""Who answers for each provider."""
 
 
 def answer(respond: Respond, payload: bytes, socket: Json | None) -> tuple[Json, Reply]:
@@ -57,23 +78,36 @@ def answer(respond: Respond, payload: bytes, socket: Json | None) -> tuple[Json,
     return request, respond(request, socket)
 
 
-def answer_post(respond: Respond, path: str, payload: bytes) -> tuple[int, dict[str, str], bytes]:
-    if path.partition("?")[0].endswith("/responses"):
-        request, reply = answer(respond, payload, None)
+def answer_post(routes: Routes, path: str, payload: bytes) -> tuple[int, dict[str, str], bytes]:
+    provider = next((name for name in routes if path.partition("?")[0].endswith(PATHS[name])), "")
+    if provider:
+        request, reply = answer(routes[provider], payload, None)
     else:
-        request, reply = {}, refusal("This endpoint serves only /v1/responses.", status=404)
-    kind, payload = reply.over_http(request)
+        served = ", ".join(f"/v1{PATHS[name]}" for name in routes)
+        request, reply = {}, refusal(f"This endpoint serves only {served}.", status=404)
+    kind, payload = reply.over_http(request, provider)
     return reply.status, {"content-type": kind, "content-length": str(len(payload)), **reply.headers}, payload
 
 
 class Server:
-    def __init__(self, respond: Respond, port: int = 0) -> None:
+    """One callback answers on every path, or `Routes` has one for each provider. A WebSocket is the Responses API's."""
+
+    def __init__(self, respond: Respond | Routes, port: int = 0) -> None:
         try:
             self._server = _Listener(("127.0.0.1", port), _Connection)
         except (OSError, OverflowError) as error:
             raise UsageError(f"cannot listen on port {port}: {error}; choose another") from None
-        self._server.respond = respond
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self._server.routes = respond if isinstance(respond, Mapping) else dict.fromkeys(PATHS, respond)
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        """The base URL for Anthropic's SDK, which adds `/v1` itself."""
+        self.url = f"{self.origin}/v1"
+        """The base URL for OpenAI's SDK."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment that points both SDKs at this server."""
+        openai = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY}
+        return openai | {"ANTHROPIC_BASE_URL": self.origin, "ANTHROPIC_API_KEY": KEY}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), name="ptc-server", daemon=True).start()
@@ -86,7 +120,7 @@ class Server:
 
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 1024
-    respond: Respond
+    routes: Routes
 
 
 class _Connection(BaseHTTPRequestHandler):
@@ -103,7 +137,7 @@ class _Connection(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         payload = self.rfile.read(int(self.headers.get("content-length") or 0))
-        status, headers, payload = answer_post(self.server.respond, self.path, payload)
+        status, headers, payload = answer_post(self.server.routes, self.path, payload)
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
@@ -124,7 +158,7 @@ class _Connection(BaseHTTPRequestHandler):
                 elif isinstance(event, Frame) and event.opcode in (Opcode.TEXT, Opcode.CONT):
                     message += event.data
                     if event.fin:
-                        request, reply = answer(self.server.respond, message, memory)
+                        request, reply = answer(self.server.routes["openai"], message, memory)
                         lane = {"stream_id": request["stream_id"]} if request.get("stream_id") else {}
                         for each in reply.stream():
                             protocol.send_text(jsondata.encode(each | lane))

@@ -22,6 +22,10 @@ def tool(**changes):
     return {"tools": [PROGRAMS, TOOL | changes]}
 
 
+def field(**keywords):
+    return EMPTY | {"properties": {"a": {"type": "string", **keywords}}, "required": ["a"]}
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -43,6 +47,12 @@ def tool(**changes):
         (tool(parameters={"type": "object"}), "additionalProperties"),
         (tool(parameters=EMPTY | {"properties": {"a": {"type": "string"}}}), "'a' is missing"),
         (tool(parameters=EMPTY | {"allOf": []}), "'allOf' is not permitted"),
+        (tool(parameters=field(pattern=r"^\p{L}+$"), strict=False), "is not a 'regex'"),
+        (tool(output_schema=field(pattern="^(?<year>[0-9]{4})$")), "is not a 'regex'"),
+        (tool(parameters=field(pattern="^(?!-).*$"), strict=False), "lookaround"),
+        (tool(parameters=field(enum=['13"'])), "a quote or a newline"),
+        (tool(name="python"), "reserved"),
+        ({"tools": [PROGRAMS, {"type": "namespace", "name": "web", "tools": [TOOL]}]}, "reserved"),
     ],
 )
 def test_a_bad_request_is_refused(changes, message):
@@ -65,6 +75,7 @@ def history():
         (1, {"encrypted_content": None}, "not persisted"),
         (2, {"code": "text(2)"}, "fingerprint"),
         (2, {"fingerprint": None}, "input[2].fingerprint"),
+        (3, {"created_by": "system"}, "input[3].created_by"),
         (3, None, "No tool call found"),
         (5, None, "No tool output found for function call"),
         (5, {"caller": None}, "the same 'caller'"),

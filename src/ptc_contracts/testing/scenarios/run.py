@@ -9,7 +9,7 @@ from ...loop.loop import Step
 from ...result import Result
 from ...runner.api import run
 from ...util.diagnostics import Finding, printable
-from ..simulator.refusals import SCRIPT_ERROR
+from ..simulator.refusals import CANNOT_GO_ON
 from .expect import unmet
 from .fixtures import ScenarioFakes
 from .scenario import Scenario
@@ -36,7 +36,7 @@ class Outcome(Struct, frozen=True):
         seen = [
             f"note: {each}"
             for each in list(dict.fromkeys(self.result.violations))[:10]
-            if SCRIPT_ERROR not in each.message
+            if CANNOT_GO_ON not in each.message
         ]
         if (failure := self.result.failure) and not self.result.violations:
             seen.append(f"note: the program could not finish: {failure.reason}")
@@ -63,7 +63,8 @@ def run_scenario(scenario: Scenario) -> Outcome:
     help = "add a fixture under `tools`, or name `handlers`"
     gaps = [Finding("no-fixture", f"nothing answers {call}", ("tools",), help) for call in stand.unanswered[:3]]
     for violation in result.violations:
-        if problem := violation.message.partition(f"{SCRIPT_ERROR}: ")[2]:
+        if CANNOT_GO_ON in violation.message:
+            problem = violation.message[violation.message.index(CANNOT_GO_ON) :]
             gaps.append(
                 Finding("script-error", f"in the stage `{violation.stage}`, {problem}", ("model", violation.stage))
             )

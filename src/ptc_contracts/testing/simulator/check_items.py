@@ -9,7 +9,7 @@ from ...util.jsondata import Json
 from . import ids
 from .check_request import checked_tools
 from .conversation import ANSWERED_BY, program_of
-from .refusals import Refusal, invalid, missing
+from .refusals import RefusedRequest, invalid, missing, unknown
 
 _REQUIRED = {
     "message": ("role", "content"),
@@ -34,6 +34,12 @@ _REQUIRED = {
     "code_interpreter_call": (),
     "web_search_call": (),
     "file_search_call": (),
+    "compaction": ("encrypted_content",),
+    "configuration_update": (),
+    "reasoning_deadline": (),
+    "current_time_reminder": (),
+    "clock_call": (),
+    "clock_call_output": (),
 }
 _ANSWERS = {answer: call for call, answer in ANSWERED_BY.items()} | {"tool_search_output": "tool_search_call"}
 
@@ -56,6 +62,8 @@ def _read(item: Any, index: int, *, stored: bool) -> Json:
     if not isinstance(item, dict) or str(item["type"]) not in _REQUIRED:
         raise invalid(f"input[{index}].type", "the simulator knows no such item")
     kind = item["type"]
+    if "created_by" in item:
+        raise unknown(f"input[{index}].created_by")
     for name in _REQUIRED[kind]:
         if (value := item.get(name)) is None:
             raise missing(f"input[{index}].{name}")
@@ -67,7 +75,7 @@ def _read(item: Any, index: int, *, stored: bool) -> Json:
             raise invalid(f"input[{index}].{name}", "expected a string or a list")
     if kind == "reasoning" and not stored and not item.get("encrypted_content"):
         message = f"Item with id '{item['id']}' not found. Items are not persisted when `store` is set to false."
-        raise Refusal(message, "input", status=404)
+        raise RefusedRequest(message, "input", status=404)
     if "tools" in _REQUIRED[kind]:
         list(checked_tools(item["tools"], f"input[{index}].tools"))
     return item
@@ -78,15 +86,17 @@ def check_history(items: list[Json]) -> None:
     for index, item in enumerate(items):
         if name := item.get("id"):
             if name in seen:
-                raise Refusal(f"Duplicate item found with id {name}.", "input")
+                raise RefusedRequest(f"Duplicate item found with id {name}.", "input")
             seen.add(name)
         if item["type"] == "reasoning" and not (index + 1 < len(items) and _follows_reasoning(items[index + 1])):
-            raise Refusal(
+            raise RefusedRequest(
                 f"Item '{name}' of type 'reasoning' was provided without its required following item.", "input"
             )
         if item["type"] == "program":
             if not index or items[index - 1]["type"] != "reasoning":
-                raise Refusal(f"Item '{name}' of type 'program' was provided without its 'reasoning' item.", "input")
+                raise RefusedRequest(
+                    f"Item '{name}' of type 'program' was provided without its 'reasoning' item.", "input"
+                )
             if ids.key_of(item) and ids.started_at(item) is None:
                 raise invalid("input", f"the fingerprint of the program '{name}' does not match its code")
     _check_answers(items)
@@ -109,10 +119,10 @@ def _check_answers(items: list[Json]) -> None:
         elif kind in _ANSWERS:
             name = item.get("call_id") or item.get("approval_request_id")
             if (call := waiting.pop((_ANSWERS[kind], name), None)) is None:
-                raise Refusal(f"No tool call found for {kind.replace('_', ' ')} with call_id {name}.", "input")
+                raise RefusedRequest(f"No tool call found for {kind.replace('_', ' ')} with call_id {name}.", "input")
             if program_of(call) != program_of(item):
                 raise invalid("input", f"the output of the call {name} must have the same 'caller' as the call")
         elif kind == "mcp_call":
             waiting.pop(("mcp_approval_request", item.get("approval_request_id")), None)
     for kind, name in waiting:
-        raise Refusal(f"No tool output found for {kind.replace('_', ' ')} {name}.", "input")
+        raise RefusedRequest(f"No tool output found for {kind.replace('_', ' ')} {name}.", "input")

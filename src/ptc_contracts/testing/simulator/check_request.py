@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...util.jsondata import Json
-from .refusals import Refusal, invalid, missing, unknown
+from . import check_schemas
+from .refusals import RefusedRequest, invalid, missing, unknown
 
 FIELDS = {
     *("background", "context_management", "conversation", "include", "input", "instructions", "max_output_tokens"),
@@ -41,7 +42,10 @@ _TOO_OLD = {
     "programmatic_tool_calling": r"gpt-[34]|o[0-9]|gpt-5(\.[0-5])?(-|$)",
     "tool_search": r"gpt-[34]|o[0-9]|gpt-5(\.[0-3])?(-|$)",
 }
-_NOT_STRICT = ("allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas")
+_RESERVED = {
+    "namespace": ("web", "browser", "python", "computer", "file_search", "image_gen", "multi_tool_use"),
+    "function": ("python",),
+}
 
 
 def check_request(request: Json, *, on_socket: bool) -> None:
@@ -56,13 +60,13 @@ def check_request(request: Json, *, on_socket: bool) -> None:
             raise invalid(name, f"expected a {kind.__name__}")
     for name in ("conversation", "background", "prompt"):
         if request.get(name):
-            raise Refusal(f"The simulator does not support '{name}'.", name, "unsupported_parameter")
+            raise RefusedRequest(f"The simulator does not support '{name}'.", name, "unsupported_parameter")
     tools = list(checked_tools(request.get("tools") or [], "tools"))
     _check_together(request["model"], tools)
     _check_choice(request.get("tool_choice"), tools)
     output = (request.get("text") or {}).get("format")
-    if isinstance(output, dict) and output.get("strict"):
-        _check_strict(output.get("schema"), "text.format.schema")
+    if isinstance(output, dict):
+        check_schemas.check(output.get("schema"), "text.format.schema", strict=bool(output.get("strict")))
 
 
 def checked_tools(tools: Any, place: str) -> Iterator[Json]:
@@ -96,15 +100,17 @@ def _check_tool(tool: Json, param: str) -> None:
         raise unknown(f"{param}.allowed_callers")
     if callers not in (None, ["direct"], ["programmatic"], ["direct", "programmatic"], ["programmatic", "direct"]):
         raise invalid(f"{param}.allowed_callers", "the values are 'direct' and 'programmatic'")
-    if tool.get("strict") and tool.get("parameters") is not None:
-        _check_strict(tool["parameters"], f"{param}.parameters")
+    if tool.get("name") in _RESERVED.get(kind, ()):
+        raise invalid(f"{param}.name", f"the {kind} '{tool['name']}' is reserved")
+    check_schemas.check(tool.get("parameters"), f"{param}.parameters", strict=bool(tool.get("strict")))
+    check_schemas.check(tool.get("output_schema"), f"{param}.output_schema", strict=False)
 
 
 def _check_together(model: str, tools: list[Json]) -> None:
     kinds = [tool["type"] for tool in tools]
     for kind, older in _TOO_OLD.items():
         if kind in kinds and re.match(older, model):
-            raise Refusal(f"Tool '{kind}' is not supported with {model}.", "tools")
+            raise RefusedRequest(f"Tool '{kind}' is not supported with {model}.", "tools")
         if kinds.count(kind) > 1:
             raise invalid("tools", f"'{kind}' is given twice")
     if "programmatic_tool_calling" not in kinds and any(t.get("allowed_callers") == ["programmatic"] for t in tools):
@@ -122,24 +128,4 @@ def _check_choice(choice: Any, tools: list[Json]) -> None:
         keys = ("type", "server_label" if each.get("type") == "mcp" else "name")
         if not any(all(tool.get(key) == each.get(key) for key in keys) for tool in tools):
             name = each.get(keys[1]) or each.get("type")
-            raise Refusal(f"Tool choice '{name}' not found in 'tools' parameter.", "tool_choice")
-
-
-def _check_strict(root: Any, param: str) -> None:
-    def refuse(why: str) -> Refusal:
-        return Refusal(f"Invalid schema for '{param}': {why}.", param, "invalid_json_schema")
-
-    if not isinstance(root, dict) or root.get("type") != "object" or "anyOf" in root:
-        raise refuse("the root must be of type 'object'")
-    waiting = [root]
-    for schema in waiting:
-        if keyword := next((each for each in _NOT_STRICT if each in schema), None):
-            raise refuse(f"'{keyword}' is not permitted")
-        properties = schema.get("properties", {})
-        if schema.get("type") == "object" or properties:
-            if schema.get("additionalProperties") is not False:
-                raise refuse("'additionalProperties' must be supplied and be false")
-            if optional := properties.keys() - set(schema.get("required", ())):
-                raise refuse(f"'required' must list every property, and '{min(optional)}' is missing")
-        inner = [*properties.values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", ()), schema.get("items")]
-        waiting += [each for each in inner if isinstance(each, dict)]
+            raise RefusedRequest(f"Tool choice '{name}' not found in 'tools' parameter.", "tool_choice")

@@ -18,32 +18,60 @@ ANSWERED_BY = {
     "mcp_approval_request": "mcp_approval_response",
 }
 _RESULTS = {*ANSWERED_BY.values(), "mcp_call", "code_interpreter_call", "web_search_call", "file_search_call"}
+RUN_PROGRAM = "run_program"
+"""The tool through which a model hands its program to the local runtime."""
 
 
 class Conversation:
-    def __init__(self, request: Json, items: Iterable[Json]) -> None:
-        self.request = request
+    def __init__(
+        self, request: Json, items: Iterable[Json], provider: str = "openai", settings: Json | None = None
+    ) -> None:
+        self.request, self.provider = request, provider
+        self.settings = request if settings is None else settings
+        """The model, instructions, tools and tool choice, in the form of the Responses API whatever the provider."""
         self.items: list[Json] = []
-        """Every item so far, however the request was chained."""
+        """Every item so far, in that form too, however the request was chained."""
         self.visible: list[Json] = []
         """The items that the model reads: all but a program's calls and their results."""
         self.turn = 0
         """How many turns the model has taken."""
+        self.programs = 0
+        """How many of those turns were programs."""
+        self.messages_since_program = 0
         self.output: str | None = None
         """What the latest finished program emitted."""
         self.running: Json | None = None
         """The `program` item that has no output yet."""
         self.settled: dict[str, Json] = {}
         """The item that holds each call's result, by the call's key."""
-        self._programs: set[str] = set()
+        self._program_keys: set[str] = set()
+        self._local_program: str | None = None
+        self._turn_after_program = 0
         for item in items:
             self.add(item)
 
     @cached_property
     def stage(self) -> str | None:
         """The stage that a compiled prompt names."""
-        found = re.search(r"^# Stage: (.+)$", str(self.request.get("instructions")), re.MULTILINE)
+        found = re.search(r"^# Stage: (.+)$", str(self.settings.get("instructions")), re.MULTILINE)
         return found[1] if found else None
+
+    @cached_property
+    def runtime(self) -> str | None:
+        """Where a program would run: `hosted`, `local`, or None if the request offers no way to write one."""
+        tools = self.settings.get("tools") or ()
+        if any(tool["type"] == "programmatic_tool_calling" for tool in tools):
+            return "hosted"
+        return "local" if any(tool.get("name") == RUN_PROGRAM for tool in tools) else None
+
+    @property
+    def answer_only(self) -> bool:
+        """Whether the request asks for a message, and allows no call or program."""
+        return self.settings.get("tool_choice") == "none"
+
+    @property
+    def turns_since_program(self) -> int:
+        return self.turn - self._turn_after_program
 
     @property
     def messages(self) -> list[str]:
@@ -62,12 +90,15 @@ class Conversation:
         return [
             (item["name"], parsed(item["arguments"]), parsed(text_of(outputs[item["call_id"]]["output"])))
             for item in self.visible
-            if item["type"] == "function_call" and item["call_id"] in outputs
+            if item["type"] == "function_call" and item["call_id"] in outputs and item["name"] != RUN_PROGRAM
         ]
 
     @property
     def has_new_output(self) -> bool:
-        """Whether a program has just ended."""
+        """Whether a program has just ended. On the local runtime, one that the guard sent back does not count."""
+        if self._local_program and not self.turns_since_program:
+            is_look = isinstance(emitted := parsed(self.output), dict) and emitted.keys() == {"look"}
+            return self.answer_only or is_look or self.stage is None
         return bool(self.items) and self.items[-1]["type"] == "program_output"
 
     def add(self, item: Json) -> None:
@@ -75,18 +106,25 @@ class Conversation:
         kind, key = item["type"], ids.key_of(item)
         if key and kind in _RESULTS and not item.get("approve"):
             self.settled[key] = item
-        if program_of(item) or (key and "_" in key and key.partition("_")[0] in self._programs):
+        if program_of(item) or (key and "_" in key and key.partition("_")[0] in self._program_keys):
             return
         self.visible.append(item)
         if kind == "program":
             self.running = item
-            self._programs.add(str(key))
+            self._program_keys.add(str(key))
         elif kind == "program_output":
             self.running, self.output = None, item["result"]
+        elif kind == "function_call_output" and item["call_id"] == self._local_program:
+            self.output = text_of(item["output"]).rpartition("\n")[2]
         if key and kind != "reasoning":
             self.turn = max(self.turn, ids.turn_of(key) + 1)
         elif item.get("role") == "assistant":
             self.turn += 1
+        self.messages_since_program += item.get("role") == "assistant"
+        if kind == "program" or (kind == "function_call" and item["name"] == RUN_PROGRAM):
+            self._local_program = None if kind == "program" else item["call_id"]
+            self.programs, self._turn_after_program = self.programs + 1, self.turn
+            self.messages_since_program = 0
 
 
 def program_of(item: Json) -> Any:

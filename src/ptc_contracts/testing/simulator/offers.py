@@ -25,7 +25,7 @@ class OfferedTool(Struct, frozen=True):
         return self.loaded and "programmatic" in (self.definition.get("allowed_callers") or ())
 
 
-class Offers:
+class OfferedTools:
     def __init__(self, tools: list[Json], items: Iterable[Json], hosted: Hosted, aliases: Mapping[str, str]) -> None:
         self._hosted = hosted
         self.by_name: dict[str, OfferedTool] = {}

@@ -24,23 +24,23 @@ class Programs:
         self._lock = threading.Lock()
 
     def advance(
-        self, item: Json, talk: Conversation, tools: Mapping[str, OfferedTool], start_call: StartCall
+        self, item: Json, conversation: Conversation, tools: Mapping[str, OfferedTool], start_call: StartCall
     ) -> End | None:
         """Run a program until it ends, or until it waits for the client."""
         tag, now = ids.key_of(item), ids.started_at(item)
         if tag is None or now is None:
             raise invalid("input", f"the program '{item['id']}' was not written by this simulator")
-        program, step = self._restore(tag, talk) or self._begin(item["code"], tools, now)
+        program, step = self._restore(tag, conversation) or self._begin(item["code"], tools, now)
         try:
             while isinstance(step, Waiting):
                 keys = {call.id: f"{tag}_{call.id}" for call in step.calls}
                 for call in step.calls:
-                    if keys[call.id] not in talk.settled:
+                    if keys[call.id] not in conversation.settled:
                         start_call(keys[call.id], tools[call.tool], call.arguments)
-                if any(key not in talk.settled for key in keys.values()):
+                if any(key not in conversation.settled for key in keys.values()):
                     self._keep(tag, program, step)
                     return None
-                results = ((call, talk.settled[keys[call.id]]) for call in step.calls)
+                results = ((call, conversation.settled[keys[call.id]]) for call in step.calls)
                 step = program.resume({call.id: reply_to_program(tools[call.tool], item) for call, item in results})
         except BaseException:
             program.close()
@@ -56,10 +56,12 @@ class Programs:
         program = RunningProgram(code, tools, seconds=self._seconds, now=now)
         return program, program.start()
 
-    def _restore(self, tag: str, talk: Conversation) -> tuple[RunningProgram, ProgramState] | None:
+    def _restore(self, tag: str, conversation: Conversation) -> tuple[RunningProgram, ProgramState] | None:
         with self._lock:
             paused = self._paused.pop(tag, None)
-        if paused and f"{tag}_{paused[1].calls[0].id}" not in talk.settled:  # An earlier request has come again.
+        if (
+            paused and f"{tag}_{paused[1].calls[0].id}" not in conversation.settled
+        ):  # An earlier request has come again.
             paused[0].close()
             return None
         return paused

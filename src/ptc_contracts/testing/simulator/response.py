@@ -13,8 +13,8 @@ from msgspec import Struct
 from ...util.jsondata import Json, as_text
 from ..server import Reply
 from . import calls, ids, offers
-from .conversation import Conversation
-from .offers import Hosted, OfferedTool, Offers
+from .conversation import RUN_PROGRAM, Conversation
+from .offers import Hosted, OfferedTool, OfferedTools
 from .programs import Programs
 from .refusals import script_error
 from .script import Call, Model, Program, Refuse, Say, Search
@@ -43,38 +43,49 @@ class Backend(Struct, frozen=True):
     programs: Programs
 
 
-class Response:
-    def __init__(self, backend: Backend, talk: Conversation) -> None:
-        self._backend, self._talk, self._request = backend, talk, talk.request
+class ResponseWriter:
+    """Plays the script for one request, and writes its turns as a body of the Responses API."""
+
+    def __init__(self, backend: Backend, conversation: Conversation) -> None:
+        self._backend, self._conversation, self._request = backend, conversation, conversation.settings
         self._tools: list[Json] = self._request.get("tools") or []
-        self._first = len(talk.items)
+        self._first = len(conversation.items)
         self._written: list[Json] = []
         self._cut_off = False
-        turns = (index for index, item in enumerate(talk.visible) if ids.key_of(item) and "output" not in item["type"])
+        turns = (
+            index
+            for index, item in enumerate(conversation.visible)
+            if ids.key_of(item) and "output" not in item["type"]
+        )
         self._read = self._read_before = max(turns, default=0)
 
-    def make(self) -> Reply:
-        talk = self._talk
+    def make(self) -> Json | Reply:
+        """The body, unless the script gives a whole `Reply` of its own."""
+        conversation = self._conversation
         if self._request.get("generate") is False:
-            return self._reply()
+            return self._body()
         self._list_servers()
         self._run_approved()
         for _ in range(_MOST_TURNS):
-            if talk.running and not self._run(talk.running):
-                return self._reply()
-            self._read = len(talk.visible)
-            turn = self._backend.model(talk)
+            if conversation.running and not self._run(conversation.running):
+                return self._body()
+            self._read = len(conversation.visible)
+            turn = self._backend.model(conversation)
             if isinstance(turn, Reply):
                 return turn
-            goes_on = self._take(turn, ids.new_tag(talk.turn))
-            self._written += [item for item in talk.visible[self._read :] if item["type"] not in _WRITTEN_BY_SERVER]
+            goes_on = self._take(turn, ids.new_tag(conversation.turn))
+            self._written += [
+                item for item in conversation.visible[self._read :] if item["type"] not in _WRITTEN_BY_SERVER
+            ]
             if not goes_on:
-                return self._reply()
+                return self._body()
         raise script_error(f"it took {_MOST_TURNS} turns in one response; end it with a message")
 
     def _take(self, turn: object, tag: str) -> bool:
         """Whether the response goes on."""
         match turn:
+            case Program() if self._conversation.runtime == "local":
+                return self._call([Call(RUN_PROGRAM, {"code": turn.code})], tag)
             case Program():
                 self._write(turn.code, tag)
                 return True
@@ -89,9 +100,9 @@ class Response:
                 return self._call(cast(Sequence[Call], turn), tag)
         raise script_error(f"a turn is a Program, Call, list of Calls, Search, Say or Refuse, not {turn!r:.80}")
 
-    def _offers(self, before: Json | None = None) -> Offers:
-        items = takewhile(lambda item: item is not before, self._talk.visible)
-        return Offers(self._tools, items, self._backend.hosted, self._backend.aliases)
+    def _offers(self, before: Json | None = None) -> OfferedTools:
+        items = takewhile(lambda item: item is not before, self._conversation.visible)
+        return OfferedTools(self._tools, items, self._backend.hosted, self._backend.aliases)
 
     def _tool(self, kind: str) -> Json:
         if found := next((tool for tool in self._tools if tool["type"] == kind), None):
@@ -101,55 +112,63 @@ class Response:
     # Programs
 
     def _write(self, code: str, tag: str) -> None:
-        self._tool("programmatic_tool_calling")
-        self._talk.add({"id": f"rs_{tag}", "type": "reasoning", "summary": [], "encrypted_content": "simulated"})
+        if self._conversation.runtime is None:
+            raise script_error(
+                f"its next turn needs the tool `programmatic_tool_calling` or `{RUN_PROGRAM}`, "
+                "which the request does not offer"
+            )
+        self._conversation.add(
+            {"id": f"rs_{tag}", "type": "reasoning", "summary": [], "encrypted_content": "simulated"}
+        )
         fields = {"call_id": f"call_{tag}", "code": code, "fingerprint": ids.fingerprint(code, int(time.time()))}
-        self._talk.add({"id": f"cm_{tag}", "type": "program", **fields})
+        self._conversation.add({"id": f"cm_{tag}", "type": "program", **fields})
 
     def _run(self, program: Json) -> bool:
         """Whether it has ended."""
         tools = {name: offer for name, offer in self._offers(program).by_name.items() if offer.for_programs}
         end = self._backend.programs.advance(
-            program, self._talk, tools, lambda key, offer, text: self._start(key, offer, text, program["call_id"])
+            program,
+            self._conversation,
+            tools,
+            lambda key, offer, text: self._start(key, offer, text, program["call_id"]),
         )
         if end:
             result, status = (end.text, "completed") if end.error is None else (end.error, "incomplete")
             fields = {"call_id": program["call_id"], "status": status, "result": result}
-            self._talk.add({"id": f"cmo_{ids.key_of(program)}", "type": "program_output", **fields})
+            self._conversation.add({"id": f"cmo_{ids.key_of(program)}", "type": "program_output", **fields})
         return end is not None
 
     # Calls
 
     def _start(self, key: str, offer: OfferedTool, arguments: str, program: str | None = None) -> None:
         for item in calls.items_of(calls.Invocation(key, offer, arguments, self._backend.hosted, program)):
-            self._talk.add(item)
+            self._conversation.add(item)
 
     def _call(self, batch: Sequence[Call], tag: str) -> bool:
         offered = self._offers()
         for number, call in enumerate(batch):
-            offer = offered.find(call.tool) or OfferedTool(
-                call.tool, {"type": "function"}
-            )  # A model may invent a tool.
+            invented = OfferedTool(call.tool, {"type": "function"})
+            offer = offered.find(call.tool) or invented
             if not offer.loaded:
                 raise script_error(f"`{call.tool}` is deferred; search for it before the call")
             self._start(f"{tag}_{number}", offer, as_text(call.args))
-        return all(f"{tag}_{number}" in self._talk.settled for number in range(len(batch)))
+        return all(f"{tag}_{number}" in self._conversation.settled for number in range(len(batch)))
 
     def _list_servers(self) -> None:
         offered = self._offers()
-        listed = {item["server_label"] for item in self._talk.visible if item["type"] == "mcp_list_tools"}
+        listed = {item["server_label"] for item in self._conversation.visible if item["type"] == "mcp_list_tools"}
         for label, server in offered.servers.items():
             if label not in listed:
                 tools = [{"name": name, "input_schema": {"type": "object"}} for name in offered.names_on(server)]
                 name = f"mcpl_{os.urandom(12).hex()}"
-                self._talk.add({"id": name, "type": "mcp_list_tools", "server_label": label, "tools": tools})
+                self._conversation.add({"id": name, "type": "mcp_list_tools", "server_label": label, "tools": tools})
 
     def _run_approved(self) -> None:
-        talk = self._talk
-        for item in [item for item in talk.items if item["type"] == "mcp_approval_request"]:
-            if (key := ids.key_of(item)) and key not in talk.settled:
+        conversation = self._conversation
+        for item in [item for item in conversation.items if item["type"] == "mcp_approval_request"]:
+            if (key := ids.key_of(item)) and key not in conversation.settled:
                 offer = OfferedTool(item["name"], {"server_label": item["server_label"]})
-                talk.add(
+                conversation.add(
                     calls.mcp_call(calls.Invocation(key, offer, item["arguments"], self._backend.hosted), item["id"])
                 )
 
@@ -160,12 +179,12 @@ class Response:
             fields: Json = (tool.get("parameters") or {}).get("properties") or {"query": {}}
             field, schema = next(iter(fields.items()))
             arguments = {field: names if schema.get("type") == "array" else " ".join(names)}
-            self._talk.add(call | {"execution": "client", "call_id": f"call_{tag}", "arguments": arguments})
+            self._conversation.add(call | {"execution": "client", "call_id": f"call_{tag}", "arguments": arguments})
             return False
         call |= {"execution": "server", "call_id": None}
-        self._talk.add(call | {"arguments": {"paths": names}})
+        self._conversation.add(call | {"arguments": {"paths": names}})
         found = list(offers.search(self._tools, names))
-        self._talk.add(call | {"id": f"tso_{tag}", "type": "tool_search_output", "tools": found})
+        self._conversation.add(call | {"id": f"tso_{tag}", "type": "tool_search_output", "tools": found})
         self._list_servers()
         return True
 
@@ -180,9 +199,9 @@ class Response:
             self._cut_off = turn.cut_off
         status = "incomplete" if self._cut_off else "completed"
         fields = {"role": "assistant", "status": status, "phase": "final_answer", "content": [part]}
-        self._talk.add({"id": f"msg_{tag}", "type": "message", **fields})
+        self._conversation.add({"id": f"msg_{tag}", "type": "message", **fields})
 
-    def _reply(self) -> Reply:
+    def _body(self) -> Json:
         request, now = self._request, int(time.time())
         body: dict[str, Any] = {
             "id": f"resp_sim{os.urandom(12).hex()}",
@@ -193,15 +212,13 @@ class Response:
             "error": None,
             "incomplete_details": {"reason": "max_output_tokens"} if self._cut_off else None,
             "model": request["model"],
-            "output": self._talk.items[self._first :],
+            "output": self._conversation.items[self._first :],
             "service_tier": "default" if self._written else "auto",
-            "usage": usage(request, self._talk.visible[: self._read], self._read_before, self._written),
+            "usage": usage(request, self._conversation.visible[: self._read], self._read_before, self._written),
             "metadata": (request.get("metadata") or {}) | {"simulated": "true"},
             "tools": [{k: v for k, v in tool.items() if k not in ("authorization", "headers")} for tool in self._tools],
         }
-        return Reply(
-            body | {name: value if request.get(name) is None else request[name] for name, value in _ECHOED.items()}
-        )
+        return body | {name: value if request.get(name) is None else request[name] for name, value in _ECHOED.items()}
 
 
 def _annotation(citation: Json, length: int) -> Json:

@@ -15,7 +15,7 @@ from .refusals import script_error
 
 
 class Program(Struct, frozen=True):
-    """Write this JavaScript. When it ends, the model takes its next turn in the same response."""
+    """Write this JavaScript. On the local runtime, that is a call to `run_program`."""
 
     code: str
 
@@ -73,19 +73,47 @@ def model_of(script: Script) -> Model:
 
 def _next_turn(turns: Sequence[Turn], conversation: Conversation) -> Turn:
     """A model whose script is over repeats itself. If it has no message, it reads out what it was last given."""
-    choice = conversation.request.get("tool_choice")
-    if choice == "none":
-        turns = [turn for turn in turns if isinstance(turn, Say | Refuse)]
+    if conversation.provider != "openai":  # Nothing is deferred there.
+        turns = [turn for turn in turns if not isinstance(turn, Search)]
+    starts = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
+    if conversation.answer_only:
+        return _next_message(turns, starts, conversation)
+    if conversation.runtime == "local" and conversation.stage and conversation.programs and starts:
+        return _after_local_program(turns, starts, conversation)
     if conversation.turn < len(turns):
         return turns[conversation.turn]
-    start = max((index for index, turn in enumerate(turns) if isinstance(turn, Program)), default=None)
-    if start is not None and choice == {"type": "programmatic_tool_calling"} and not conversation.has_new_output:
-        return turns[start]
-    said = [turn for turn in turns[start:] if isinstance(turn, Say | Refuse)]
-    if said:
+    is_forced = conversation.settings.get("tool_choice") == {"type": "programmatic_tool_calling"}
+    if starts and is_forced and not conversation.has_new_output:
+        return turns[starts[-1]]
+    if said := _messages(turns[starts[-1] if starts else 0 :]):
         return said[-1]
     if conversation.output is not None:
-        return Say(conversation.output or "The program emitted nothing.")
-    if choice == "none":
-        return Say("\n".join(conversation.messages))
+        return _read_out(conversation.output)
     raise script_error(f"it has no turn {conversation.turn + 1}; end it with a message")
+
+
+def _messages(turns: Sequence[Turn]) -> list[Say | Refuse]:
+    return [turn for turn in turns if isinstance(turn, Say | Refuse)]
+
+
+def _read_out(output: str) -> Say:
+    return Say(output or "The program emitted nothing.")
+
+
+def _following(turns: Sequence[Turn], starts: list[int], programs: int) -> Sequence[Turn]:
+    """The turns after the script's first so many programs."""
+    taken = starts[:programs]
+    return turns[taken[-1] + 1 :] if taken else turns
+
+
+def _next_message(turns: Sequence[Turn], starts: list[int], conversation: Conversation) -> Turn:
+    if said := _messages(_following(turns, starts, conversation.programs)):
+        return said[min(conversation.messages_since_program, len(said) - 1)]
+    return _read_out("\n".join(conversation.messages) if conversation.output is None else conversation.output)
+
+
+def _after_local_program(turns: Sequence[Turn], starts: list[int], conversation: Conversation) -> Turn:
+    """The guard wants another program. A hosted model speaks before it learns that; this one leaves its message out."""
+    left = [turn for turn in _following(turns, starts, conversation.programs) if not isinstance(turn, Say)]
+    taken = conversation.turns_since_program
+    return left[taken] if taken < len(left) else turns[starts[-1]]
