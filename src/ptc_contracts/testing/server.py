@@ -14,10 +14,10 @@ from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
 from ..errors import UsageError
+from ..providers.openai.event_stream import events_of
 from ..util import jsondata
 from ..util.jsondata import Json
 from . import chunks
-from .streaming import events_of
 
 KEY = "sk-simulated"
 PATHS = {"openai": "/responses", "openai-chat": "/chat/completions", "anthropic": "/messages"}

@@ -14,7 +14,7 @@ from msgspec import Struct
 from openai._models import construct_type
 from openai.types import responses
 
-from ...testing.streaming import events_of
+from ...providers.openai.event_stream import events_of
 from ...util import jsondata
 from ...util.jsondata import Json
 from .final import FinalOutput

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..util.jsondata import Json
+from ...util.jsondata import Json
 
 _PLACEHOLDERS: dict[str, Json] = {
     "program": {"code": ""},
