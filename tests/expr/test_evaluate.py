@@ -1,31 +1,10 @@
-import json
-
 import pytest
+from expr.expressions import rule, value
 from hypothesis import given
 from hypothesis import strategies as st
-from py_mini_racer import MiniRacer
 
-from ptc_contracts.expr.check import Checker, Environment
 from ptc_contracts.expr.functions import FUNCTIONS
-from ptc_contracts.expr.rule import Rule
 from ptc_contracts.expr.values import EvaluationError
-from ptc_contracts.schema import types
-from ptc_contracts.schema.shorthand import Shorthand
-
-MORE = {"ok": "boolean", "price": "number", "ids": "list<integer>"}
-
-
-def rule(source, **shapes):
-    findings = []
-    shorthand = Shorthand({"Row": {"id": "integer", "n": "integer", "tag?": "string"} | MORE}, findings.append)
-    roots = {name: types.of_schema(shorthand.schema(shape, ())) for name, shape in shapes.items()}
-    typed = Checker(Environment(roots), findings.append).check(source, ())
-    assert findings == []
-    return Rule(typed, source)
-
-
-def value(source, shape="any", x=None):
-    return rule(source, x=shape).value({"x": x})
 
 
 @st.composite
@@ -94,7 +73,7 @@ def test_agrees_with_python(source, a, b, xs, ys):
 TRUTHS = [
     "0.1 + 0.2 == 0.3 and not 0.1 + 0.2 > 0.3 and 0.1 + 0.2 in [0.3]",
     "1000000.01 != 1000000.02 and 12345678901.23 != 12345678901.24 and 9007199254740991 != 9007199254740990",
-    "round(2.5) == 3 and round(-2.5) == -2 and round(1.256, 2) == 1.26 and round(1250, -2) == 1300",
+    "round(2.5) == 3 and round(-2.5) == -3 and round(1.256, 2) == 1.26 and round(1250, -2) == 1300",
     "floor(-2.5) == -3 and ceil(2.1) == 3 and abs(-2) == 2 ** 1",
     "close(0.1 + 0.2 - 0.3, 0) and close(1.00, 1.01, tolerance=0.01) and not close(1.00, 1.02, 0.01)",
     "same([1, 2, 2], [2, 1, 2]) and not same([1, 2, 2], [1, 1, 2]) and not same([1], [1, 1])",
@@ -109,6 +88,7 @@ TRUTHS = [
     "flatten([[1], [2]]) == [1, 2] and zip([1], [2]) == [(1, 2)] and enumerate(['a']) == [(0, 'a')] and len('ab') == 2",
     r"matches('A-1', '[A-Z]-\d') and not matches('A-1x', r'[A-Z]-\d') and mentions('Pay 1,200.', 1200)",
     "startswith(upper('ab'), 'A') and endswith(lower('AB'), 'b') and strip(' a ') == 'a'",
+    "every_page([null, 'b'], ['b', null]) and not every_page([], [])",
     "join(['a', 'b'], '-') == 'a-b'",
     "number('12.50') == 12.5 and string(12.0) == '12' and all([]) and not any([]) and None is null",
     "datetime('2027-01-01T01:00:00+01:00') == datetime('2027-01-01T00:00:00Z')",
@@ -123,30 +103,6 @@ def test_semantics(source):
     assert value(source) is True
 
 
-CENTS = [1.005, 1.015, 2.675, 1.45, -1.005, -2.5, 4.35, 0.1 * 3, 0.49999999999999994, 1e12 + 0.5]
-CENTS += [n * 0.005 for n in range(-300, 300)] + [n / 100 * 1.075 for n in range(500)]
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        ("round(v, 2)", "Math.round(v * 100) / 100"),
-        ("round(v)", "Math.round(v)"),
-        ("floor(v * 100)", "Math.floor(v * 100)"),
-        ("ceil(v * 100)", "Math.ceil(v * 100)"),
-        ("v // 0.1", "Math.floor(v / 0.1)"),
-    ],
-)
-def test_rounding_agrees_with_javascript(ours, theirs):
-    with MiniRacer() as v8:
-        expected = json.loads(v8.eval(f"JSON.stringify({CENTS}.map(v => {theirs}))"))
-    assert value(f"[{ours} for v in x]", "list<number>", CENTS) == expected
-
-
-def test_a_cent_off_is_not_equal():
-    assert value("round(1.005, 2) == 1.0 and round(1.005, 2) != 1.01")
-
-
 def test_a_map_shows_its_keys_as_they_came():
     times = ["2027-01-01T23:30:00-05:00", "2027-01-02T04:30:00Z"]
     for table in ("counts(x)", "group((t, 1) for t in x)", "{t: 1 for t in x}"):
@@ -154,7 +110,7 @@ def test_a_map_shows_its_keys_as_they_came():
         assert value(f"[date(t) for t, n in items({table})]", "list<datetime>", times) == ["2027-01-01"]
     assert value("counts(x)[x[1]] == 2 and counts(x) == counts(reversed(x))", "list<datetime>", times)
     assert value("date(datetime(x))", "string", times[0]) == "2027-01-01"
-    assert value("keys(counts([(true, 0.1 + 0.2)]))") == [[True, 0.1 + 0.2]]
+    assert value("keys(counts([(true, 0.1 + 0.2)]))") == [[True, 0.3]]
     reported = rule("counts(x) == y", x="list<datetime>", y="map<integer>")
     assert reported.value({"x": times, "y": {times[0]: 2}})
     assert not reported.value({"x": times, "y": dict.fromkeys(times, 2)})
@@ -253,6 +209,7 @@ class Counted(dict):
         "all(any(s.ok == r.ok and s.price == r.price for s in ys) for r in xs)",
         "all(any((s.ok, s.price) == (r.ok, r.price) for s in ys) for r in xs)",
         "all(r.n <= max(ys[*].n) for r in xs)",
+        "all(any(s.price - 5 == r.price - 5 for s in ys) for r in xs)",
     ],
 )
 def test_work_grows_in_step_with_the_rows(source):
@@ -278,3 +235,18 @@ def test_work_grows_in_step_with_the_rows(source):
 )
 def test_a_failure_is_explained(source, expected):
     assert rule(source, x="list<integer>").objection({"x": [1, 2, 2]}).full == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("startswith(lower(answer), 'no')", '`lower(answer)` is "<a text of 9 characters>"'),
+        ("all(len(word) < 5 for word in split(answer, ' '))", '`word` is "<a text of 5 characters>"; `len(word)` is 5'),
+        ("'late' in output.note", '`output.note` is "<a text of 17 characters>"'),
+        ("output.id == 'A-2'", '`output.id` is "A-1"'),
+        ("number(output.note) > 0", 'it cannot be evaluated: "<a text of 17 characters>" is not a number'),
+    ],
+)
+def test_an_explanation_repeats_none_of_the_models_prose(source, expected):
+    scope = {"answer": "All paid.", "output": {"id": "A-1", "note": "It came on Monday"}}
+    assert rule(source, answer="string", output={"id": "string", "note": "string"}).objection(scope).full == expected

@@ -56,6 +56,9 @@ def beyond_signature(call: Node, written: Sequence[Node], arguments: Sequence[Ty
     match call.value:
         case "same" | "subset":
             yield from mismatches(call, given[0].element(), given[1].element())
+        case "every_page":
+            for other in (given[1].element(), *given[2:]):
+                yield from mismatches(call, *map(types.without_null, (given[0].element(), other)))
         case "days_between":
             yield from mismatches(call, *given)
         case "get":

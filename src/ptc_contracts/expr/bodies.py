@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from functools import reduce
 from typing import Any
 
 from ..schema.validate import matcher
-from ..util.jsondata import show
-from .values import EvaluationError, Keyer, Table, day, instant, kind_of, nearly, rounded
+from . import arithmetic
+from .lookup import KeyIndex
+from .tolerance import rounded
+from .values import EvaluationError, Keyer, Table, day, equal, instant, kind_of, named, plain
 
-_MOST_NEAR_MISSES = 32
 
-
-def key_set(key: Keyer, values: Iterable[Any]) -> set[Any]:
-    return set(map(key, values))
+def key_set(key: Keyer, values: Iterable[Any]) -> KeyIndex:
+    return KeyIndex(map(key, values))
 
 
 def difference(key: Keyer, left: Sequence[Any], right: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -26,46 +24,30 @@ def difference(key: Keyer, left: Sequence[Any], right: Sequence[Any]) -> tuple[l
     left_keys, right_keys = list(map(key, left)), list(map(key, right))
     if left_keys == right_keys:
         return [], []
-    only_left, only_right = _surplus(left, left_keys, right_keys), _surplus(right, right_keys, left_keys)
-    if len(only_left) == len(only_right) <= _MOST_NEAR_MISSES:
-        for value in list(only_left):
-            twin = next((index for index, other in enumerate(only_right) if nearly(value, other)), None)
-            if twin is not None:
-                del only_right[twin]
-                only_left.remove(value)
-    return only_left, only_right
+    only_left, only_right = _surplus(left_keys, right_keys), _surplus(right_keys, left_keys)
+    index = KeyIndex(right_keys[position] for position in only_right)
+    partners = {position: index.take(left_keys[position]) for position in only_left}
+    taken = set(partners.values())
+    return (
+        [left[position] for position, partner in partners.items() if partner is None],
+        [right[position] for place, position in enumerate(only_right) if place not in taken],
+    )
 
 
-def _surplus(values: Sequence[Any], keys: list[Any], others: list[Any]) -> list[Any]:
+def _surplus(keys: list[Any], others: list[Any]) -> list[int]:
+    """The positions of the keys that are left over once each is paired with one of `others`."""
     unmatched = Counter(others)
     surplus = []
-    for value, key in zip(values, keys, strict=True):
+    for position, key in enumerate(keys):
         if unmatched.get(key):
             unmatched[key] -= 1
         else:
-            surplus.append(value)
+            surplus.append(position)
     return surplus
 
 
-def finite(number: float) -> float:
-    if not math.isfinite(number):
-        raise EvaluationError("a number is out of range")
-    return number
-
-
-def total(values: Iterable[float]) -> float:
-    # Left to right, as JavaScript adds. Python's own `sum` compensates in some versions and not in others.
-    return finite(reduce(operator.add, values, 0))
-
-
-def round_half_up(value: float, digits: int = 0) -> float:
-    """Step by step as JavaScript does it, so that 1.005, which is stored as a little less, gives 1 in both."""
-    if type(value) is int and digits >= 0:
-        return value
-    scale = 10.0 ** max(-20, min(digits, 20))
-    low = math.floor(value * scale)
-    result = (low + (value * scale - low >= 0.5)) / scale
-    return result if digits > 0 else round(result)
+def close(a: float, b: float, tolerance: float = 1e-9) -> bool:
+    return bool(rounded(arithmetic.absolute(arithmetic.subtract(a, b))) <= rounded(tolerance))
 
 
 def truths(values: Iterable[Any]) -> Iterable[bool]:
@@ -93,8 +75,8 @@ def group(key: Keyer, pairs: Iterable[Any], reduced: Callable[..., Any] | None =
 
 
 def the_one(name: Any, values: list[Any]) -> Any:
-    if not all(nearly(values[0], other) for other in values[1:]):
-        raise EvaluationError(f"the key {show(name)} has different values: {show(values)}")
+    if not all(equal(values[0], other) for other in values[1:]):
+        raise EvaluationError(f"the key {named(name)} has different values: {named(values)}")
     return values[0]
 
 
@@ -111,12 +93,14 @@ def sequence(value: Any) -> Sequence[Any]:
 
 def as_number(text: str) -> float:
     if not matcher(r"[+-]?[0-9]{1,99}(\.[0-9]+)?([eE][+-]?[0-9]+)?")(text):
-        raise EvaluationError(f"{show(text)} is not a number")
-    return int(text) if text.lstrip("+-").isdigit() else finite(float(text))
+        raise EvaluationError(f"{named(text)} is not a number")
+    if not math.isfinite(float(text)):
+        raise OverflowError
+    return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def as_string(value: str | float) -> str:
-    number = rounded(value)
+    number = rounded(plain(value))
     return str(int(number) if type(number) is float and number.is_integer() else number)
 
 
@@ -129,4 +113,9 @@ def as_date(text: str) -> date:
 def days_between(start: str, end: str) -> float:
     if len(start) == len("2027-01-31"):
         return (day(end) - day(start)).days
-    return (instant(end) - instant(start)) / timedelta(days=1)
+    return _elapsed(start, end, timedelta(days=1))
+
+
+def _elapsed(start: str, end: str, unit: timedelta) -> float:
+    tick = timedelta.resolution
+    return arithmetic.divide((instant(end) - instant(start)) // tick, unit // tick)

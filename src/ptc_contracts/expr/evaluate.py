@@ -1,27 +1,26 @@
 """A checked expression to a function of its scope.
 
-The functions are closures over JSON values. No Python source is generated and no attribute is ever looked up, so an
-expression cannot reach anything but its data. Work that a loop does not change is done once, and kept in the scope.
+The functions are closures over JSON values. No Python source is generated and no name in an expression is looked
+up as an attribute, so an expression cannot reach anything but its data.
+Work that a loop does not change is done once, and kept in the scope.
 """
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..schema.types import ANY, STRING, Type, join
 from ..util import limits
-from ..util.jsondata import show
-from . import joins
-from .bodies import finite, key_set, sequence
+from . import arithmetic, joins
+from .bodies import key_set, sequence
 from .functions import FUNCTIONS, Expected
+from .lookup import KeyIndex
 from .typed import Typed
-from .values import EvaluationError, Keyer, itself, keyer, kind_of, near, nearly
+from .values import EvaluationError, Keyer, equal_keys, itself, keyer, kind_of, named
 
 Scope = dict[Any, Any]
 """Values by name. An entry may be replaced, but the value in it must never change."""
@@ -31,14 +30,15 @@ Varying = frozenset[str]
 FAULTS = (EvaluationError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
 """What evaluation raises when a value is null or, being untyped, of the wrong kind."""
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": lambda a, b: a // b if type(a) is type(b) is int else math.floor(a / b),
-    "%": operator.mod,
-    "**": math.pow,
+    "+": arithmetic.add,
+    "-": arithmetic.subtract,
+    "*": arithmetic.multiply,
+    "/": arithmetic.divide,
+    "//": arithmetic.floor_divide,
+    "%": arithmetic.remainder,
+    "**": arithmetic.power,
 }
+_NUMBER_CLASSES = frozenset({int, float, arithmetic.Exact})
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COSTLY = {"comprehension", "call", "slice", "binary", "list", "compare"}
 _SMALL = 8
@@ -108,17 +108,18 @@ def _field(node: Typed, varying: Varying) -> Code:
 
     def run(scope: Scope) -> Any:
         value = subject(scope)
-        if not isinstance(value, dict):
-            raise _wrong(node.children[0], value, "an object")
-        return value.get(name)
+        try:
+            return value.get(name)
+        except AttributeError:
+            raise _wrong(node.children[0], value, "an object") from None
 
     return run
 
 
 def _position(value: Any) -> int:
-    if type(value) is int or (type(value) is float and value.is_integer()):
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return int(value)
-    raise EvaluationError(f"{show(value)} is not a position")
+    raise EvaluationError(f"{named(value)} is not a position")
 
 
 def _index(node: Typed, varying: Varying) -> Code:
@@ -131,7 +132,7 @@ def _index(node: Typed, varying: Varying) -> Code:
         try:
             return value[key(at) if isinstance(value, dict) else _position(at)]
         except KeyError:
-            raise EvaluationError(f"`{whole.text}` has no key {show(at)}") from None
+            raise EvaluationError(f"`{whole.text}` has no key {named(at)}") from None
         except IndexError:
             raise EvaluationError(f"`{whole.text}` has no item {at}: its length is {len(value)}") from None
         except TypeError:
@@ -184,9 +185,8 @@ def _binary(node: Typed, varying: Varying) -> Code:
 
     def run(scope: Scope) -> Any:
         a, b = left(scope), right(scope)
-        if type(a) in (int, float) and type(b) in (int, float):
-            result = apply(a, b)
-            return result if abs(result) <= limits.SAFE_INTEGER**2 else finite(float(result))
+        if type(a) in _NUMBER_CLASSES and type(b) in _NUMBER_CLASSES:
+            return apply(a, b)
         if adds and isinstance(a, (str, list, tuple)) and isinstance(b, str if type(a) is str else list | tuple):
             if len(a) + len(b) > limits.RESULT_CHARACTERS:
                 raise EvaluationError(f"`{node.text}` is too long")
@@ -211,12 +211,7 @@ def _compare(node: Typed, varying: Varying) -> Code:
     key = keyer(join(a, b))
     if key is itself or {"null"} in (a.kinds, b.kinds):
         return lambda scope: (left(scope) == right(scope)) is wanted
-
-    def run(scope: Scope) -> bool:
-        x, y = left(scope), right(scope)
-        return (key(x) == key(y) or nearly(x, y)) is wanted
-
-    return run
+    return lambda scope: equal_keys(key(left(scope)), key(right(scope))) is wanted
 
 
 def _is_counts(node: Typed) -> bool:
@@ -237,8 +232,6 @@ def _ordering(node: Typed, type: Type) -> Callable[[Any, Any], bool]:
     key, holds = keyer(type, ordered=True), _ORDERS[node.value]
 
     def order(a: Any, b: Any) -> bool:
-        if isinstance(a, float) and nearly(a, b):
-            b = a
         try:
             return bool(holds(key(a), key(b)))
         except TypeError:
@@ -253,7 +246,10 @@ def _membership(container: Typed, item: Type) -> Callable[[Scope, Any, Any], boo
 
     def contains(scope: Scope, value: Any, values: Any) -> bool:
         if isinstance(values, (list, tuple)):
-            return key(value) in (keys(scope, values) if len(values) > _SMALL else map(key, values))
+            wanted = key(value)
+            if len(values) > _SMALL:
+                return wanted in keys(scope, values)
+            return wanted in values if key is itself else any(equal_keys(wanted, key(each)) for each in values)
         if isinstance(values, dict):
             return map_key(value) in values
         if isinstance(values, str) and isinstance(value, str):
@@ -299,7 +295,14 @@ def _loop(
                 else:
                     yield inner(scope)
 
-    return run
+    def run_plain(scope: Scope) -> Iterator[Any]:
+        """The commonest loop has one variable and no condition, and is worth a shorter path."""
+        slot = clause.value[0]
+        for item in candidates(scope):
+            scope[slot] = item
+            yield inner(scope)
+
+    return run if tests or others or len(clause.value) > 1 else run_plain
 
 
 def _binder(slots: tuple[str, ...]) -> Callable[[Scope, Any], None]:
@@ -318,20 +321,19 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
     keys, probes = found.keys[:_MOST_KEYS], found.probes[:_MOST_KEYS]
     keyers = [keyer(join(key.type, probe.type)) for key, probe in zip(keys, probes, strict=True)]
     rows, probe = _rows(clause, found, keys), [build(each, varying) for each in probes]
-    fractions = any(each.type.may_be("number") for each in keys)
 
-    def make(scope: Scope, items: Sequence[Any]) -> dict[Any, dict[int, Any]] | None:
-        table: dict[Any, dict[int, Any]] = {}
+    def make(scope: Scope, items: Sequence[Any]) -> tuple[KeyIndex, list[int]] | None:
+        """An index of the items' keys, and the position of the item that each key belongs to."""
+        row_keys, owners = [], []
         try:
             for position, item in enumerate(items):
                 bind(scope, item)
                 for row in rows(scope):
-                    exact = tuple([key(value) for key, value in zip(keyers, row, strict=True)])
-                    for each in product(*map(near, exact, row)) if fractions else (exact,):
-                        table.setdefault(each, {})[position] = item
+                    row_keys.append(tuple([key(value) for key, value in zip(keyers, row, strict=True)]))
+                    owners.append(position)
         except FAULTS:
             return None  # A plain scan will show whether the fault is ever reached.
-        return table
+        return KeyIndex(row_keys), owners
 
     inputs = [*found.filters, *keys, *(each.children[0] for each in found.inner)]
     index = _indexer(make, frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner]))
@@ -339,10 +341,12 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
     def run(scope: Scope) -> Any:
         items = source(scope)
         table = index(scope, items) if len(items) > _SMALL else None
+        if table is None:
+            return items
+        row_keys, owners = table
         try:
-            if table is None:
-                return items
-            return table.get(tuple([key(part(scope)) for key, part in zip(keyers, probe, strict=True)]), {}).values()
+            wanted = tuple([key(part(scope)) for key, part in zip(keyers, probe, strict=True)])
+            return {owners[row]: items[owners[row]] for row in row_keys.positions(wanted)}.values()
         except FAULTS:
             return items
 

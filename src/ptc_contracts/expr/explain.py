@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..util.jsondata import show
 from .bodies import difference, key_set
 from .evaluate import FAULTS, Scope, build, call_keyer, generator
 from .mentions import Text
+from .paging import paging_fault
 from .typed import Typed
+from .values import plain, shown, without_prose
 
 _MOST_FACTS = 8
 
@@ -40,6 +41,14 @@ def _value(node: Typed, scope: Scope) -> Any:
     return build(node)(scope)
 
 
+def _described(node: Typed, value: Any, width: int = 200) -> str:
+    """A value of this expression, without the words that the model wrote for its answer or output."""
+    roots = {origin[0] for origin in node.touches()}
+    if roots & {"answer", "output"}:
+        value = without_prose(value, every_text="answer" in roots)
+    return shown(value, width)
+
+
 def _because(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
     if node.kind in ("let", "not"):
         yield from _because(node.children[0], scope, outcome != (node.kind == "not"))
@@ -58,13 +67,13 @@ def _because(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
     elif node.free:
         yield from _sides(node.children if node.kind == "compare" else [node], scope)
     else:
-        yield Fact(f"{quoted(node)} is always {show(outcome)}", (node,))
+        yield Fact(f"{quoted(node)} is always {shown(outcome)}", (node,))
 
 
 def _sides(nodes: list[Typed] | tuple[Typed, ...], scope: Scope) -> Iterator[Fact]:
     for node in nodes:
         if node.free:
-            yield Fact(f"{quoted(node)} is {show(_value(node, scope))}", (node,))
+            yield Fact(f"{quoted(node)} is {_described(node, _value(node, scope))}", (node,))
 
 
 def _call(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
@@ -72,9 +81,12 @@ def _call(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
     if node.value == ("any" if outcome else "all") and first.kind == "comprehension":
         yield from _example(first, scope, outcome)
     elif node.value in ("all", "any"):
-        yield Fact(f"{quoted(node)} is {show(outcome)}", (node,))
+        yield Fact(f"{quoted(node)} is {shown(outcome)}", (node,))
     elif node.value in ("same", "subset", "mentions") and not outcome:
         yield from _differences(node, scope)
+    elif node.value == "every_page" and not outcome:
+        fault = paging_fault(call_keyer(node), *(_value(child, scope) for child in node.children))
+        yield Fact(str(fault), node.children)
     else:
         yield from _sides(node.children, scope)
 
@@ -86,7 +98,8 @@ def _example(comprehension: Typed, scope: Scope, outcome: bool) -> Iterator[Fact
         for clause in clauses:
             for slot in clause.value:
                 if (name := slot.split()[0]).isidentifier():
-                    yield Fact(f"`{name}` is {show(scope[slot])}", (clause.children[0], comprehension))
+                    source = clause.children[0]
+                    yield Fact(f"`{name}` is {_described(source, scope[slot])}", (source, comprehension))
         for fact in _because(element, scope, outcome):
             yield Fact(fact.text, (*fact.about, element))
 
@@ -95,7 +108,8 @@ def _differences(node: Typed, scope: Scope) -> Iterator[Fact]:
     left, right = node.children
     a, b, key = _value(left, scope), _value(right, scope), call_keyer(node)
     if node.value == "mentions":
-        yield Fact(f"{quoted(left)} does not mention {show(Text(a).missing(b))}", node.children)
+        absent = Text(a).missing(plain(b))
+        yield Fact(f"{quoted(left)} does not mention {_described(right, absent)}", node.children)
         return
     missing: list[Any] = []
     if node.value == "subset":
@@ -105,4 +119,4 @@ def _differences(node: Typed, scope: Scope) -> Iterator[Fact]:
         extra, missing = difference(key, a, b)
     for values, side in ((extra, left), (missing, right)):
         if values:
-            yield Fact(f"only in {quoted(side)}: {show(values, 400)}", node.children)
+            yield Fact(f"only in {quoted(side)}: {_described(side, values, 400)}", node.children)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import reduce
@@ -14,9 +13,10 @@ from msgspec.structs import replace
 from ..schema import types
 from ..schema.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, STRING, Type, join, list_of, map_of, tuple_of
 from ..schema.validate import matcher
-from . import bodies
+from . import arithmetic, bodies
 from .mentions import Text
-from .values import EvaluationError, Keyer, day
+from .paging import paging_fault
+from .values import EvaluationError, Keyer, day, plain
 
 
 class Expected(Struct, frozen=True):
@@ -53,6 +53,8 @@ _MOMENT = Expected("date or datetime", A_TEXT.kinds, (str,))
 _SIZED = Expected("list, map or string", ("list", "object", *types.TEXTS), (list, tuple, dict, str))
 _ADDENDS = _list(Expected("number", ("integer", "number", "boolean")))
 _KEY = Expected("string, number or tuple", (*SORTABLE.kinds, "boolean"))
+_PAGE = Expected("cursor, page number or offset", (*_KEY.kinds, "object", "null"))
+_PAGES = _list(_PAGE, "list of cursors, page numbers or offsets")
 _PAIRS = _list(Expected("(key, value)", ("list",)))
 MENTIONABLE = reduce(
     lambda item, _: replace(item, item=item), range(8), Expected("string, number or a list of them", SORTABLE.kinds)
@@ -97,7 +99,7 @@ def _element(values: Type, *_: Type) -> Type:
     return values.element()
 
 
-def _elements(left: Type, right: Type) -> Type:
+def _elements(left: Type, right: Type, *_: Type) -> Type:
     return join(left.element(), right.element())
 
 
@@ -130,24 +132,29 @@ def key_type(mapping: Type, *_: Type) -> Type:
 FUNCTIONS: dict[str, Function] = {
     "len": Function({"value": _SIZED}, INTEGER, len, "The number of items, keys or characters.", rearranges=True),
     "sum": Function(
-        {"values": _ADDENDS}, lambda v: _numeric(v.element()), bodies.total, "The total. `true` counts as 1."
+        {"values": _ADDENDS}, lambda v: _numeric(v.element()), arithmetic.total, "The total. `true` counts as 1."
     ),
-    "mean": Function({"values": _ADDENDS}, NUMBER, lambda values: bodies.total(values) / len(values), "The average."),
+    "mean": Function(
+        {"values": _ADDENDS},
+        NUMBER,
+        lambda values: arithmetic.divide(arithmetic.total(values), len(values)),
+        "The average.",
+    ),
     "min": _extreme(min, "smallest"),
     "max": _extreme(max, "largest"),
-    "abs": Function({"value": A_NUMBER}, _numeric, abs, "The absolute value."),
+    "abs": Function({"value": A_NUMBER}, _numeric, arithmetic.absolute, "The absolute value."),
     "round": Function(
         {"value": A_NUMBER, "digits?": _WHOLE},
         lambda _, digits=None: NUMBER if digits else INTEGER,
-        bodies.round_half_up,
-        "Exactly `Math.round(value * 10 ** digits) / 10 ** digits`, not `toFixed`. `digits` defaults to 0.",
+        arithmetic.round_half_away,
+        "Rounds to `digits` decimals (default 0). A half goes away from zero: 0.145 gives 0.15, and -2.5 gives -3.",
     ),
-    "floor": Function({"value": A_NUMBER}, INTEGER, math.floor, "Rounds down, like `Math.floor`."),
-    "ceil": Function({"value": A_NUMBER}, INTEGER, math.ceil, "Rounds up, like `Math.ceil`."),
+    "floor": Function({"value": A_NUMBER}, INTEGER, arithmetic.floor, "The nearest integer that is not larger."),
+    "ceil": Function({"value": A_NUMBER}, INTEGER, arithmetic.ceil, "The nearest integer that is not smaller."),
     "close": Function(
         {"a": A_NUMBER, "b": A_NUMBER, "tolerance?": A_NUMBER},
         BOOLEAN,
-        lambda a, b, tolerance=1e-9: abs(a - b) <= tolerance + 1e-15 * max(abs(a), abs(b)),
+        bodies.close,
         "Whether two numbers differ by at most `tolerance` (default 1e-9).",
     ),
     "all": Function(
@@ -247,10 +254,18 @@ FUNCTIONS: dict[str, Function] = {
     "subset": Function(
         {"part": A_LIST, "whole": A_LIST},
         BOOLEAN,
-        lambda key, values, whole: whole.issuperset(map(key, values)),
+        lambda key, values, whole: all(key(value) in whole for value in values),
         "Whether every value of `part` is in `whole`. Duplicates do not count.",
         keyed=_elements,
         index=(1, bodies.key_set),
+    ),
+    "every_page": Function(
+        {"asked": _PAGES, "following": _PAGES, "first?": _PAGE},
+        BOOLEAN,
+        lambda key, *pages: paging_fault(key, *pages) is None,
+        "Whether the calls read a whole listing: the first page, then each page that follows, once, until `following` "
+        "is null or empty. `asked` is each call's cursor, page number or offset. The first page is `first`, or null.",
+        keyed=_elements,
     ),
     "matches": Function(
         {"text": A_TEXT, "pattern": A_TEXT},
@@ -261,7 +276,7 @@ FUNCTIONS: dict[str, Function] = {
     "mentions": Function(
         {"text": A_TEXT, "values": MENTIONABLE},
         BOOLEAN,
-        lambda text, values: not text.missing(values),
+        lambda text, values: not text.missing(plain(values)),
         "Whether the text contains every value, as `answer.mention` tests it.",
         index=(0, lambda _, text: Text(text)),
     ),

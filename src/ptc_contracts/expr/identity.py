@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from ..schema.types import Type
-from .values import keyer
+from ..util.jsondata import dumps
+from .values import ObjectKey, Truth, keyer
 
 
 def identity_of(type: Type) -> Callable[[Any], Hashable]:
@@ -15,3 +16,24 @@ def identity_of(type: Type) -> Callable[[Any], Hashable]:
     Build it once for each type. The values must fit the type. The results mean nothing outside this process.
     """
     return keyer(type)
+
+
+def identity_text(type: Type) -> Callable[[Any], str]:
+    """Like `identity_of`, but the result is text that is the same in every process.
+
+    Journals store this text, so a later release must give the same text for the same value.
+    """
+    key = keyer(type)
+    return lambda value: _text(key(value))
+
+
+def _text(key: Any) -> str:
+    if isinstance(key, ObjectKey):
+        return "{" + ",".join(sorted(f"{_text(name)}:{_text(item)}" for name, item in key)) + "}"
+    if isinstance(key, tuple):
+        return "[" + ",".join(map(_text, key)) + "]"
+    if isinstance(key, Truth):
+        return key.value
+    if isinstance(key, float):
+        return repr(int(key) if key.is_integer() else key)
+    return dumps(key)

@@ -12,7 +12,7 @@ from ..schema.types import Origin
 from .evaluate import FAULTS, Code, Scope, build
 from .explain import Fact, explain
 from .typed import Typed, overlap
-from .values import EvaluationError, Keyer, keyer, kind_of
+from .values import EvaluationError, Keyer, keyer, kind_of, plain
 
 
 class Reason(Struct, frozen=True):
@@ -35,9 +35,9 @@ class Rule:
         return keyer(self.typed.type)
 
     def value(self, scope: Scope) -> Any:
-        """Raises `EvaluationError`."""
+        """A plain JSON value. Raises `EvaluationError`."""
         try:
-            return self._code(scope)
+            return plain(self._code(scope))
         except FAULTS as fault:
             raise EvaluationError(_plainly(fault)) from None
 
@@ -69,6 +69,8 @@ class Rule:
 def _plainly(fault: Exception) -> str:
     if isinstance(fault, ZeroDivisionError):
         return "it divides by zero"
+    if isinstance(fault, OverflowError):
+        return "a number or a date is out of range"
     if isinstance(fault, TypeError | AttributeError):
         return "a value is null or of the wrong type"
     return str(fault)
