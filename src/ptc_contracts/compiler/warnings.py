@@ -8,17 +8,11 @@ from functools import reduce
 from ..expr.claims import claims, holds_when_empty
 from ..expr.parse import member
 from ..expr.typed import POSITION, SIZE, Typed, overlap
-from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
-from ..schema.shape import Shape
+from ..plan.checked import CheckedStage, CheckedTool, CheckedUse
 from ..schema.types import NUMBERS, Origin, Type
 from ..util.diagnostics import Finding, suggest
 from ..util.jsondata import KeyPath
 
-_STRICT_WITHOUT = {
-    "may be null": "either the `?` or the `| null`",
-    "any value": "`any`",
-    "any name": "`map` and open objects",
-}
 _CEILINGS = {"maximum", "exclusiveMaximum"}
 _LEDGER = ("calls", "errors")
 _EVIDENCE = (*_LEDGER, "input", "stages", "context")
@@ -232,28 +226,6 @@ def unreported_errors(stage: CheckedStage) -> Iterator[Finding]:
             message = f"calls to `{name}` may fail, and no rule makes the output say so"
             help = f"add an `ensure` rule such as `output.failed == len({member('errors', name)})`"
             yield Finding("unreported-errors", message, ("stages", stage.name, "tools", name, "tolerate"), help, True)
-
-
-def not_strict(contract: CheckedPlan) -> Iterator[Finding]:
-    def check(shape: Shape | None, what: str, path: KeyPath) -> Iterator[Finding]:
-        if shape and shape.wire.not_strict:
-            message = f"{what} is sent with `strict: false`, because {shape.wire.not_strict}"
-            fix = next((fix for cause, fix in _STRICT_WITHOUT.items() if cause in shape.wire.not_strict), "that")
-            help = f"the guard still enforces the schema; without {fix}, the API does too"
-            yield Finding("not-strict", message, path, help, on_key=True)
-
-    for tool in () if contract.stages else filter(_is_function, contract.tools.values()):
-        yield from check(tool.offered, f"`{tool.name}`", ("tools", tool.name, "args"))
-    for name, stage in contract.stages.items():
-        for tool in filter(_is_function, (use.tool for use in stage.uses.values())):
-            yield from check(tool.offered, f"`{tool.name}`", ("tools", tool.name, "args"))
-            yield from check(
-                tool.returns if stage.is_program else None, f"`{tool.name}`", ("tools", tool.name, "returns")
-            )
-        if stage.is_program:
-            yield from check(stage.given, f"`stage_input` of `{name}`", ("stages", name))
-        else:
-            yield from check(stage.output, f"the output of `{name}`", ("stages", name, "output"))
 
 
 STAGE_WARNINGS = (
