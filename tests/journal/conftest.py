@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,16 @@ from support import HANDLERS, IDS, pay, serving, shop
 @pytest.fixture(params=["sqlite", "postgres"])
 def place(request, tmp_path):
     return str(tmp_path / "runs.db") if request.param == "sqlite" else request.getfixturevalue("postgres")
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def journal(request, tmp_path):
+    if request.param == "memory":
+        yield ptc.MemoryJournal()
+        return
+    place = tmp_path / "runs.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
+    with closing(ptc.open_journal(place)) as journal:
+        yield journal
 
 
 @pytest.fixture
@@ -26,6 +37,17 @@ def sql():
             return cursor.fetchall() if cursor.description else []
 
     return run
+
+
+@pytest.fixture
+def load_format_1(sql):
+    """Fills an empty place with four runs, as release 0.1.0 stored them."""
+
+    def load(place):
+        for statement in (Path(__file__).parent / "formats/1.sql").read_text(encoding="utf-8").splitlines():
+            sql(place, statement)
+
+    return load
 
 
 @pytest.fixture

@@ -212,9 +212,8 @@ def test_the_released_runs_hold_every_kind_of_step_and_every_stop():
     assert any(each["unstarted"] for run in runs for each in run.events("Interrupted"))
 
 
-def test_a_whole_journal_of_format_1_is_shown_and_resumed(place, sql, capsys):
-    for statement in DUMP:
-        sql(place, statement)
+def test_a_whole_journal_of_format_1_is_shown_and_resumed(place, load_format_1, capsys):
+    load_format_1(place)
     ran = []
     handlers = HANDLERS | {"charge": lambda id, cents, call: ran.append((call.run_id, id)) or {"receipt": id}}
     for run_id in ("completed", "repaired", "pinned", "unknown"):

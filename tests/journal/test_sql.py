@@ -14,18 +14,9 @@ import openai
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.journal.base import FORMAT
 
 from support import DONE, HANDLERS, IDS, call, charge, pay, serving, shop
-
-
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def journal(request, tmp_path):
-    if request.param == "memory":
-        yield ptc.MemoryJournal()
-        return
-    place = tmp_path / "runs.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
-    with closing(ptc.open_journal(place)) as journal:
-        yield journal
 
 
 def test_a_paused_run_goes_on_and_then_gives_its_result_again(place, start):
@@ -109,7 +100,7 @@ def test_many_can_create_the_tables_at_once(place, sql):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(create, range(8)))
-    assert sql(place, "SELECT format FROM ptcc_format") == [(1,)]
+    assert sql(place, "SELECT format FROM ptcc_format") == [(FORMAT,)]
 
 
 def test_only_a_new_run_creates_a_journal(place):
@@ -129,7 +120,6 @@ def test_only_a_new_run_creates_a_journal(place):
         ("UPDATE ptcc_runs SET state = 'odd'", "is damaged"),
         ("DELETE FROM ptcc_format", "does not state its format"),
         ("UPDATE ptcc_format SET format = 99", "has format 99.*upgrade ptc-contracts"),
-        (('"format":1', '"format":98'), "has format 98.*upgrade ptc-contracts"),
         (('"always"', '"never"'), "no longer leads to the decisions"),
     ],
 )

@@ -16,11 +16,14 @@ from ..providers.prices import Price
 from ..util.diagnostics import suggest
 from ..util.jsondata import Json
 
-FORMAT = 1
-"""Raise it with any change to the tables, `Header` or `Step` that an older release could not read."""
+FORMAT = 2
+"""Raise it with any change to the tables, `Header` or `Step` that the last release would misread or could not read."""
 State = Literal["running", "awaiting_approval", "stopped", "completed", "failed", "rejected"]
-"""A run that is `stopped` has failed in a way that a resume can mend."""
+"""A run that is `stopped` has failed, but can be resumed."""
 FINAL: tuple[State, ...] = ("completed", "failed", "rejected")
+KeyOutcome = Literal["written", "denied", "unused"]
+NO_HOLDER = ""
+"""The holder of a pruned run's keys. A new run may take the pruned run's id, and must not pass for their holder."""
 _LONGEST_ID = 200
 
 
@@ -33,6 +36,7 @@ class Header(Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     version: str
+    provider: str = "openai"
     plan: Plan
     plan_hash: str
     requests: dict[str, Json]
@@ -47,6 +51,15 @@ class RunInfo(Struct, frozen=True):
     state: State
     started: float
     updated: float
+
+
+class KeyClaim(Struct, frozen=True):
+    """The answer to `Journal.claim_key`."""
+
+    taken_by: str | None
+    """None if the claimant has the key now. Otherwise the id of the run that has it."""
+    after_denial: bool
+    """A write with this key was denied, and none has been written since."""
 
 
 class Journal(ABC):
@@ -77,6 +90,21 @@ class Journal(ABC):
         """The right to drive a run, which dies with its holder. Raises `RunBusy` at once if it is taken."""
 
     @abstractmethod
+    def claim_key(self, key: str, run_id: str, holder: str, keep_for: float | None) -> KeyClaim:
+        """Take a `once_per` key that all the journal's runs share, unless another holder has it.
+
+        `holder` names one call of one run, and may claim its own key again. The claim is durable before this returns,
+        even if the run has no commit yet, and lasts until it is settled.
+        """
+
+    @abstractmethod
+    def settle_key(self, key: str, holder: str, outcome: KeyOutcome) -> None:
+        """Say what became of a claim. This does nothing unless `holder` has the key and has not settled it yet.
+
+        `written` keeps the key for the claim's `keep_for` seconds from now, or for ever. The other outcomes free it.
+        """
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
@@ -85,7 +113,10 @@ class Journal(ABC):
 
     @abstractmethod
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
-        """Delete those of the runs that have not been touched since the cutoff, and count them."""
+        """Delete those of the runs that have not been touched since the cutoff, and count them.
+
+        Their keys stay, with `NO_HOLDER`. One that was not settled counts as written from now.
+        """
 
     def prune(self, older_than: float, *, unfinished: bool = False) -> int:
         """Delete the finished runs that have been untouched for so many seconds, and count them."""
@@ -111,7 +142,7 @@ def busy(run_id: str) -> RunBusy:
 
 
 def checked_id(run_id: object) -> str:
-    """What one journal can store, all can."""
+    """Every kind of journal refuses the ids that any of them could not store."""
     if not isinstance(run_id, str) or not run_id.isprintable() or not 0 < len(run_id) <= _LONGEST_ID:
         raise JournalError(f"a run's id is a string of 1 to {_LONGEST_ID} printable characters, not {run_id!r:.60}")
     return run_id

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
+from ..util import forks
 from .base import Journal
 from .urls import is_url
 
@@ -37,8 +38,19 @@ class _Shared:
     opening: threading.Lock = field(default_factory=threading.Lock)
 
 
-_shared: dict[tuple[int, str], _Shared] = {}
-_mutex = threading.Lock()
+class _OpenJournals:
+    """The journals that are in use, by their place."""
+
+    def __init__(self) -> None:
+        self.by_place: dict[str, _Shared] = {}
+        self.mutex = threading.Lock()
+
+    def after_fork(self) -> None:
+        self.by_place, self.mutex = {}, threading.Lock()
+
+
+_open = _OpenJournals()
+forks.reset_in_child(_open)
 
 
 @contextmanager
@@ -49,17 +61,17 @@ def opened(source: JournalSource, *, create: bool = True) -> Iterator[Journal]:
         return
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"`journal` is a path, a URL or a `Journal`, not {type(source).__name__}")
-    key = os.getpid(), os.fspath(source) if is_url(source) else os.path.realpath(source)
-    with _mutex:
-        shared = _shared.setdefault(key, _Shared())
+    place, by_place = os.fspath(source) if is_url(source) else os.path.realpath(source), _open.by_place
+    with _open.mutex:
+        shared = by_place.setdefault(place, _Shared())
         shared.users += 1
     try:
         with shared.opening:
             shared.journal = shared.journal or open_journal(source, create=create)
         yield shared.journal
     finally:
-        with _mutex:
+        with _open.mutex:
             shared.users -= 1
-            last = not shared.users and _shared.pop(key)
+            last = not shared.users and by_place.pop(place)
         if last and last.journal:
             last.journal.close()

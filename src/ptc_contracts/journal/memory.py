@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..loop.loop import Step
-from .base import Header, Journal, RunInfo, State, busy, checked_id
+from ..util import forks
+from .base import NO_HOLDER, Header, Journal, KeyClaim, KeyOutcome, RunInfo, State, busy, checked_id
+
+
+class _KeyRecord(Struct):
+    run_id: str
+    holder: str
+    keep_for: float | None
+    after_denial: bool
+    outcome: KeyOutcome | None = None
+    expires: float = math.inf
+
+    def settle(self, outcome: KeyOutcome, now: float) -> None:
+        if self.outcome is not None:
+            return
+        self.outcome = outcome
+        if outcome == "written":
+            self.after_denial = False
+            self.expires = math.inf if self.keep_for is None else now + self.keep_for
+        elif outcome == "denied":
+            self.after_denial = True
+
+    def is_free_for(self, run_id: str, holder: str, now: float) -> bool:
+        if self.outcome == "written":
+            return self.expires <= now and (self.run_id, self.holder) != (run_id, holder)
+        return self.outcome is not None
 
 
 class MemoryJournal(Journal):
@@ -19,6 +46,12 @@ class MemoryJournal(Journal):
     def __init__(self) -> None:
         self._runs: dict[str, tuple[RunInfo, Header, list[Step]]] = {}
         self._driven: set[str] = set()
+        self._keys: dict[str, _KeyRecord] = {}
+        self._mutex = threading.RLock()
+        forks.reset_in_child(self)
+
+    def after_fork(self) -> None:
+        """The runs that the parent is driving stay locked: driving the child's copy too would repeat their writes."""
         self._mutex = threading.RLock()
 
     def __str__(self) -> str:
@@ -61,6 +94,20 @@ class MemoryJournal(Journal):
         finally:
             self._driven.remove(run_id)
 
+    def claim_key(self, key: str, run_id: str, holder: str, keep_for: float | None) -> KeyClaim:
+        with self._mutex:
+            record = self._keys.get(key)
+            if record is None or record.is_free_for(run_id, holder, self._now()):
+                after_denial = record is not None and record.after_denial
+                record = self._keys[key] = _KeyRecord(run_id, holder, keep_for, after_denial)
+            has_it = (record.run_id, record.holder) == (run_id, holder)
+            return KeyClaim(None if has_it else record.run_id, record.after_denial)
+
+    def settle_key(self, key: str, holder: str, outcome: KeyOutcome) -> None:
+        with self._mutex:
+            if (record := self._keys.get(key)) and record.holder == holder:
+                record.settle(outcome, self._now())
+
     def close(self) -> None:
         """There is nothing to release."""
 
@@ -69,7 +116,11 @@ class MemoryJournal(Journal):
 
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
         with self._mutex:
-            old = [each for each in run_ids if each in self._runs and self._runs[each][0].updated <= cutoff]
+            old = {each for each in run_ids if each in self._runs and self._runs[each][0].updated <= cutoff}
             for each in old:
                 del self._runs[each]
+            for record in self._keys.values():
+                if record.run_id in old:
+                    record.settle("written", self._now())
+                    record.holder = NO_HOLDER
             return len(old)

@@ -1,4 +1,4 @@
-"""A journal in three PostgreSQL tables, which any number of hosts may share.
+"""A journal in four PostgreSQL tables, which any number of hosts may share.
 
 A run's lock is an advisory lock, and its commits go through the connection that holds it. So a driver that has lost
 its connection commits nothing, and starts nothing, until it has the lock again and finds the run as it left it.
@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..errors import JournalError
+from ..util import forks
 from ..util.extras import needing
 from . import urls
 from .base import busy, checked_id
@@ -60,11 +61,21 @@ class PostgresJournal(SqlJournal):
             self.close()
             raise
         self._patience = PATIENCE
+        forks.reset_in_child(self)
+
+    def after_fork(self) -> None:
+        self._driven, self._load, self._mutex = {}, Counter(), threading.Lock()
 
     def _has_tables(self, execute: Execute) -> bool:
         return bool(execute(_SCHEMA, ()).fetchall())
 
+    def _has_key_table(self, execute: Execute) -> bool:
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'ptcc_keys'"
+        return bool(execute(query, [self._schema]).fetchall())
+
     def _before_creating(self, execute: Execute) -> None:
+        if self._schema:  # A table that is added later goes beside the others, wherever the search path begins.
+            execute("SELECT set_config('search_path', quote_ident(?), true)", [self._schema])
         execute("SELECT pg_advisory_xact_lock(?)", [self._key("")])
 
     def _key(self, run_id: str) -> int:
@@ -102,12 +113,12 @@ class PostgresJournal(SqlJournal):
 
     @contextmanager
     def lock(self, run_id: str) -> Iterator[None]:
-        key = self._key(checked_id(run_id))
+        key, driven, load = self._key(checked_id(run_id)), self._driven, self._load
         with self._mutex:
-            if run_id in self._driven:  # The server would grant a connection its own lock again.
+            if run_id in driven:  # The server would grant a connection its own lock again.
                 raise busy(run_id)
-            session = self._driven[run_id] = min(self._sessions, key=self._load.__getitem__)
-            self._load[session] += 1
+            session = driven[run_id] = min(self._sessions, key=load.__getitem__)
+            load[session] += 1
         try:
             if not self._patiently(session, lambda: session.lock(key)):
                 raise busy(run_id)
@@ -115,8 +126,8 @@ class PostgresJournal(SqlJournal):
         finally:
             session.unlock(key)
             with self._mutex:
-                del self._driven[run_id]
-                self._load[session] -= 1
+                del driven[run_id]
+                load[session] -= 1
 
     def close(self) -> None:
         for session in self._sessions:

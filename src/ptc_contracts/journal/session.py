@@ -11,6 +11,7 @@ from typing import Any
 
 import psycopg
 
+from ..util import forks
 from .sql import Cursor
 
 _DEFAULTS = {
@@ -46,6 +47,14 @@ class PostgresSession:
         self._mutex = threading.Lock()
         self._refusal = 0.0, ""
         self._locks: set[int] = set()
+        forks.reset_in_child(self)
+
+    def after_fork(self) -> None:
+        """Close the child's copy of the socket, which would keep the parent's locks alive after the parent's death."""
+        self._mutex = threading.Lock()
+        if self._db and not self._db.closed:
+            os.close(self._db.fileno())
+        self._drop()
 
     @contextmanager
     def using(self, *, writing: bool = False) -> Iterator[None]:

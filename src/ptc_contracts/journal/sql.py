@@ -3,6 +3,10 @@
 `ptcc_log` has a row for each commit: a JSON list of steps, under the number of the first. Row 0 is the header.
 `ptcc_runs.steps` counts a run's steps, and a commit that does not follow on from it is refused. That count, not the
 lock, is what keeps a second driver from acting.
+
+Format 2 added the table `ptcc_keys`, and fields and kinds of step that a release of format 1 cannot read. No stored row
+changes. Reading leaves a journal of format 1 as it is, the first write raises its stated format, and the first claim of
+a key adds the table. So a PostgreSQL role that may not create tables can still resume the runs that it began.
 """
 
 from __future__ import annotations
@@ -19,7 +23,20 @@ import msgspec
 from ..errors import JournalError
 from ..loop.loop import Step
 from ..util.jsondata import encode
-from .base import FINAL, FORMAT, Header, Journal, JournalUnavailable, RunInfo, State, busy, checked_id
+from . import keys
+from .base import (
+    FINAL,
+    FORMAT,
+    Header,
+    Journal,
+    JournalUnavailable,
+    KeyClaim,
+    KeyOutcome,
+    RunInfo,
+    State,
+    busy,
+    checked_id,
+)
 from .history import latest_result
 
 T = TypeVar("T")
@@ -30,11 +47,11 @@ _TABLES = (
     " started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL, steps BIGINT NOT NULL)",
     "CREATE TABLE ptcc_log (run_id TEXT NOT NULL REFERENCES ptcc_runs ON DELETE CASCADE, seq BIGINT NOT NULL,"
     " crc BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_id, seq))",
+    *keys.TABLES,
 )
 _INFO = "run_id, contract, state, started, updated"
 _RUN_WITH_LOG = "ptcc_runs LEFT JOIN ptcc_log USING (run_id) WHERE run_id = ?"
 _DELETED_AT_ONCE = 500
-_decode_steps = msgspec.json.Decoder(list[Step]).decode
 
 
 class Cursor(Protocol):
@@ -58,6 +75,8 @@ class SqlJournal(Journal):
 
     def __init__(self, place: object) -> None:
         self._place = place
+        self._format = FORMAT
+        self._keys_exist = False
 
     def __str__(self) -> str:
         return f"the journal {self._place}"
@@ -72,6 +91,9 @@ class SqlJournal(Journal):
     def _has_tables(self, execute: Execute) -> bool: ...
 
     @abstractmethod
+    def _has_key_table(self, execute: Execute) -> bool: ...
+
+    @abstractmethod
     def _before_creating(self, execute: Execute) -> None:
         """Keep other processes from creating the tables until this transaction ends."""
 
@@ -80,9 +102,13 @@ class SqlJournal(Journal):
             if not create:
                 raise self._absent()
             self._do(self._create, writing=True)
+        self._format = self._stated_format()
+
+    def _stated_format(self) -> int:
         match self._rows("SELECT format FROM ptcc_format"):
             case [(int(format),)]:
                 self._check_format(format, str(self))
+                return format
             case _:
                 raise JournalError(f"{self} is damaged (it does not state its format); restore a backup")
 
@@ -90,6 +116,18 @@ class SqlJournal(Journal):
         self._before_creating(execute)
         for statement in () if self._has_tables(execute) else _TABLES:
             execute(statement, ())
+
+    def _write(self, work: Callable[[Execute], T], *, run_id: str | None = None, flush: bool = True) -> T:
+        """One transaction, which also marks a journal of an earlier format as holding this one."""
+
+        def migrate_and_work(execute: Execute) -> T:
+            if self._format < FORMAT:
+                execute("UPDATE ptcc_format SET format = ? WHERE format < ?", (FORMAT, FORMAT))
+            return work(execute)
+
+        result = self._do(migrate_and_work, writing=True, run_id=run_id, flush=flush)
+        self._format = FORMAT
+        return result
 
     def _rows(self, query: str, *values: object, run_id: str | None = None) -> list[Any]:
         return self._do(lambda execute: execute(query, values).fetchall(), run_id=run_id)
@@ -124,33 +162,55 @@ class SqlJournal(Journal):
                 execute("INSERT INTO ptcc_log VALUES (?, ?, ?, ?)", row)
             sent = True
 
-        self._do(commit, writing=True, run_id=run_id, flush=flush)
+        self._write(commit, run_id=run_id, flush=flush)
 
     def read(self, run_id: str) -> tuple[RunInfo, Header, list[Step]]:
         # One statement, so that a run which is being driven is seen at one moment.
         query = f"SELECT {_INFO}, steps, seq, crc, body FROM {_RUN_WITH_LOG} ORDER BY seq"
         rows = self._rows(query, checked_id(run_id), run_id=run_id)
+        self._stated_format()  # A newer release may have added to the run since this journal was opened.
         if not rows:
             raise self._unknown(run_id)
         name = f"the run `{run_id}` in {self}"
         with _undamaged(name):
             info, count, head = _info(rows[0][:5]), rows[0][5], _body(0, *rows[0][6:])
-            self._check_format(msgspec.json.decode(head, type=_Versioned).format, name)
+            self._check_format(_decoded(head, _Versioned, name).format, name)
             steps: list[Step] = []
             for row in rows[1:]:
-                steps += _decode_steps(_body(len(steps) + 1, *row[6:]))
+                steps += _decoded(_body(len(steps) + 1, *row[6:]), list[Step], name)
             if not steps or len(steps) != count:  # A lost last step could hide a write that has started.
                 raise ValueError(f"it has {len(steps)} of {count} steps")
             if info.state in FINAL and latest_result(steps[-1:]) is None:
                 raise ValueError(f"it is marked {info.state} and has no result")
-            return info, msgspec.json.decode(head, type=Header), steps
+            return info, _decoded(head, Header, name), steps
 
     def runs(self, *, state: State | None = None, limit: int | None = None) -> list[RunInfo]:
         where, values = ("WHERE state = ?", [state]) if state else ("", [])
         most = "" if limit is None else f"LIMIT {limit:d}"
         rows = self._rows(f"SELECT {_INFO} FROM ptcc_runs {where} ORDER BY started DESC {most}", *values)
+        self._stated_format()
         with _undamaged(str(self)):
             return list(map(_info, rows))
+
+    def claim_key(self, key: str, run_id: str, holder: str, keep_for: float | None) -> KeyClaim:
+        if not self._stores_keys():
+            self._write(self._create_key_table)
+        return self._write(
+            lambda execute: keys.claim(execute, self._CLOCK, key, run_id, holder, keep_for), run_id=run_id
+        )
+
+    def settle_key(self, key: str, holder: str, outcome: KeyOutcome) -> None:
+        if self._stores_keys():
+            self._write(lambda execute: keys.settle(execute, self._CLOCK, key, holder, outcome))
+
+    def _stores_keys(self) -> bool:
+        self._keys_exist = self._keys_exist or self._do(self._has_key_table)
+        return self._keys_exist
+
+    def _create_key_table(self, execute: Execute) -> None:
+        self._before_creating(execute)
+        for statement in () if self._has_key_table(execute) else keys.TABLES:
+            execute(statement, ())
 
     def _now(self) -> float:
         return float(self._rows(f"SELECT {self._CLOCK}")[0][0])
@@ -158,12 +218,20 @@ class SqlJournal(Journal):
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
         def delete(some: Sequence[str], execute: Execute) -> int:
             marks = ", ".join("?" * len(some))
-            return execute(
-                f"DELETE FROM ptcc_runs WHERE updated <= ? AND run_id IN ({marks})", (cutoff, *some)
-            ).rowcount
+            statement = f"DELETE FROM ptcc_runs WHERE updated <= ? AND run_id IN ({marks})"
+            deleted = execute(statement, (cutoff, *some)).rowcount
+            if self._has_key_table(execute):
+                keys.outlive_runs(execute, self._CLOCK, some)
+            return deleted
 
         batches = (run_ids[start : start + _DELETED_AT_ONCE] for start in range(0, len(run_ids), _DELETED_AT_ONCE))
         return sum(self._do(partial(delete, some), writing=True) for some in batches)
+
+    def prune(self, older_than: float, *, unfinished: bool = False) -> int:
+        deleted = super().prune(older_than, unfinished=unfinished)
+        if self._stores_keys():
+            self._write(lambda execute: keys.forget_spent(execute, self._CLOCK))
+        return deleted
 
     def _check_format(self, format: int, name: str) -> None:
         if format > FORMAT:
@@ -173,7 +241,7 @@ class SqlJournal(Journal):
         return JournalError(f"there is no journal at {self._place}; name the one that the run used")
 
     def _unavailable(self, reason: object) -> JournalUnavailable:
-        return JournalUnavailable(f"cannot use {self}: {reason}; mend that, then resume any run that had begun")
+        return JournalUnavailable(f"cannot use {self}: {reason}; fix that, then resume any run that had begun")
 
 
 @contextmanager
@@ -182,6 +250,17 @@ def _undamaged(name: str) -> Iterator[None]:
         yield
     except (msgspec.MsgspecError, ValueError) as error:
         raise JournalError(f"{name} is damaged ({error}); restore a backup") from None
+
+
+def _decoded(body: bytes, kind: type[T], name: str) -> T:
+    """`body` has matched its checksum, so it is what some release wrote."""
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.DecodeError as error:
+        detail = f"{str(error)!r:.200}"
+        raise JournalError(
+            f"{name} holds what only a newer release can read ({detail}); upgrade ptc-contracts"
+        ) from None
 
 
 def _info(row: Sequence[Any]) -> RunInfo:
