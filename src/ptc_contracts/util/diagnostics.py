@@ -61,7 +61,11 @@ ERRORS = {
 WARNINGS = {
     "ungrounded-output": "No rule ties an output field to `calls`, `errors`, `input`, `context` or `stages`.",
     "unchecked-coverage": "Nothing says which calls must have been made.",
-    "unconstrained-argument": "No rule reads an argument that could narrow or redirect a read, or a write's amount.",
+    "unconstrained-argument": "No rule reads an argument of a read, or the amount of a write.",
+    "unchecked-write": "No rule says which writes must have been made, so a claim of work not done would pass.",
+    "unreachable-error-rule": "A rule provides for failed calls, but `tolerate` ends the stage at the first one.",
+    "weak-fallback": "A fallback can deliver an output that the failed stage's rules would reject.",
+    "missing-once-per": "A write can run unasked where it may be made again in other words, and has no `once_per`.",
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
