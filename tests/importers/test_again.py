@@ -32,9 +32,9 @@ def test_drift_is_a_readable_diff_and_check_writes_nothing(bring):
     assert (done.status, (FILE.read_text(), LOCK.read_text())) == (1, before)
     assert done.out.splitlines() == [
         "~ stock",
-        "    + args.site: string, required",
-        "    - returns.units: number, required",
-        "    + returns.qty: number, required",
+        "    + args.site: required field added (string)",
+        "    - returns.units: field removed (number)",
+        "    + returns.qty: required field added (number)",
         "+ wipe: a new write",
         "- ping: no longer listed",
         "tools.yaml: 1 new, 1 gone, 1 changed; import again to update it",
@@ -47,19 +47,19 @@ def test_drift_is_a_readable_diff_and_check_writes_nothing(bring):
 @pytest.mark.parametrize(
     ("old", "new", "line"),
     [
-        (TEXT, NUMBER, "~ args.a: string → number"),
-        ({"enum": ["x", "y"]}, {"enum": ["y", "z"]}, '- args.a enum: "x"'),
-        (NUMBER | {"maximum": 5}, NUMBER | {"maximum": 9}, "~ args.a maximum: 5 → 9"),
-        (TEXT, TEXT | {"description": "Also mail it."}, '+ args.a description: "Also mail it."'),
-        ({"items": closed(b=TEXT)}, {"items": closed(b=TEXT) | {"required": []}}, "~ args.a[*].b: required → optional"),
-        (*({"anyOf": [closed(b=each), {"type": "null"}]} for each in (TEXT, NUMBER)), "~ args.a.b: string → number"),
-        ({"const": 1}, {"const": True}, "~ args.a const: 1 → true"),
-        (closed(b=TEXT), closed(b=TEXT) | {"additionalProperties": True}, "+ args.a.*: any"),
+        (TEXT, NUMBER, '~ args.a: type changed (type: "string" → type: "number")'),
+        ({"enum": ["x", "y"]}, {"enum": ["y", "z"]}, '- args.a: choices removed ("x")'),
+        (NUMBER | {"maximum": 5}, NUMBER | {"maximum": 9}, "~ args.a: constraint loosened (maximum: 5 → maximum: 9)"),
+        (TEXT, TEXT | {"description": "Also mail it."}, '+ args.a: text added (description: "Also mail it.")'),
+        ({"items": closed(b=TEXT)}, {"items": closed(b=TEXT) | {"required": []}}, "~ args.a[*].b: now optional"),
+        (*({"anyOf": [closed(b=each), {"type": "null"}]} for each in (TEXT, NUMBER)), "~ args.a.b: type changed"),
+        ({"const": 1}, {"const": True}, "+ args.a: choices added (true)"),
+        (closed(b=TEXT), closed(b=TEXT) | {"additionalProperties": True}, "~ args.a.*: now allowed"),
     ],
 )
 def test_each_kind_of_change_is_seen(bring, old, new, line):
     bring([tool("t", {"a": old})])
-    assert f"    {line}" in bring([tool("t", {"a": new})], "--check").out.splitlines()
+    assert f"\n    {line}" in bring([tool("t", {"a": new})], "--check").out
 
 
 def test_order_titles_and_references_are_no_drift(bring):

@@ -184,4 +184,4 @@ def test_references_that_multiply_stay_references(bring):
     assert bring([{"name": "t", "inputSchema": schema}]).status == 0
     assert Path("tools.yaml").stat().st_size < 10_000
     changed = schema | {"$defs": doubling | {"T30": {"type": "number"}}}
-    assert ": number" in bring([{"name": "t", "inputSchema": changed}], "--check").out
+    assert "args.a: type changed" in bring([{"name": "t", "inputSchema": changed}], "--check").out

@@ -79,7 +79,7 @@ def test_what_samples_show(infer, samples, written):
 def test_an_inferred_type_lasts_widens_and_can_be_started_again(bring, infer):
     infer({"units": 1, "secret": "hunter"})
     assert (bring(FIND, "--check").status, bring([tool("find", {"a": {"type": "string"}})]).status) == (0, 0)
-    assert "+ returns.qty: number, optional" in infer({"units": 1, "qty": 2}).out
+    assert "+ returns.qty: optional field added" in infer({"units": 1, "qty": 2}).out
     assert returns() == "units: number secret?: string qty?: number"
     assert "hunter" not in Path("tools.lock.json").read_text()
     Path("tools.yaml").write_text(Path("tools.yaml").read_text().partition("    returns:")[0])

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from ..errors import InputError, UsageError
 from ..importers import lock
+from ..importers.choices import Choices
+from ..importers.drift import FileChange
 from ..importers.importing import Imported, imported
-from ..importers.merge import Choices, ToolChange
 from ..importers.writing import escaped
-from ..plan.checked import CheckedTool
+from ..plan.model import Tool
+from ..schema.shape import Shape
 from ..util import jsondata
 from ..util.diagnostics import plural
 from ..util.files import read_json
@@ -26,12 +28,15 @@ _OUTCOMES = {None: "conflict, left as it is", "mine": "kept yours", "upstream": 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a JSON file of tools, or an MCP server: 'COMMAND', a URL or CONFIG.json#NAME")
+    help = "a Python file or module, an OpenAPI file, a JSON file of tools, or an MCP server as for `ptcc run --mcp`"
+    add("source", metavar="SOURCE", help=help)
     add("-o", "--output", type=Path, metavar="FILE", help="the YAML file to write or update (default: print it)")
     add("--check", action="store_true", help="write nothing; show how upstream has changed, and exit 1 if it has")
     add("--only", action="append", metavar="GLOB", help="import only these tools (repeatable, remembered)")
     add("--skip", action="append", metavar="GLOB", help="leave these tools out (repeatable, remembered)")
-    add("--prefix", type=_prefix, metavar="TEXT", help="put this before each new tool's name (remembered)")
+    add(
+        "--prefix", type=_prefix, metavar="TEXT", help="put this before the name of each new tool and type (remembered)"
+    )
     add("--prefer", choices=("mine", "upstream"), help="settle conflicts between your edits and upstream's changes")
     help = "infer `returns` from results saved as JSON or JSON Lines (repeatable)"
     add("--sample", action="append", default=[], type=_sample, metavar="TOOL=FILE", help=help)
@@ -73,13 +78,17 @@ def main(options: Namespace) -> int:
     done = imported(options.source, output, choices, options.sample, options.call)
     merge = done.merge
     for id, why in merge.refused.items():
-        print(escaped(f"error: cannot import `{id}`: {why}"), file=sys.stderr)
+        what = "error: cannot import" if merge.is_error(id) else "skipped"
+        print(escaped(f"{what} `{id}`: {why}"), file=sys.stderr)
     if done.is_first and done.text is None:
         raise InputError("no tool was imported")
     if merge.is_unrelated and not (options.check or options.prefer):
         fix = "give each source a file of its own, or replace them with --prefer upstream"
         raise UsageError(f"this source has none of the tools that were imported into {output}; {fix}")
-    lines = [*(() if done.is_first else _changes(merge.changes, choices.prefer)), *_remarks(done)]
+    added = {change.name: done.tools[change.name] for change in merge.changes if change.added}
+    loose = {name: why for name, tool in added.items() if (why := _not_strict(tool))}
+    listed = [change for change in merge.changes if not (done.is_first and change.added)]
+    lines = [*_changes(listed, choices.prefer), *_remarks(done, loose)]
     conflicts = 0 if choices.prefer else sum(bool(change.disputed) for change in merge.changes)
     if options.check:
         lines.append(
@@ -89,7 +98,10 @@ def main(options: Namespace) -> int:
         )
     elif output:
         done.save(output)
-        lines.append(_summary(done, output))
+        if done.is_first:
+            lines.append(_first_summary(done, [*added.values()], len(loose), output))
+        else:
+            lines.append(f"wrote {output}: {_counts(merge.changes)}" if done.text else f"{output} is unchanged")
     else:
         print(done.text, end="")
     if conflicts and not options.check:
@@ -98,42 +110,46 @@ def main(options: Namespace) -> int:
         )
     for line in lines:
         print(escaped(line), file=sys.stdout if output else sys.stderr)
-    return int(bool(merge.changes or merge.newly_refused) if options.check else bool(conflicts or merge.refused))
+    if options.check:
+        return 1 if merge.changes or merge.newly_refused else 0
+    return 1 if conflicts or any(map(merge.is_error, merge.refused)) else 0
 
 
-def _changes(changes: list[ToolChange], prefer: str | None) -> Iterator[str]:
+def _changes(changes: list[FileChange], prefer: str | None) -> Iterator[str]:
     for change in changes:
-        what = f"a new {change.tool.spec.effect}" if change.tool else "no longer listed" if change.mark == "-" else ""
+        what = f"a new {change.added.effect}" if change.added else "no longer listed" if change.mark == "-" else ""
         yield f"{change.mark} {change.name}" + (f": {what}" if what else "")
         yield from (f"    {line}" for line in change.lines)
         yield from (f"    ! {_OUTCOMES[prefer]}: {why}" for why in change.disputed)
 
 
-def _remarks(done: Imported) -> Iterator[str]:
-    for tool in (change.tool for change in done.merge.changes if change.tool):
-        if tool.spec.upstream and tool.name != done.merge.lock.prefix + tool.spec.upstream:
-            yield f"note: `{tool.spec.upstream}` is named `{tool.name}` here"
-        if why := _not_strict(tool):
-            yield f"note: `{tool.name}` is sent with `strict: false`, because {why}"
-    yield from (f"note: `{name}`: {note}" for name, notes in done.merge.notes.items() for note in notes)
+def _remarks(done: Imported, loose: dict[str, str]) -> Iterator[str]:
+    merge = done.merge
+    for change in merge.changes:
+        if change.added and change.name != merge.selection.natural_name(change.added):
+            yield f"note: `{change.added.name}` is named `{change.name}` here"
+    yield from (f"note: `{name}` is sent with `strict: false`, because {why}" for name, why in loose.items())
+    yield from (f"note: `{name}`: {note}" for name, notes in merge.notes.items() for note in notes)
+    yield from (f"note: {remark}" for remark in merge.catalogue.remarks if done.is_first or merge.changes)
 
 
-def _not_strict(tool: CheckedTool) -> str | None:
-    return tool.offered.wire.not_strict if tool.spec.kind == "function" else None
+def _not_strict(tool: Tool) -> str | None:
+    return Shape(tool.parameters, from_model=True).wire.not_strict if tool.kind == "function" else None
 
 
-def _counts(changes: list[ToolChange]) -> str:
+def _counts(changes: list[FileChange]) -> str:
     counts = Counter[str](change.mark for change in changes)
-    return ", ".join(f"{counts[mark]} {word}" for mark, word in _MARKS.items() if counts[mark])
+    return ", ".join(f"{counts[mark]} {word}" for mark, word in _MARKS.items() if counts[mark]) or "its types"
 
 
-def _summary(done: Imported, output: Path) -> str:
-    if not done.is_first:
-        return f"wrote {output}: {_counts(done.merge.changes)}" if done.text else f"{output} is unchanged"
-    tools = [change.tool for change in done.merge.changes if change.tool]
-    writes, strict = sum(tool.is_write for tool in tools), sum(not _not_strict(tool) for tool in tools)
-    text = f"wrote {output} and {lock.path_for(output).name}: {plural(len(tools) - writes, 'read')}, "
-    text += f"{plural(writes, 'write')}, {strict:,} of {len(tools):,} strict"
-    if untyped := sum(tool.returns is None and tool.spec.kind == "function" for tool in tools):
-        text += f", {untyped:,} without the `returns` that programs need (see --sample and --call)"
-    return text
+def _first_summary(done: Imported, tools: list[Tool], loose: int, output: Path) -> str:
+    writes = sum(tool.effect == "write" for tool in tools)
+    parts = [plural(len(tools) - writes, "read"), plural(writes, "write")]
+    parts.append(f"{len(tools) - loose:,} of {len(tools):,} strict")
+    if types := done.merge.lock.types:
+        parts.append(plural(len(types), "type"))
+    if skipped := done.merge.refused:
+        parts.append(f"{len(skipped):,} skipped")
+    if untyped := sum(tool.returns is None and tool.kind == "function" for tool in tools):
+        parts.append(f"{untyped:,} without the `returns` that programs need (see --sample and --call)")
+    return f"wrote {output} and {lock.path_for(output).name}: {', '.join(parts)}"

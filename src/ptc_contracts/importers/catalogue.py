@@ -20,7 +20,7 @@ _ARGUMENTS = ("inputSchema", "parameters", "input_schema")
 
 
 class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a catalogue says about one tool. All but `name` and `inferred` are keys of a contract's tool."""
+    """What a catalogue says about one tool. `KEYS` lists the fields that are keys of a contract's tool."""
 
     name: str
     description: str | None = None
@@ -30,8 +30,10 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     defer: bool | None = None
     effect: str
     idempotent: bool | None = None
-    args: Json | None = None
-    returns: Json | None = None
+    args: Any = None
+    returns: Any = None
+    is_shorthand: bool = False
+    """Whether `args` and `returns` are written as in a contract. Otherwise they are JSON Schema."""
     inferred: Json | None = None
     """The outline of its sample results."""
 
@@ -64,6 +66,14 @@ class Catalogue(Struct):
     """What had to be left out of a tool."""
     shared: Json | None = None
     """For a source whose tools share types: the document that each `$ref` points into, such as `{"$defs": …}`."""
+    types: Json = field(default_factory=dict)
+    """The shared types, once they have been spelt in shorthand."""
+    names: dict[str, str] = field(default_factory=dict)
+    """What to call a tool in the file, where the source has a better name than its own."""
+    remarks: list[str] = field(default_factory=list)
+    """Notes about the source as a whole."""
+    skips_quietly: bool = False
+    """Whether it is normal for this source to list things that cannot be tools."""
 
 
 def listed(values: list[Any], source: str) -> list[Any]:

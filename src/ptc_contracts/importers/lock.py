@@ -6,13 +6,16 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..errors import InputError
 from ..util import jsondata
 from ..util.files import read_json
+from ..util.jsondata import Json
 from .catalogue import Definition
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `types`, and tools in shorthand. A lock that needs neither is still written as format 1."""
 
 
 class Lock(Struct, kw_only=True, omit_defaults=True):
@@ -22,9 +25,12 @@ class Lock(Struct, kw_only=True, omit_defaults=True):
     skip: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     tools: dict[str, Definition] = field(default_factory=dict)
+    types: Json = field(default_factory=dict)
+    """The shared types, in shorthand."""
 
     def text(self) -> str:
-        return jsondata.pretty(self)
+        is_plain = not self.types and not any(each.is_shorthand for each in self.tools.values())
+        return jsondata.pretty(replace(self, format=1 if is_plain else FORMAT))
 
 
 def path_for(output: Path) -> Path:

@@ -28,9 +28,13 @@ def tool_name(wanted: str, id: str, taken: Container[str]) -> str:
 
 
 def type_name(words: str, taken: Container[str]) -> str:
-    stem = "".join(word[0].upper() + word[1:] for word in re.findall(r"[A-Za-z0-9]+", words))
+    stem = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", _identifier_letters(words)))
     stem = stem if stem[:1].isalpha() else f"Type{stem}"
     name, number = stem, 1
     while name in taken:
         name = f"{stem}{(number := number + 1)}"
     return name
+
+
+def _identifier_letters(text: str) -> str:
+    return "".join(each if f"a{each}".isidentifier() else " " for each in unicodedata.normalize("NFKC", text))

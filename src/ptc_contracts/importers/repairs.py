@@ -10,7 +10,7 @@ from ..schema.dialects import modernised
 from ..util.diagnostics import Finding
 from ..util.jsondata import Json, dotted, plain, show
 
-_TYPES = {
+TYPE_NAMES = {
     **{name: name for name in ("string", "integer", "number", "boolean", "null", "array", "object")},
     "str": "string",
     "int": "integer",
@@ -63,7 +63,7 @@ def _mended(part: Json) -> Json:
     if part.get("type") == "any":
         del part["type"]
     elif isinstance(part.get("type"), str):
-        part["type"] = _TYPES.get(part["type"].lower(), part["type"])
+        part["type"] = TYPE_NAMES.get(part["type"].lower(), part["type"])
     return part
 
 

@@ -1,9 +1,10 @@
-"""Where a catalogue comes from: a file, or a live MCP server."""
+"""Where a catalogue comes from: a file, Python code, or a live MCP server."""
 
 from __future__ import annotations
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
@@ -16,18 +17,20 @@ from ..errors import InputError, UsageError
 from ..integrations.mcp import addresses, config
 from ..integrations.mcp.results import error_text
 from ..integrations.mcp.server import McpServer, is_url
+from ..integrations.openapi import document
 from ..loop.faults import describe
 from ..runner.blocking import block_on
 from ..util.diagnostics import listing
-from ..util.files import read_json_values
+from ..util.files import read_json_values, read_text
 from ..util.jsondata import Json
-from .catalogue import listed
+from . import catalogue, openapi
+from .catalogue import Catalogue
 
 _CALL_SECONDS = 60
 
 
 class Source(Struct, frozen=True):
-    tools: list[Any]
+    catalogue: Catalogue
     call: Callable[[str, Json], Json] | None = None
 
 
@@ -36,13 +39,15 @@ def opened(text: str) -> Iterator[Source]:
     if _is_file(text):
         yield Source(_read(text))
         return
+    if is_url(text) and re.search(r"(?i)(openapi|swagger)[^/]*\.(json|ya?ml)$", text):
+        raise UsageError("an OpenAPI description is read from a file; download it, and name the file")
     [server] = addresses.servers(text)
     stack = AsyncExitStack()
     session = block_on(lambda: _connect(server, stack))
     try:
         # MCP has only functions, so a server cannot pass one off as a shell.
         tools = [each | {"type": "function"} if isinstance(each, dict) else each for each in block_on(session.tools)]
-        yield Source(tools, lambda name, args: block_on(lambda: _call(server, session, name, args)))
+        yield Source(catalogue.read(tools), lambda name, args: block_on(lambda: _call(server, session, name, args)))
     finally:
         block_on(stack.aclose)
 
@@ -70,9 +75,14 @@ def _is_file(text: str) -> bool:
     return is_data or (os.path.exists(text) and not shutil.which(os.path.abspath(text)))  # noqa: PTH100, PTH110
 
 
-def _read(text: str) -> list[Any]:
-    values = read_json_values(Path(text))
+def _read(text: str) -> Catalogue:
+    path = Path(text)
+    if path.suffix.lower() in (".yaml", ".yml") or re.search(r"""(?m)^["']?(openapi|swagger)["']?:""", read_text(path)):
+        return openapi.read(document.read(path))
+    values = read_json_values(path)
+    if len(values) == 1 and document.is_description(values[0]):
+        return openapi.read(document.checked(values[0], text))
     if len(values) == 1 and (servers := config.entries(values[0])):
         fix = f"say which to start, as in `{text}#{next(iter(servers))}`; the servers are {listing(servers)}"
         raise InputError(f"{text} lists servers, not tools; {fix}")
-    return listed(values, text)
+    return catalogue.read(catalogue.listed(values, text))

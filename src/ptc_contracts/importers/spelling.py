@@ -12,7 +12,7 @@ from ..schema.shorthand import BOUNDS, BUILT_IN
 from ..util.jsondata import Json, dumps, encode
 from .names import type_name
 
-_FORMATS = {schema["format"]: name for name, schema in BUILT_IN.items() if "format" in schema}
+FORMATS = {schema["format"]: name for name, schema in BUILT_IN.items() if "format" in schema}
 _OWN = {
     "string": ("format", "pattern"),
     "array": ("items",),
@@ -28,11 +28,15 @@ class Lossy(Exception):
 
 def spelt(schema: Json, tool: str, taken: Mapping[str, Any], *, is_result: bool) -> tuple[Any, Json]:
     """A type, and the named types that it needs. Their names start with the tool's, so files do not share any."""
-    speller = _Speller(schema, tool, taken, is_result)
+    speller = Speller(schema, tool, taken, is_result)
     bare = _bare(schema)
     if "properties" in bare and bare.get("type", "object") == "object":
         return speller.fields(bare, ""), speller.types
     return speller.described(schema, "result"), speller.types
+
+
+def can_name_field(name: str) -> bool:
+    return bool(name.strip()) and "?" not in name and "？" not in name
 
 
 def _bare(schema: Any) -> Json:
@@ -46,14 +50,16 @@ def _quoted(text: str) -> str:
     return mark + text.replace("\\", "\\\\").replace(mark, f"\\{mark}") + mark
 
 
-class _Speller:
-    def __init__(self, root: Json, tool: str, taken: Mapping[str, Any], is_result: bool) -> None:
-        self._root, self._tool, self._is_result = root, tool, is_result
+class Speller:
+    """`owner` is the tool or the type that is being spelt. It starts the name of each object that needs one."""
+
+    def __init__(self, root: Json, owner: str, taken: Mapping[str, Any], is_result: bool) -> None:
+        self._root, self._owner, self._is_result = root, owner, is_result
         self.types: Json = {}
         self._taken = ChainMap(self.types, taken)  # type: ignore[arg-type]
         self._names: dict[bytes, str] = {}
         self._references: list[str] = []
-        self._budget = 20 * len(encode(root))
+        self._budget: float = 20 * len(encode(root))
         """References are written out where they are used, which must not multiply the text."""
 
     def fields(self, schema: Json, place: str) -> Json:
@@ -62,7 +68,7 @@ class _Speller:
         closed = schema.get("additionalProperties", self._is_result or (not written and bool(place))) is False
         if not closed or schema.keys() - {"type", *_OWN["object"]} or not written.keys() >= set(required):
             raise Lossy
-        if any(not name.strip() or "?" in name or "？" in name for name in written):
+        if not all(map(can_name_field, written)):
             raise Lossy
         return {
             name if name in required else f"{name}?": self._field(part, name, name in required)
@@ -123,9 +129,9 @@ class _Speller:
         low, high = (schema.get(keyword, "") for keyword in BOUNDS[kind]) if kind in BOUNDS else ("", "")
         bounds = "" if low == high == "" else f"({low}..{high})"
         if kind == "string":
-            if schema.get("format", "date") not in _FORMATS:
+            if schema.get("format", "date") not in FORMATS:
                 raise Lossy
-            return _FORMATS.get(schema.get("format"), kind) + bounds + _pattern(schema.get("pattern"))
+            return FORMATS.get(schema.get("format"), kind) + bounds + spelt_pattern(schema.get("pattern"))
         if kind == "array":
             item = self._type(schema.get("items", True), place if place == "result" else f"{place} item")
             return f"list<{item}>{bounds}"
@@ -136,11 +142,15 @@ class _Speller:
         return f"map<{self._type(schema.get('additionalProperties', True), f'{place} value')}>{bounds}"
 
     def _named(self, schema: Json, place: str) -> str:
-        if (key := encode(schema)) not in self._names:
+        if (key := self._identity(schema, place)) not in self._names:
             fields = self.fields(schema, place)
-            name = self._names[key] = type_name(f"{self._tool} {place}", self._taken)
+            name = self._names[key] = type_name(f"{self._owner} {place}", self._taken)
             self.types[name] = fields
         return self._names[key]
+
+    def _identity(self, schema: Json, place: str) -> bytes:
+        """Objects with the same identity share one named type."""
+        return encode(schema)
 
 
 def _keywords(kind: str) -> tuple[str, ...]:
@@ -178,7 +188,7 @@ def _enum(schema: Json) -> str:
     return f"enum<{' | '.join(words)}>" + (" | null" if None in choices and "null" in kinds else "")
 
 
-def _pattern(pattern: str | None) -> str:
+def spelt_pattern(pattern: str | None) -> str:
     """The shorthand's pattern must match the whole string, so only one that is anchored at both ends will do."""
     if pattern is None:
         return ""

@@ -1,0 +1,1 @@
+"""HTTP APIs that have an OpenAPI description: reading the description, and calling its operations."""
