@@ -6,18 +6,19 @@ import asyncio
 import logging
 import os
 import tempfile
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from ...errors import UsageError
-from ...loop.faults import describe
 from ...util import jsondata, limits
+from ...util.exceptions import describe
 from ...util.jsondata import Json
 
 if TYPE_CHECKING:
@@ -53,8 +54,20 @@ class Link:
         self._deadline = asyncio.timeout(server.start_timeout)
         self.tools: list[Any] = []
         """As the server lists them, valid or not."""
-        self.lost = False
+        self._listed: set[bytes] = set()
+        self._is_lost = False
+        self._from_command: Any = None
+        """The stream of a command's messages."""
         self._task = asyncio.create_task(self._hold())
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether no call can be sent on it any more. A command that has closed its output has stopped."""
+        has_stopped = self._from_command is not None and not self._from_command.statistics().open_send_streams
+        return self._is_lost or has_stopped
+
+    def give_up(self) -> None:
+        self._is_lost = True
 
     async def client(self) -> Client:
         """Raises `UsageError` if the server cannot be reached."""
@@ -94,7 +107,7 @@ class Link:
             except Exception as error:
                 self._failure = self._reason(error) + self.last_words()
             finally:
-                self._client, self.lost = None, True
+                self._client, self._is_lost = None, True
                 self._settled.set()
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
@@ -102,7 +115,7 @@ class Link:
         if server.url is None:
             program, *words = server.command
             parameters = StdioServerParameters(command=program, args=words, env=server.env, cwd=server.cwd)
-            return stdio_client(parameters, cast(TextIO, self._log))
+            return self._started(parameters)
         http = httpx2.AsyncClient(  # Each call has the timeout of its tool.
             headers=server.headers,
             timeout=httpx2.Timeout(None, connect=server.start_timeout),
@@ -116,10 +129,25 @@ class Link:
             keep_open_on_network_error=True,
         )
 
+    @asynccontextmanager
+    async def _started(self, parameters: StdioServerParameters) -> AsyncIterator[Any]:
+        async with stdio_client(parameters, cast(TextIO, self._log)) as streams:
+            self._from_command = streams[0]
+            yield streams
+
     async def _list(self, client: Client) -> None:
-        cursor = None
+        """An empty cursor leads to another page on some servers, and means the end on others, so it is tried."""
+        cursor, tried = None, set[str | None]()
         for _ in range(_MOST_PAGES):
-            if not (cursor := (await client.list_tools(cursor=cursor)).next_cursor):
+            known = len(self.tools)
+            tried.add(cursor)
+            try:
+                cursor = (await client.list_tools(cursor=cursor)).next_cursor
+            except MCPError as error:
+                if cursor == "" and not isinstance(error, ConnectionClosedError):
+                    return
+                raise
+            if cursor is None or (cursor in tried and len(self.tools) == known):
                 return
         raise UsageError(f"its list of tools has more than the limit of {_MOST_PAGES:,} pages")
 
@@ -128,8 +156,10 @@ class Link:
         result = await call_next(message)
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
-        if not self._settled.is_set():
-            self.tools += result["tools"]
+        for tool in () if self._settled.is_set() else result["tools"]:
+            if (text := jsondata.encode(tool)) not in self._listed:  # A page may come twice.
+                self._listed.add(text)
+                self.tools.append(tool)
         return result | {"tools": [tool for tool in result["tools"] if b'"x-mcp-header"' in jsondata.encode(tool)]}
 
     def _reason(self, error: BaseException) -> str:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ...plan.checked import CheckedTool
 from ...util import jsondata
 from ...util.jsondata import Json
+
+_DATA = re.compile(r"""(?:\A\s*|^[ \t]*)(?:\{|\[\s*(?:[-\[\]{"]|\d+\s*[],.]|true|false|null|$))""", re.MULTILINE)
+"""The start of a JSON object or list, at the start of a line. A notice such as `[20 more omitted]` is none."""
 
 
 def value(result: Json, tool: CheckedTool | None = None) -> Any:
@@ -35,12 +41,38 @@ def readings(result: Json) -> Iterator[Any]:
         yield from (likely[0], blocks[0], parsed[0])
         if isinstance(parsed[0], dict):  # Python servers send a list as one block for each item.
             yield parsed
+        elif structured is None and parsed[0] is not None and not _DATA.match(blocks[0]):
+            yield from (blocks, parsed)
     elif blocks:
         yield from (likely, blocks, parsed)
         if all(isinstance(block, str) for block in blocks):
             yield "\n".join(blocks)
     elif structured is None:
         yield from (None, [])
+    if all(isinstance(block, str) for block in blocks):
+        yield from _without_notices([part for block in blocks for part in _split_off_notice(block)])
+
+
+def _split_off_notice(text: str) -> list[str]:
+    """Text that is JSON and then lines of prose, as those two parts."""
+    with suppress(ValueError, RecursionError):
+        start = len(text) - len(text.lstrip())
+        end = json.JSONDecoder().raw_decode(text, start)[1] if _DATA.match(text) else 0
+        if end and re.match(r"[ \t\r]*\n\s*\S", text[end:]):
+            return [text[:end], text[end:]]
+    return [text]
+
+
+def _without_notices(texts: list[str]) -> Iterator[Any]:
+    """The JSON among texts, if the others are prose. Text that might be more data is never left out."""
+    parsed = [jsondata.parsed(text) for text in texts]
+    notices = [each for each in parsed if isinstance(each, str)]
+    data = [each for each in parsed if not isinstance(each, str)]
+    if notices and data and not any(map(_DATA.search, notices)):
+        if len(data) == 1:
+            yield data[0]
+        if all(isinstance(each, dict) for each in data):
+            yield data
 
 
 def error_text(result: Json) -> str:

@@ -15,10 +15,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, RequestParamsMeta
 
 from ...errors import ToolError, TransientError, UsageError
-from ...loop.faults import describe
 from ...loop.loop import Call
 from ...plan.checked import CheckedTool
 from ...runner.servers import ServedTools
+from ...util.exceptions import describe
 from ...util.jsondata import Json, as_text, leaves
 from ...util.secrets import redacted
 from . import results
@@ -90,7 +90,7 @@ class McpSession:
                 raise NotSent(f"the MCP server `{self._server.name}` forgets its sessions") from None
 
     async def _send(self, name: str, args: Json, key: str | None) -> Json:
-        if self._links[-1].lost:
+        if self._links[-1].is_lost:  # It may have died while the run waited. This call has not been sent yet.
             self._links.append(Link(self._server))
         link = self._links[-1]
         try:
@@ -102,10 +102,11 @@ class McpSession:
                 name, args, meta=cast(RequestParamsMeta, {IDEMPOTENCY_KEY: key}) if key else None
             )
         except SessionNotFoundError:
-            link.lost = True
+            link.give_up()
             raise
         except ConnectionClosedError as error:
-            link.lost = link.lost or self._server.url is None
+            if self._server.url is None:
+                link.give_up()
             raise self._broken(error.__cause__ or error, link) from None
         except MCPError:
             raise
