@@ -62,6 +62,15 @@ class ToolError(Exception):
         self.code = code
 
 
+class ArgumentsRefused(ToolError):
+    """A call's arguments cannot become what its handler declares, so the handler was not started."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message, code="invalid-arguments")
+        self.detail = detail
+        """For the journal alone."""
+
+
 class TransientError(Exception):
     """Raised by a handler: another attempt may succeed. The model never reads this message.
 

@@ -1,17 +1,41 @@
-"""An exception from a handler, as an event."""
+"""What a handler returned or raised, as an event."""
 
 from __future__ import annotations
 
 import math
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
-from ..errors import ToolError
-from ..events import CallFailed
+from ..errors import ArgumentsRefused, ToolError, UsageError
+from ..events import CallFailed, CallReturned
+from ..plan.checked import CheckedTool
+from ..util import jsondata
 from ..util.exceptions import describe, is_transient, text_of
+from ..util.jsonform import JsonForm
 
-__all__ = ["describe", "is_transient", "of_handler"]
+__all__ = ["describe", "is_transient", "of_handler", "of_result"]
+_NOT_YET_RUN = {
+    CoroutineType: "a coroutine, which has not run; `await` it first",
+    GeneratorType: "a generator, which has not run; put `list(…)` around it",
+    AsyncGeneratorType: "an async generator, which has not run; collect its items in a list first",
+}
+
+
+def of_result(call: str, tool: CheckedTool, result: object) -> CallReturned | CallFailed:
+    if type(result) in _NOT_YET_RUN:
+        raise UsageError(f"the result of `{tool.name}` is {_NOT_YET_RUN[type(result)]}")
+
+    def json_form(value: object) -> object:
+        return JsonForm(tool.result_type, trims=tool.spec.trims, mends_text=True)(value)
+
+    try:
+        return CallReturned(call, tool.trimmed(jsondata.plain(result, json_form)))
+    except Exception as error:  # Turning an object into JSON runs the application's own code.
+        return CallFailed(call, "unreadable", "invalid-result", "it has no JSON form", describe(error))
 
 
 def of_handler(call: str, error: BaseException) -> CallFailed:
+    if isinstance(error, ArgumentsRefused):
+        return CallFailed(call, "refused", error.code, text_of(error), error.detail)
     if isinstance(error, ToolError):
         return CallFailed(call, "declined", text_of(getattr(error, "code", "tool-error")), text_of(error))
     if isinstance(error, TimeoutError):

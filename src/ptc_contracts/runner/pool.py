@@ -1,4 +1,4 @@
-"""Running the calls that the guard has released. The guard decides how many; this only starts and times them."""
+"""Running the calls that the guard has released. The guard decides how many; this paces, starts and times them."""
 
 from __future__ import annotations
 
@@ -6,26 +6,31 @@ import asyncio
 import inspect
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
-from ..loop.faults import describe
 from ..loop.loop import Call
+from ..util.exceptions import describe
 from ..util.threads import Threads
 from .handlers import Handler
 
 Authorize = Callable[[Call], bool | Awaitable[bool]]
 _POLL = 0.01
+_MOST_ITEMS = 1_000_000
+"""How many items are taken from an iterator that a handler returns, since it may never end."""
 
 
 class Attempt(Struct, eq=False):
     call: Call
     started: bool = False
     """Whether the handler has been entered."""
+    awaits_turn: bool = False
+    """Whether it is held back by its tool's `rate`."""
     value: Any = None
     error: BaseException | None = None
     refusal: str | None = None
@@ -49,7 +54,7 @@ class CallPool:
     def start(self, call: Call) -> None:
         attempt = Attempt(call)
         self.running.add(attempt)
-        if call.delay or self._authorize or self._overdue:
+        if call.delay or self._authorize or self._overdue or self._handlers[call.name].pace:
             attempt.task = self._loop.create_task(self._prepare(attempt))
         else:
             self._enter(attempt)
@@ -64,6 +69,16 @@ class CallPool:
             finally:
                 if timer:
                     timer.cancel()
+
+    async def wait_for_write(self, seconds: float) -> None:
+        """Until the write has finished, however long it runs. Only its wait for a turn ends when the time is up."""
+        if any(self._handlers[attempt.call.name].pace for attempt in self.running):
+            await self.wait(seconds)
+            for attempt in [each for each in self.running if each.awaits_turn]:
+                self.abandon(attempt)
+                attempt.refusal = "the stage's time ran out while the call waited for its turn under `rate`"
+                self.finished.append(attempt)
+        await self.wait(None)
 
     def abandon(self, attempt: Attempt) -> None:
         """Stop waiting for an attempt. A task is cancelled; a thread cannot be, and its result is ignored."""
@@ -105,6 +120,10 @@ class CallPool:
         attempt.refusal = await self.refusal_of(call)
         if not attempt.refusal:
             await self._wait_for_room(call)
+            if pace := self._handlers[call.name].pace:  # Last, so that no other wait bunches the calls up again.
+                attempt.awaits_turn = True
+                await pace.turn()
+                attempt.awaits_turn = False
         attempt.task = None
         if attempt.refusal:
             self._finish(attempt, None, None)
@@ -119,13 +138,15 @@ class CallPool:
         if self._timer is None or attempt.deadline < self._timer.when():
             self._set_timer(attempt.deadline)
         if handler.is_async:
-            attempt.task = self._loop.create_task(self._await(attempt, partial(handler, call)))
+            attempt.task = self._loop.create_task(self._await(attempt, partial(handler.run, call)))
         else:
-            self._threads.submit(partial(handler, call), partial(self._returned, attempt))
+            self._threads.submit(partial(_run_to_its_end, handler, call), partial(self._returned, attempt))
 
     async def _await(self, attempt: Attempt, work: Callable[[], Awaitable[Any]]) -> None:
         try:
             value = await work()
+            if type(value) is not dict:
+                value = await _collected(value)
         except BaseException as error:  # `SystemExit` and its like would end the event loop, and every run on it.
             self._finish(attempt, None, error)
         else:
@@ -133,8 +154,10 @@ class CallPool:
 
     def _returned(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         self._overdue.discard(attempt)
-        if type(value) is not dict and inspect.isawaitable(value) and attempt in self.running:
+        if type(value) is not dict and attempt in self.running and inspect.isawaitable(value):
             attempt.task = self._loop.create_task(self._await(attempt, lambda: value))
+        elif type(value) is not dict and attempt in self.running and isinstance(value, AsyncIterator):
+            attempt.task = self._loop.create_task(self._await(attempt, partial(_collected, value)))
         else:
             self._finish(attempt, value, error)
 
@@ -162,3 +185,32 @@ class CallPool:
             self.running.remove(attempt)
             self.finished.append(attempt)
             self._rouse()
+
+
+def _run_to_its_end(handler: Handler, call: Call) -> Any:
+    value = handler.run(call)
+    return value if type(value) is dict else _listed(value)
+
+
+def _listed(value: Any) -> Any:
+    """An iterator's items. A generator, such as one that a decorator hid, does its work only while they are taken."""
+    if not isinstance(value, Iterator):
+        return value
+    items = list(islice(value, _MOST_ITEMS + 1))
+    if len(items) > _MOST_ITEMS:
+        raise ValueError(f"the handler's iterator has more than the limit of {_MOST_ITEMS:,} items")
+    return items
+
+
+async def _collected(value: Any) -> Any:
+    """What an async handler gave, with all the work done that it had put off."""
+    while inspect.isawaitable(value):
+        value = await value
+    if not isinstance(value, AsyncIterator):
+        return _listed(value)
+    items = []
+    async for item in value:
+        items.append(item)
+        if len(items) > _MOST_ITEMS:
+            break
+    return _listed(iter(items))

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..loop.loop import Call
 from ..plan.checked import CheckedTool
@@ -20,6 +20,8 @@ class ServedTools(Struct, frozen=True):
     schemas: Mapping[str, Any]
     """The schema of each tool's arguments, valid or not, by its name on the server."""
     call: Callable[[CheckedTool, Call], Awaitable[Any]]
+    problems: Mapping[str, str] = field(default_factory=dict)
+    """Why a tool that the server lists cannot run, by its name on the server."""
 
 
 class Connection(Protocol):
@@ -49,13 +51,15 @@ def objections(tool: CheckedTool, offering: list[ServedTools]) -> Iterator[str]:
         fix = f"name it after one, as in `{server}_{tool.name}: {{upstream: {upstream}, …}}`"
         yield f"`{tool.name}` could run on {listing([each.server for each in offering])}; {fix}"
         return
+    if why := offering[0].problems.get(upstream):
+        yield printable(f"`{upstream}` on `{server}` {why}")
     ours, theirs = tool.args.schema, offering[0].schemas[upstream]
     declared = refs.declared(ours, ours)
     try:
         # Most servers ignore an argument that they do not know, so the call would not be the one that was allowed.
         untaken = [] if refs.is_open(theirs, theirs) else sorted(declared.keys() - refs.declared(theirs, theirs))
         needed = [] if refs.is_open(ours, ours) else [n for n in theirs.get("required", ()) if n not in declared]
-    except (AttributeError, TypeError):  # The server's schema is none, so only a call can tell.
+    except (AttributeError, TypeError):  # The server's schema is malformed, so only a call can tell.
         return
     place, fix = f"`{upstream}` on `{server}`", "`ptcc import --check` shows what has changed"
     if untaken:

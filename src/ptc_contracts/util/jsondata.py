@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -41,6 +40,7 @@ def _fraction(text: str) -> int | float:
 
 _decode = msgspec.json.Decoder(float_hook=_fraction).decode
 encode = msgspec.json.Encoder(enc_hook=_foreign, decimal_format="number").encode
+_encode_builtins = msgspec.json.Encoder().encode
 canonical = msgspec.json.Encoder(order="sorted").encode
 """Bytes that are equal exactly when two JSON values are."""
 
@@ -82,25 +82,27 @@ def _brackets(text: str | bytes) -> int:
     return text.count("{") + text.count("[") if isinstance(text, str) else text.count(b"{") + text.count(b"[")
 
 
-def plain(value: object) -> Any:
-    """A copy of dicts, dataclasses, pydantic models, dates and the like as JSON values, or `ValueError`."""
+def plain(value: object, form: Callable[[object], Any] | None = None) -> Any:
+    """A copy of dicts, dataclasses, pydantic models, dates and the like as JSON values, or `ValueError`.
+
+    `form` is the `JsonForm` for a value that is not JSON already.
+    """
     try:
-        data = encode(value)
-        copy = loads(data)
-        # The encoder writes NaN and infinities as null. A copy that equals its source has none.
-        if b"null" in data and copy != value and copy != (source := _builtins(value)):
-            for path, leaf in leaves(source):
-                if isinstance(leaf, float) and not math.isfinite(leaf):
-                    raise ValueError(f"{dotted(path) or 'the value'} is {leaf}, which JSON cannot hold")
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    except TypeError as error:
-        raise ValueError(str(error)) from None
-    return copy
+        copy = loads(_encode_builtins(value))
+        if copy == value:  # The encoder changes what JSON cannot hold: NaN becomes null, and bytes become base64.
+            return copy
+    except (TypeError, ValueError, RecursionError):
+        pass
+    if form is None:
+        from .jsonform import JsonForm
+
+        form = JsonForm()
+    return loads(encode(form(value)))
 
 
-def _builtins(value: object) -> Any:
-    return msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=_foreign)
+def well_formed(text: str) -> str:
+    """Text with U+FFFD for each half of a surrogate pair that stands alone, since UTF-8 cannot hold one."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _check_depth(value: object) -> None:

@@ -91,6 +91,13 @@ async def _to_its_end(work: Awaitable[Any]) -> Any:
         raise
 
 
+def _by_keyword(parameter: inspect.Parameter) -> inspect.Parameter:
+    """The SDK takes `*args` and `**kwargs` as one argument each, which their annotations do not describe."""
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        parameter = parameter.replace(annotation=parameter.empty)
+    return parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+
 class _Tool:
     def __init__(self, tool: FunctionTool, contract: CheckedPlan) -> None:
         # The SDK would turn an exception into text, which the guard would take for a result.
@@ -110,8 +117,9 @@ class _Tool:
             taken = [inspect.Parameter("args", inspect.Parameter.VAR_KEYWORD)]
         else:
             offered = tool.params_json_schema.get("properties", {})
-            own = inspect.signature(function).parameters.values()
-            taken = [each.replace(kind=keyword) for each in own if each.name in offered]
+            own = list(inspect.signature(function).parameters.values())
+            takes_context = len(own) > len(offered)  # The SDK passes its own context first.
+            taken = [_by_keyword(each) for each in own[1:]] if takes_context else list(map(_by_keyword, own))
         has_call = any(each.name == _CALL for each in taken)
         return inspect.Signature(taken if has_call else [inspect.Parameter(_CALL, keyword, default=None), *taken])
 
@@ -121,7 +129,11 @@ class _Tool:
             call: Call | None = None if _CALL in self._declared else args.pop(_CALL)
             return await self._invoke(run, call.id if call else run.tool_call_id, jsondata.dumps(args))
 
-        handle.__signature__ = self._signature  # type: ignore[attr-defined]
+        # The runner checks the arguments against the function's annotations, and leaves converting them to the SDK.
+        function = getattr(self._tool, "__wrapped__", None)
+        vars(handle).update(__signature__=self._signature)
+        if function is not None:
+            vars(handle).update(__wrapped__=function, raw_function=function)
         return handle
 
     async def _invoke(self, run: ToolContext[Any], call_id: str, arguments: str) -> Any:
