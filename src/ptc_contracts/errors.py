@@ -44,14 +44,15 @@ class RunBusy(JournalError):
 
 
 class ContractViolation(PtcError):
-    """A watched conversation broke the contract."""
+    """A watched conversation broke the contract, or its program reported the `failure` that ended the run."""
 
-    def __init__(self, violations: Sequence[Violation]) -> None:
-        super().__init__(violations)
-        self.violations = tuple(violations)
+    def __init__(self, violations: Sequence[Violation], failure: str | None = None) -> None:
+        super().__init__(violations, failure)
+        self.violations, self.failure = tuple(violations), failure
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.violations))
+        ending = [f"the run failed: {self.failure}"] if self.failure else []
+        return "\n".join([*map(str, self.violations), *ending])
 
 
 class ToolError(Exception):
