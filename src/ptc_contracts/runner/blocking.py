@@ -7,7 +7,6 @@ loop of its own, and async clients and handlers keep their connections from one 
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
@@ -15,19 +14,44 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ..errors import UsageError
+from ..util import forks
+from ..util.workers import NoThread
 
 T = TypeVar("T")
-_THREAD = "ptc-loop"
-_mutex = threading.Lock()
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_SIGNAL_CHECK = 0.05
+"""Seconds between looks for a Ctrl-C. On Windows, a signal does not wake a thread that is waiting for a lock."""
 
 
-def _loop() -> asyncio.AbstractEventLoop:
-    with _mutex:
-        if os.getpid() not in _loops:  # A forked child does not inherit the thread.
-            _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=_serve, args=[_loops[os.getpid()]], name=_THREAD, daemon=True).start()
-        return _loops[os.getpid()]
+class _SharedLoop:
+    """The background event loop, which starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self.after_fork()
+        forks.reset_in_child(self)
+
+    def after_fork(self) -> None:
+        self._mutex = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.thread: threading.Thread | None = None
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._mutex:
+            if self._loop is None:
+                loop = asyncio.new_event_loop()
+                self.thread = threading.Thread(target=_serve, args=[loop], name="ptc-loop", daemon=True)
+                try:
+                    self.thread.start()
+                except RuntimeError:
+                    loop.close()
+                    raise NoThread from None
+                self._loop = loop
+                _every_loop.append(loop)
+            return self._loop
+
+
+_shared = _SharedLoop()
+_every_loop: list[asyncio.AbstractEventLoop] = []
+"""A forked child keeps its parent's loop alive. Closing it would remove the parent's sockets from their selector."""
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
@@ -36,11 +60,17 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
+def _wait_for(outcome: Future[T]) -> None:
+    is_main = threading.current_thread() is threading.main_thread()  # Only the main thread is given signals.
+    while not outcome.done():
+        wait([outcome], _SIGNAL_CHECK if is_main else None)
+
+
 def block_on(work: Callable[[], Awaitable[T]]) -> T:
     """Wait for async work. Ctrl-C cancels it and waits for it to wind down; a second Ctrl-C does not wait."""
-    if threading.current_thread().name == _THREAD:
+    if threading.current_thread() is _shared.thread:
         raise UsageError("an async handler must not block; use `await ptc.arun(…)` here")
-    loop = _loop()
+    loop = _shared.get()
     outcome: Future[T] = Future()
 
     async def carry() -> None:
@@ -51,10 +81,10 @@ def block_on(work: Callable[[], Awaitable[T]]) -> T:
 
     carrier = asyncio.run_coroutine_threadsafe(carry(), loop)
     try:
-        wait([outcome])
+        _wait_for(outcome)
     except BaseException:
         carrier.cancel()
-        wait([outcome])
+        _wait_for(outcome)
         raise
     if (error := outcome.exception()) is not None:  # `result` would miss one that is falsy.
         raise error

@@ -3,34 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
 from ..journal.base import Journal
 from ..journal.locate import JournalSource, opened
 from ..util.threads import Threads
+from ..util.workers import NoThread
 
 T = TypeVar("T")
-_pools: dict[asyncio.AbstractEventLoop, Threads] = {}
-_users: Counter[asyncio.AbstractEventLoop] = Counter()
-
-
-@contextmanager
-def _threads() -> Iterator[Threads]:
-    """Starting a thread costs more than a commit, so the runs of a loop share theirs until the last run leaves."""
-    loop = asyncio.get_running_loop()
-    if loop not in _pools:
-        _pools[loop] = Threads()
-    _users[loop] += 1
-    try:
-        yield _pools[loop]
-    finally:
-        _users[loop] -= 1
-        if not _users[loop]:
-            del _users[loop]
-            _pools.pop(loop).close()
 
 
 async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
@@ -38,8 +20,10 @@ async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
     if isinstance(source, Journal) and not source.blocks:
         return work()
     outcome: asyncio.Future[tuple[T, BaseException | None]] = asyncio.get_running_loop().create_future()
-    with _threads() as threads:
-        threads.submit(work, lambda value, error: outcome.set_result((value, error)))
+    try:
+        Threads().submit_to_journal(work, lambda value, error: outcome.set_result((value, error)))
+    except NoThread:  # Blocking the loop for one commit does less harm than losing the commit.
+        return work()
     cancelled = None
     while not outcome.done():
         try:
@@ -56,7 +40,7 @@ async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
 async def holding(
     source: JournalSource, run_id: str, begin: Callable[[Journal], T], *, create: bool
 ) -> AsyncIterator[T]:
-    """Open a journal, lock a run, and give what `begin` then makes of it."""
+    """Open a journal, lock a run, and give what `begin` returns for that journal."""
     stack = ExitStack()
 
     def enter() -> T:
@@ -64,8 +48,7 @@ async def holding(
         stack.enter_context(journal.lock(run_id))
         return begin(journal)
 
-    with _threads():
-        try:
-            yield await in_journal_thread(source, enter)
-        finally:
-            await in_journal_thread(source, stack.close)
+    try:
+        yield await in_journal_thread(source, enter)
+    finally:
+        await in_journal_thread(source, stack.close)
