@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -10,8 +9,9 @@ from typing import Protocol
 
 from ..loop.loop import Call, Loop, Step
 from ..loop.timeline import Timeline, Update
+from ..util import logs
 
-_log = logging.getLogger("ptc_contracts")
+_log = logs.logger()
 
 
 class Follower(Protocol):
