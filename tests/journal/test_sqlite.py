@@ -67,6 +67,11 @@ def test_only_commits_within_a_stage_of_reads_go_unflushed(tmp_path):
     ]
 
 
+def test_commits_reach_the_disk_itself_on_macos(tmp_path):
+    with closing(SqliteJournal(tmp_path / "runs.db")) as journal:
+        assert journal._rows("PRAGMA fullfsync") == [(1,)]
+
+
 def test_a_damaged_file_is_read_rightly_or_refused(tmp_path, start):
     path, chance = tmp_path / "runs.db", random.Random(1)
     start(path, [charge("a")], run_id="one")
