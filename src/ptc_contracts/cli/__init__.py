@@ -12,6 +12,7 @@ from importlib import import_module
 
 from .. import __version__
 from ..errors import ContractError, PtcError
+from ..util.display import error_text
 
 COMMANDS = {
     "init": "write a starter contract",
@@ -68,7 +69,7 @@ def main(words: Sequence[str] | None = None) -> int:
         print_diagnostics(error.diagnostics, sys.stderr)
         return 1
     except PtcError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(error_text(error), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -76,7 +77,7 @@ def main(words: Sequence[str] | None = None) -> int:
         _discard_output()
         return 141
     except OSError as error:  # Such as a full disk under the standard output.
-        print(f"error: {error.filename or 'cannot write'}: {error.strerror or error}", file=sys.stderr)
+        print(error_text(f"{error.filename or 'cannot write'}: {error.strerror or error}"), file=sys.stderr)
         _discard_output()
         return 2
     return status

@@ -10,6 +10,7 @@ from ..compiler.pipeline import check
 from ..errors import InputError
 from ..util import jsondata
 from ..util.diagnostics import Diagnostic, plural
+from ..util.display import error_text, printable
 from .render import print_diagnostics
 
 
@@ -31,7 +32,7 @@ def main(options: Namespace) -> int:
             else:
                 found |= dict.fromkeys(check(file).diagnostics)
         except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
+            print(error_text(error), file=sys.stderr)
             unreadable = True
     if options.format == "json":
         print(jsondata.pretty([each.to_dict() for each in found]), end="")
@@ -45,11 +46,11 @@ def main(options: Namespace) -> int:
 
 
 def _annotation(diagnostic: Diagnostic) -> str:
-    def escaped(text: str, characters: str = "%\r\n") -> str:
-        return text.translate({ord(character): f"%{ord(character):02X}" for character in characters})
+    def escaped(text: str, characters: str = "%\n") -> str:
+        return printable(text).translate({ord(character): f"%{ord(character):02X}" for character in characters})
 
     span = diagnostic.span
-    file = escaped(span.file, "%\r\n:,")
+    file = escaped(span.file, "%\n:,")
     message = escaped(diagnostic.message + (f"\nhelp: {diagnostic.help}" if diagnostic.help else ""))
     return (
         f"::{diagnostic.severity} file={file},line={span.line},col={span.column},title={diagnostic.code}::{message}\n"

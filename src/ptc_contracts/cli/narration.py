@@ -9,32 +9,33 @@ from itertools import groupby
 from .. import events
 from ..loop.loop import Step
 from ..testing.scenarios.run import Outcome
-from ..util import jsondata
-from ..util.diagnostics import plural, printable
+from ..util.diagnostics import plural
+from ..util.display import entry
 from ..util.jsondata import show
-from .render import MOST_VIOLATIONS, own_failure
+from .render import MOST_VIOLATIONS, output_block, own_failure
 
 
 def story(outcome: Outcome, *, whole_output: bool = False) -> str:
-    result, lines = outcome.result, [outcome.scenario.description.strip()] if not whole_output else []
+    result = outcome.result
+    lines = [] if whole_output else [entry(outcome.scenario.description.strip())]
     told = (each for step in outcome.steps for each in _told(step))
     for are_reads, group in groupby(told, lambda each: isinstance(each, events.Execute)):
         if are_reads:
             counts = Counter(each.tool for each in group if isinstance(each, events.Execute))
             lines += [f"  {plural(count, 'call')} to {tool}" for tool, count in counts.items()]
         else:
-            lines += map(str, group)
+            lines += (entry(str(each)) for each in group)
     if whole_output and result.output is not None:  # In place of the answer, which here is only the output read out.
-        lines[-1] = f"output: {jsondata.pretty(result.output).rstrip()}"
+        lines[-1] = output_block(result.output)
     refused = [index for index, line in enumerate(lines) if line.startswith("  caught")]
     hidden = set(refused[MOST_VIOLATIONS:])
     lines = [line for index, line in enumerate(lines) if line and index not in hidden]
     if hidden:
         lines.append(f"  … and {len(hidden)} more violations; --json lists them all")
     if failure := own_failure(result):
-        lines.append(f"  the program could not finish: {failure.reason}")
+        lines.append(entry(f"  the program could not finish: {failure.reason}"))
     lines.append(f"{result.status}: {plural(result.usage.requests, 'request')}, {plural(result.usage.calls, 'call')}")
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _told(step: Step) -> Iterator[str | events.Execute]:

@@ -11,7 +11,8 @@ from typing import TextIO
 
 from ..result import Failure, Result, Usage
 from ..util import jsondata
-from ..util.diagnostics import Diagnostic, plural, printable
+from ..util.diagnostics import Diagnostic, plural
+from ..util.display import entries, entry, printable
 
 EXITS = {"completed": 0, "failed": 1, "rejected": 1, "awaiting_approval": 3}
 _COLOURS = {"error": 31, "warning": 33, "completed": 32, "failed": 31, "rejected": 31, "awaiting_approval": 33}
@@ -38,7 +39,7 @@ def print_result(result: Result, *, as_json: bool) -> int:
         print(jsondata.pretty(result), end="")
     else:
         print(painted(result.status, result.status, sys.stdout))
-        print(*map(printable, _lines(result)), sep="\n")
+        print(*filter(None, _sections(result)), sep="\n")
     return EXITS[result.status]
 
 
@@ -48,7 +49,23 @@ def own_failure(result: Result) -> Failure | None:
     return failure if failure and all(failure.reason != each.message for each in result.violations) else None
 
 
-def _lines(result: Result) -> Iterator[str]:
+def _sections(result: Result) -> Iterator[str]:
+    yield entries(_what_happened(result))
+    if result.output is not None:
+        yield output_block(result.output)
+    if result.answer is not None:
+        yield entry(f"answer: {result.answer}")
+        for note in (note for stage in result.stages.values() for note in stage.citations):
+            yield entry(f"cites: {note.get('url') or note.get('filename') or jsondata.show(note)}")
+    yield entry(usage_line(result.usage))
+
+
+def output_block(output: object) -> str:
+    """JSON escapes the line breaks of its strings, so its lines need no mark."""
+    return printable(f"output: {jsondata.pretty(output).rstrip()}")
+
+
+def _what_happened(result: Result) -> Iterator[str]:
     for violation in result.violations[:MOST_VIOLATIONS]:
         head, *facts = violation.message.split("; `") if violation.rule else [violation.message]
         yield f"  {violation.code} in `{violation.stage}`: {head}"
@@ -67,13 +84,6 @@ def _lines(result: Result) -> Iterator[str]:
         yield f"write {write.outcome}: {write.tool} {jsondata.dumps(write.args)}"
     for approval in result.approvals:
         yield f"approval {approval.id}: {approval.tool} {jsondata.dumps(approval.args)}"
-    if result.output is not None:
-        yield f"output: {jsondata.pretty(result.output).rstrip()}"
-    if result.answer is not None:
-        yield f"answer: {result.answer}"
-        for note in (note for stage in result.stages.values() for note in stage.citations):
-            yield f"cites: {note.get('url') or note.get('filename') or jsondata.show(note)}"
-    yield usage_line(result.usage)
 
 
 def usage_line(usage: Usage) -> str:
@@ -81,4 +91,6 @@ def usage_line(usage: Usage) -> str:
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out")
         parts.append("cost unknown" if usage.cost is None else f"${usage.cost:.4f} at the prices of {usage.price_date}")
-    return ", ".join(parts + [f"{usage.latency:.1f}s"] * bool(usage.latency)) + " (simulated)" * usage.simulated
+    if usage.latency:
+        parts.append(f"{usage.latency:.1f}s")
+    return ", ".join(parts) + (" (simulated)" if usage.simulated else "")

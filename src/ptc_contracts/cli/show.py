@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -15,12 +14,13 @@ from ..journal.history import latest_result
 from ..journal.locate import opened
 from ..loop.timeline import QUIET, ROUTINE, Timeline, Update
 from ..util import jsondata
-from ..util.diagnostics import printable
+from ..util.display import entry
 from . import options as shared
 from .render import usage_line
 
 _MOST_ROUTINE = 12
 _MOST_RUNS = 50
+_MESSAGE_COLUMN = 24
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,9 +33,19 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     with opened(options.journal, create=False) as journal:
-        lines = _run(journal, options) if options.run_id else _runs(journal, options)
-        print(*map(printable, lines), sep="\n")
+        if options.json:
+            print(jsondata.pretty(_as_data(journal, options)), end="")
+        else:
+            lines = _run(journal, options) if options.run_id else _runs(journal, options)
+            print(*(entry(line, _MESSAGE_COLUMN - 2) for line in lines), sep="\n")
     return 0
+
+
+def _as_data(journal: Journal, options: Namespace) -> object:
+    if not options.run_id:
+        return journal.runs(state=options.state)
+    info, header, steps = journal.read(options.run_id)
+    return {"run": info, "contract_hash": header.plan_hash, "timeline": list(Timeline().updates(steps))}
 
 
 def _when(at: float) -> str:
@@ -43,11 +53,8 @@ def _when(at: float) -> str:
 
 
 def _runs(journal: Journal, options: Namespace) -> Iterator[str]:
-    limit = None if options.all or options.json else _MOST_RUNS + 1
+    limit = None if options.all else _MOST_RUNS + 1
     runs = journal.runs(state=options.state, limit=limit)
-    if options.json:
-        yield jsondata.pretty(runs).rstrip()
-        return
     width = max((len(run.run_id) for run in runs), default=3)
     yield f"{'RUN':{width}}  {'STARTED':25}  {'STATE':17}  CONTRACT"
     for run in runs[: limit and _MOST_RUNS]:
@@ -59,9 +66,6 @@ def _runs(journal: Journal, options: Namespace) -> Iterator[str]:
 def _run(journal: Journal, options: Namespace) -> Iterator[str]:
     info, header, steps = journal.read(options.run_id)
     updates = list(Timeline().updates(steps))
-    if options.json:
-        yield jsondata.pretty({"run": info, "contract_hash": header.plan_hash, "timeline": updates}).rstrip()
-        return
     yield f"{info.run_id}: {info.state}, {info.contract} ({header.plan_hash[:12]}), started {_when(info.started)}"
     told = [update for update in updates[1:] if options.all or update.kind not in QUIET]
     for routine, group in groupby(told, lambda update: update.kind in ROUTINE):
@@ -71,11 +75,10 @@ def _run(journal: Journal, options: Namespace) -> Iterator[str]:
         yield from (_line(update, steps[0].at) for update in shown)
         if hidden:
             counts = ", ".join(f"{count} × {kind}" for kind, count in Counter(each.kind for each in hidden).items())
-            yield f"{'':24}… {counts} (--all shows them)"
+            yield f"{'':{_MESSAGE_COLUMN}}… {counts} (--all shows them)"
     if result := latest_result(steps):
         yield usage_line(result.usage)
 
 
 def _line(update: Update, started: float) -> str:
-    message = textwrap.indent(update.message.strip(), " " * 24).lstrip()
-    return f"{update.at - started:9.2f}s  {update.kind:11} {message}".rstrip()
+    return f"{update.at - started:9.2f}s  {update.kind:11} {update.message.strip()}".rstrip()

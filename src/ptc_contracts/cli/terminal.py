@@ -15,7 +15,8 @@ from ..loop.timeline import Update
 from ..result import Approval, Decided
 from ..runner.api import current_user
 from ..util import jsondata
-from ..util.diagnostics import plural, printable
+from ..util.diagnostics import plural
+from ..util.display import printable
 
 _PATIENCE = 0.2
 
