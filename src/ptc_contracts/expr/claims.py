@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from .typed import SIZE, Typed
 
 _UNKNOWN, _BARE = object(), object()
 """Any value; an object whose lists are empty and whose numbers are zero."""
+_LONGEST_KNOWN = 16
+"""A longer value is taken as unknown, since a chain of `let`s can double a list at each step."""
 
 
 def claims(rule: Typed) -> Iterator[Typed]:
@@ -44,6 +46,11 @@ def holds_when_empty(test: Typed, *roots: str) -> bool:
     return _Emptied(frozenset(roots)).value(test) is True
 
 
+def holds_without_calls(test: Typed, *tools: str) -> bool:
+    """Whether a test holds if these tools are never called."""
+    return holds_when_empty(test, *(f"{root}.{tool}" for tool in tools for root in ("calls", "errors")))
+
+
 class _Emptied:
     """Evaluates as much as is known. A count of zero is taken to meet any upper bound."""
 
@@ -54,8 +61,8 @@ class _Emptied:
     def value(self, node: Typed) -> Any:
         if node.kind == "literal":
             return node.value
-        if not node.free & self._roots:
-            return [] if node.kind == "list" and not node.children else _UNKNOWN
+        if not node.free & self._roots and (node.free or node.kind not in ("list", "tuple", "let")):
+            return _UNKNOWN
         if node not in self._values:
             self._values[node] = self._compute(node, [self.value(child) for child in node.children])
         return self._values[node]
@@ -109,4 +116,4 @@ def _evaluated(node: Typed, known: list[Any]) -> Any:
         value = build(replace(node, children=tuple(children), free=frozenset()), frozenset())({})
     except FAULTS:
         return _UNKNOWN
-    return value if not value or isinstance(value, int | float) else _UNKNOWN
+    return _UNKNOWN if isinstance(value, Sized) and len(value) > _LONGEST_KNOWN else value

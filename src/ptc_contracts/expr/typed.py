@@ -28,6 +28,15 @@ class Typed(Struct, frozen=True, eq=False):
     def touches(self) -> frozenset[Origin]:
         return self.reads | self.type.all_origins()
 
+    def nodes(self) -> Iterator[Typed]:
+        """This expression and each one inside it, once."""
+        seen, waiting = set(), [self]
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                waiting += node.children
+                yield node
+
     def conjuncts(self) -> Iterator[Typed]:
         """The tests that must all hold for this one to hold."""
         seen, waiting = set(), [self]

@@ -1,0 +1,56 @@
+"""Writes that the model could claim without making them, or make twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...expr.claims import holds_without_calls
+from ...expr.parse import member
+from ...plan.checked import CheckedStage, CheckedUse
+from ...util.diagnostics import Finding
+from .reading import at_tool, claims_of, explored, written_by_guard
+
+
+def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
+    """A write is accounted for by a test that can fail when it was not made, or by the guard's own report of it."""
+    tests = claims_of([*stage.ensure.values(), *stage.answer_ensure.values()])
+    reported = frozenset[str]().union(*(value.free for value in written_by_guard(stage)))
+    for name, use in stage.uses.items():
+        if not use.tool.is_write or use.spec.max_calls == 0 or name in explored(stage) or f"calls.{name}" in reported:
+            continue
+        if all(holds_without_calls(test, name) for test in tests if f"calls.{name}" in test.free):
+            message = f"no rule accounts for the calls to `{name}`, so the model could claim a write that it never made"
+            made = f"{member('calls', name)}[*].args.{_likely_key(use)}"
+            help = (
+                f"add an `ensure` rule that compares `{made}` with what must be written or with a field of `output`, "
+                f"or leave the calls to the model with `unchecked: [calls.{name}]`"
+            )
+            yield at_tool(stage, name, "unchecked-write", message, help)
+
+
+def missing_once_per(stage: CheckedStage) -> Iterator[Finding]:
+    """On a second attempt the guard cannot tell a new write from an earlier one in other words, so it asks."""
+    if not (stage.spec.repairs or (stage.is_program and stage.spec.budget.programs > 1)):
+        return
+    for name, use in stage.uses.items():
+        if _may_differ_unasked(use) and use.once_per is None:
+            second_attempt = "a program is replaced" if stage.is_program else "the stage is sent back"
+            message = f"`{name}` has no `once_per`, so once {second_attempt}, any new call to it will wait for approval"
+            help = (
+                f"say what makes two writes the same, as in `once_per: args.{_likely_key(use)}`, "
+                "or give the tool `repeatable: true` if repeats do no harm"
+            )
+            yield at_tool(stage, name, "missing-once-per", message, help)
+
+
+def _may_differ_unasked(use: CheckedUse) -> bool:
+    """Whether a write can run without approval, and can be followed by one with other arguments."""
+    tool = use.tool
+    if not tool.is_write or tool.spec.repeatable or tool.spec.runs_unasked or use.approval is True:
+        return False
+    return use.spec.max_calls not in (0, 1) and bool(tool.offered.type.fields or tool.offered.type.rest)
+
+
+def _likely_key(use: CheckedUse) -> str:
+    names = [name for name in use.tool.offered.type.fields or () if name.isidentifier()]
+    return next((name for name in names if name.lower().endswith("id")), names[0] if names else "<name>")
