@@ -40,6 +40,8 @@ def warned(code, *rules, args="{id: string}", allow="true"):
         "sum(calls.t[*].result.n) <= input.most",
         "len(unique(seen)) == len(calls.t)",
         "len(errors.t) == 0",
+        "seen + [null] == [null] + [string(c.result.n) for c in calls.t]",
+        "last(calls.t[*].result.ok, default=true)",
         "len([id for id in seen if id not in input.ids]) == 0",
         "all(sum(c.args.id == id for c in calls.t) <= 1 for id in input.ids)",
         "len(calls.t) == 0 or calls.t[0].args.id in input.ids",
@@ -63,6 +65,8 @@ def test_a_rule_that_holds_with_no_calls_is_no_coverage(rule):
         "same(seen + errors.t[*].args.id, input.ids)",
         "len(calls.t) >= len(input.ids)",
         "len(calls.t) == 1",
+        "every_page(seen, [string(c.result.n) if c.result.ok else null for c in calls.t])",
+        "output.total == last(calls.t[*].result.n)",
         "output.total == calls.t[0].result.n",
         f"{IDS} and all(r.id in seen for r in output.rows)",
         "output.count == len(input.ids) and output.count == len(calls.t)",
@@ -99,16 +103,16 @@ def test_only_what_a_test_settles_is_grounded(rule, loose):
     [
         ("limit: integer | null", "true", ["limit"]),
         ("limit: integer | null", "args.limit == null", []),
-        ("filter: Filter", "true", ["filter.state"]),
-        ("filter: Filter", "args.filter.state == null", []),
+        ("filter: Filter", "true", ["filter"]),
+        ("filter: Filter", "args.filter.state == null", ["filter.from"]),
         ("filter?: Filter", "true", ["filter"]),
         ("filter?: Filter", "args.filter == null", []),
         ("filter?: Filter", "args.filter.from > '2027-01-01'", ["filter.state"]),
-        ("filters: list<Filter>", "len(args.filters) == 1", ["filters[*].state"]),
-        ("filters: list<Filter>", "all(v == null for v in args.filters[*].state)", []),
+        ("filters: list<Filter>", "len(args.filters) == 1", ["filters[*].from", "filters[*].state"]),
+        ("filters: list<Filter>", "all(v == null for v in args.filters[*].state)", ["filters[*].from"]),
     ],
 )
-def test_an_optional_argument_is_found_at_any_depth(more, allow, unread):
+def test_an_unread_argument_is_found_at_any_depth(more, allow, unread):
     assert warned("unconstrained-argument", COVERED, args=f"{{id: string, {more}}}", allow=allow) == unread
 
 
@@ -135,4 +139,169 @@ def test_a_required_argument_that_matters_needs_a_rule(search, pay, cents, about
         tools: {{search: {{{search}}}, pay: {{{pay}}}}}
         ensure: {{searched: 'calls.search[0].result > 0'}}
     """).warnings
-    assert [each.message.split("`")[1] for each in found] == about
+    assert [each.message.split("`")[1] for each in found if each.code == "unconstrained-argument"] == about
+
+
+TOOLS = """
+input: {ids: list<string>, customer: string, limit: integer}
+tools:
+  find:
+    effect: read
+    args: {customer_id: string, api: enum<v2>}
+    returns: {id: string, orders: list<string>, cents: integer}
+  order: {effect: read, args: {id: string}, returns: {cents: integer}}
+  page: {effect: read, args: {cursor?: string, limit: integer}, returns: {cents: integer, next: string | null}}
+  pay: {effect: write, args: {id: string}, returns: string}
+  ping: {effect: write, args: {id: string}, returns: string, repeatable: true}
+"""
+PAID = "same(calls.pay[*].args.id, input.ids)"
+READ = "same(calls.order[*].args.id, input.ids)"
+SUMMED = "output.cents == sum(calls.order[*].result.cents)"
+
+
+def stage(tools, *rules, mode="direct", **more):
+    return {
+        "mode": mode,
+        "goal": "Go.",
+        "tools": tools,
+        "ensure": {f"r{n}": each for n, each in enumerate(rules)},
+    } | more
+
+
+def warnings_of(**stages):
+    return contract(f"{TOOLS}stages: {json.dumps(stages)}").warnings
+
+
+def codes_of(*args, **more):
+    return [each.code for each in warnings_of(s=stage(*args, **more))]
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_tied"),
+    [
+        ("calls.find[0].result.cents > 0", False),
+        ("calls.find[0].result.id != input.customer", False),
+        ("calls.find[0].result.id == calls.find[-1].result.id", False),
+        ("calls.find[0].args.customer_id == input.customer", True),
+        ("calls.find[0].result.id == input.customer", True),
+        ("{c.args.customer_id: c.result.cents for c in calls.find}[input.customer] > 0", True),
+    ],
+)
+def test_a_required_argument_of_a_read_must_be_tied_down(rule, is_tied):
+    assert codes_of(["find"], rule) == ([] if is_tied else ["unconstrained-argument"])
+
+
+def test_a_read_that_permits_a_write_needs_its_arguments_tied_but_no_coverage():
+    def codes(allow):
+        pay = {"allow": allow, "in_program": True}
+        return codes_of({"order": None, "pay": pay}, PAID, mode="program", output={"ok": "boolean"}, unchecked=["ok"])
+
+    assert codes("calls.order[-1].result.cents > 0") == ["unconstrained-argument"]
+    assert codes("any(c.args.id == args.id and c.result.cents > 0 for c in calls.order)") == []
+
+
+def test_the_size_of_a_page_is_free_when_every_cursor_is_followed():
+    assert codes_of(["page"], "every_page(calls.page[*].args.cursor, calls.page[*].result.next)") == []
+
+
+def test_two_reads_that_only_cover_each_other_get_one_warning_about_the_first():
+    tools = {"find": {"allow": "args.customer_id == input.customer"}, "order": None}
+    follows = "same(calls.order[*].args.id, calls.find[*].result.orders[*])"
+    [found] = warnings_of(s=stage(tools, follows))
+    assert (found.code, found.message.split("`")[1]) == ("unchecked-coverage", "find")
+    assert codes_of(tools, follows, "len(calls.find) == 1") == []
+
+
+def test_calls_that_are_left_to_the_model_are_not_warned_of():
+    rule = "all(c.result.cents > 0 for c in calls.order)"
+    assert set(codes_of(["order", "pay"], rule)) == {"unchecked-coverage", "unconstrained-argument", "unchecked-write"}
+    assert codes_of(["order", "pay"], rule, unchecked=["calls.order", "calls.pay"]) == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "accounts"),
+    [
+        ("true", False),
+        ("all(c.args.id in input.ids for c in calls.pay)", False),
+        ("len(calls.pay) <= 3 and len(errors.pay) == 0", False),
+        ("mentions(answer, calls.pay[*].result)", False),
+        (PAID, True),
+        ("len(calls.pay) == 1", True),
+        ("len(calls.pay) > 0 or not mentions(answer, 'paid')", True),
+    ],
+)
+def test_a_write_needs_a_rule_that_notices_its_absence(rule, accounts):
+    assert codes_of(["pay"], rule) == ([] if accounts else ["unchecked-write"])
+
+
+def test_a_write_that_the_output_reports_is_accounted_for():
+    assert codes_of(["pay"], "same(output.paid, calls.pay[*].args.id)", output={"paid": "list<string>"}) == []
+
+
+@pytest.mark.parametrize(
+    ("use", "more", "warns"),
+    [
+        ({"approval": "never"}, {}, True),
+        ({"approval": "args.id == 'a'"}, {}, True),
+        ({"approval": "never", "in_program": True}, {"mode": "program", "repairs": 0}, True),
+        (
+            {"approval": "never", "in_program": True},
+            {"mode": "program", "repairs": 0, "budget": {"programs": 1}},
+            False,
+        ),
+        ({"approval": "never"}, {"repairs": 0}, False),
+        ({"approval": "never", "once_per": "args.id"}, {}, False),
+        ({"approval": "never", "max_calls": 1}, {}, False),
+        ({}, {}, False),
+    ],
+)
+def test_an_unasked_write_needs_once_per_where_there_can_be_a_second_attempt(use, more, warns):
+    found = codes_of({"pay": use}, PAID, "output.n == len(calls.pay)", output={"n": "integer"}, **more)
+    assert found == (["missing-once-per"] if warns else [])
+
+
+def test_a_repeatable_write_needs_no_once_per():
+    assert codes_of({"ping": {"approval": "never"}}, "len(calls.ping) == 2") == []
+
+
+@pytest.mark.parametrize(
+    ("mode", "use", "rule", "warns"),
+    [
+        ("program", {}, "output.n == len(errors.order)", True),
+        ("direct", {"tolerate": 0}, "output.n == len(errors.order)", True),
+        ("direct", {}, "output.n == len(errors.order)", False),
+        ("program", {"tolerate": 2}, "output.n == len(errors.order)", False),
+        ("program", {"approval": "always"}, "output.n == len(errors.order)", False),
+        ("program", {}, "output.n == len(input.ids) and len(errors.order) == 0", False),
+    ],
+)
+def test_a_rule_about_errors_needs_errors_to_be_possible(mode, use, rule, warns):
+    found = codes_of({"order": use}, READ, rule, mode=mode, output={"n": "integer"})
+    assert found == (["unreachable-error-rule"] if warns else [])
+
+
+CENTS = {"output": {"cents": "integer"}}
+CAPPED = "output.cents <= input.limit"
+OWN = {"find": {"allow": "args.customer_id == input.customer"}}
+
+
+@pytest.mark.parametrize(
+    ("fallback", "gap"),
+    [
+        (stage(["order"], **CENTS, unchecked=["cents"]), "no rule there checks `cents`"),
+        (stage(["order"], READ, SUMMED, **CENTS), "no rule like `r2`"),
+        (stage(["order"]), "no rule like `r0`"),
+        (stage({"pay": {"approval": "never", "once_per": "args.id"}}, PAID), "`pay` with no `allow`"),
+        (stage(["order"], READ, f"{SUMMED} and input.limit >= output.cents", **CENTS), None),
+        (stage(OWN, "output.cents == calls.find[0].result.cents", CAPPED, **CENTS), None),
+        (stage(["order"], unchecked=["calls.order"]), None),
+        (stage([], output={"apology": "string"}, unchecked=["apology"]), None),
+        (stage([]), None),
+    ],
+)
+def test_a_fallback_must_check_what_it_shares_with_the_failed_stage(fallback, gap):
+    tools = {"order": None, "pay": {"allow": "args.id in input.ids"}}
+    first = stage(tools, READ, SUMMED, CAPPED, PAID, **CENTS, on_failure="second")
+    found = warnings_of(first=first, second=fallback)
+    assert [(each.code, gap in each.message) for each in found if gap] == ([("weak-fallback", True)] if gap else [])
+    assert gap or found == ()

@@ -61,6 +61,9 @@ def beyond_signature(call: Node, written: Sequence[Node], arguments: Sequence[Ty
                 yield from mismatches(call, *map(types.without_null, (given[0].element(), other)))
         case "days_between":
             yield from mismatches(call, *given)
+        case "hours_between":
+            for each in given:
+                yield from mismatches(call, types.DATETIME, each)
         case "get":
             yield from mismatches(call, given[0].key or STRING, given[1])
         case "min" | "max" | "sorted":

@@ -6,13 +6,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..schema.validate import matcher
 from . import arithmetic
 from .lookup import KeyIndex
 from .tolerance import rounded
 from .values import EvaluationError, Keyer, Table, day, equal, instant, kind_of, named, plain
+
+if TYPE_CHECKING:
+    from .grounding import Sources
 
 
 def key_set(key: Keyer, values: Iterable[Any]) -> KeyIndex:
@@ -46,6 +49,12 @@ def _surplus(keys: list[Any], others: list[Any]) -> list[int]:
     return surplus
 
 
+def sources(values: Any) -> Sources:
+    from .grounding import Sources  # Slow to import, and few contracts need it to compile.
+
+    return Sources(plain(values))
+
+
 def close(a: float, b: float, tolerance: float = 1e-9) -> bool:
     return bool(rounded(arithmetic.absolute(arithmetic.subtract(a, b))) <= rounded(tolerance))
 
@@ -55,6 +64,12 @@ def truths(values: Iterable[Any]) -> Iterable[bool]:
         if type(value) is not bool:
             raise EvaluationError(f"expected true or false, found {kind_of(value)}")
         yield value
+
+
+def last(values: Sequence[Any], *default: Any) -> Any:
+    if not values and not default:
+        raise EvaluationError("`last` was given an empty list")
+    return (values or default)[-1]
 
 
 def unique(key: Keyer, values: Sequence[Any]) -> list[Any]:
@@ -114,6 +129,10 @@ def days_between(start: str, end: str) -> float:
     if len(start) == len("2027-01-31"):
         return (day(end) - day(start)).days
     return _elapsed(start, end, timedelta(days=1))
+
+
+def hours_between(start: str, end: str) -> float:
+    return _elapsed(start, end, timedelta(hours=1))
 
 
 def _elapsed(start: str, end: str, unit: timedelta) -> float:

@@ -194,7 +194,9 @@ class Checker:
             return self._fail(label, "unknown-field", f"`{subject.text}` has no field `{name}`", help)
         if subject.type.key and not subject.type.fields:
             self._comparable(label, subject.type.key, types.of_constant(name, literal=True))
-            return replace(self._typed(node, type, [subject, self._literal(label)]), kind="index")
+            return replace(
+                self._typed(node, type, [subject, self._literal(label)], _keys_read(subject.type)), kind="index"
+            )
         return self._typed(node, type, [subject], value=name)
 
     def _check_hyphens(self, node: Node, names: Collection[str]) -> None:
@@ -211,13 +213,13 @@ class Checker:
         if "object" in whole.kinds or whole.loose:
             if not whole.may_be("list"):
                 self._comparable(node.children[1], whole.key or STRING, index.type)
-            return self._typed(node, join(whole.any_field(), whole.element()), children, reads)
+            return self._typed(node, join(whole.any_field(), whole.element()), children, reads | _keys_read(whole))
         if not self._expect(node.children[0], subject, _SEQUENCE):
             return self._typed(node, ERROR, children)
         self._expect(node.children[1], index, A_NUMBER)
         type = whole.element() if whole.item else STRING.from_(*whole.origins)
         if index.kind == "literal" and isinstance(index.value, int):
-            reads |= steps(whole, POSITION)
+            reads |= _needed_for_an_item(subject)
             type = functions.part(whole, index.value) if whole.parts else type
         return self._typed(node, type, children, reads)
 
@@ -342,9 +344,25 @@ class Checker:
         given = [child.type for child in children]
         type = function.result if isinstance(function.result, Type) else function.result(*given)
         reads = steps(given[0], SIZE) if function.rearranges else origins(children)
+        if node.value == "last" and len(children) == 1:
+            reads = _needed_for_an_item(children[0])
         if node.value == "len" and not given[0].may_be("list", "object"):
             reads = origins(children)
         return replace(self._built(node, type, children), reads=reads.union(*(each.reads for each in children)))
+
+
+def _needed_for_an_item(values: Typed) -> frozenset[Origin]:
+    """The lists that cannot be empty if an item is taken from this one: itself, and those that it loops over."""
+    needed = steps(values.type, POSITION)
+    while values.kind in ("let", "comprehension"):
+        values = values.children[0] if values.kind == "let" else values.children[1].children[0]
+        needed |= steps(values.type, POSITION)
+    return needed
+
+
+def _keys_read(mapping: Type) -> frozenset[Origin]:
+    """A lookup in a map that a rule has built reads whatever its keys were made from."""
+    return mapping.key.all_origins() if mapping.key else frozenset()
 
 
 _SEQUENCE = Expected("list or string", ("list", *TEXTS))

@@ -101,7 +101,7 @@ class _Emptied:
                 return 0
             case "slice", _, [[], *_]:
                 return []
-            case "call", _, [[], *_] if FUNCTIONS[node.value].rearranges:
+            case "call", name, [[], *_] if FUNCTIONS[name].rearranges and name != "last":
                 return []
         return _UNKNOWN
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from .bodies import difference, key_set
+from .bodies import difference, key_set, sources
 from .evaluate import FAULTS, Scope, build, call_keyer, generator
 from .mentions import Text
 from .paging import paging_fault
@@ -84,6 +84,9 @@ def _call(node: Typed, scope: Scope, outcome: bool) -> Iterator[Fact]:
         yield Fact(f"{quoted(node)} is {shown(outcome)}", (node,))
     elif node.value in ("same", "subset", "mentions") and not outcome:
         yield from _differences(node, scope)
+    elif node.value == "grounded" and not outcome:
+        text, values = (_value(child, scope) for child in node.children)
+        yield Fact(f"{quoted(first)} has no source for {shown(sources(values).ungrounded(text))}", node.children)
     elif node.value == "every_page" and not outcome:
         fault = paging_fault(call_keyer(node), *(_value(child, scope) for child in node.children))
         yield Fact(str(fault), node.children)

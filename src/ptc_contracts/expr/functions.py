@@ -50,6 +50,7 @@ SORTABLE = Expected("number, string, date or tuple", (*types.NUMBERS, *types.TEX
 _WHOLE = Expected("integer", ("integer",), (int,))
 _FLAG = Expected("boolean", ("boolean",), (bool,))
 _MOMENT = Expected("date or datetime", A_TEXT.kinds, (str,))
+_INSTANT = Expected("datetime", ("string", "datetime"), (str,))
 _SIZED = Expected("list, map or string", ("list", "object", *types.TEXTS), (list, tuple, dict, str))
 _ADDENDS = _list(Expected("number", ("integer", "number", "boolean")))
 _KEY = Expected("string, number or tuple", (*SORTABLE.kinds, "boolean"))
@@ -173,6 +174,13 @@ FUNCTIONS: dict[str, Function] = {
         rearranges=True,
     ),
     "reversed": Function({"values": A_LIST}, _same_list, lambda v: [*reversed(v)], "Last to first.", rearranges=True),
+    "last": Function(
+        {"values": A_LIST, "default?": ANYTHING},
+        lambda values, default=types.NEVER: join(values.element(), default),
+        bodies.last,
+        "The last item, such as the latest result. An empty list is an error, unless there is a `default`.",
+        rearranges=True,
+    ),
     "unique": Function(
         {"values": A_LIST}, _same_list, bodies.unique, "The first of each value.", keyed=_element, rearranges=True
     ),
@@ -280,6 +288,14 @@ FUNCTIONS: dict[str, Function] = {
         "Whether the text contains every value, as `answer.mention` tests it.",
         index=(0, lambda _, text: Text(text)),
     ),
+    "grounded": Function(
+        {"text": A_TEXT, "values": ANYTHING},
+        BOOLEAN,
+        lambda text, sources: not sources.ungrounded(text),
+        "Whether every number, date, id, URL and email address in the text comes from the values, or from arithmetic "
+        "that the text shows.",
+        index=(1, lambda _, values: bodies.sources(values)),
+    ),
     "startswith": Function({"text": A_TEXT, "prefix": A_TEXT}, BOOLEAN, str.startswith, "Tests a prefix."),
     "endswith": Function({"text": A_TEXT, "suffix": A_TEXT}, BOOLEAN, str.endswith, "Tests a suffix."),
     "lower": Function({"text": A_TEXT}, STRING, str.lower, "In lower case."),
@@ -300,7 +316,7 @@ FUNCTIONS: dict[str, Function] = {
         {"value": _MOMENT}, DATE, lambda text: bodies.as_date(text).isoformat(), "The date, in a datetime's own offset."
     ),
     "datetime": Function(
-        {"text": Expected("string", ("string", "datetime"), (str,))},
+        {"text": replace(_INSTANT, name="string")},
         DATETIME,
         bodies.as_datetime,
         "The instant in a string. It needs an offset.",
@@ -310,6 +326,12 @@ FUNCTIONS: dict[str, Function] = {
         NUMBER,
         bodies.days_between,
         "Days from `start` to `end`: whole for dates, a fraction for datetimes, negative if `end` is earlier.",
+    ),
+    "hours_between": Function(
+        {"start": _INSTANT, "end": _INSTANT},
+        NUMBER,
+        bodies.hours_between,
+        "Hours from one datetime to another, negative if `end` is earlier.",
     ),
     "add_days": Function(
         {"date": Expected("date", ("date", "string"), (str,)), "days": _WHOLE},
