@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from .integrations.mcp.server import McpServer
+    from .integrations.openapi.server import OpenApi
     from .journal.base import Journal
     from .journal.locate import open_journal
     from .journal.memory import MemoryJournal
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .loop.timeline import Update
     from .result import Approval, Decided, Failure, Result, StageResult, Usage, Violation, Write
     from .runner.api import Stream, aresume, arun, resume, run, stream
+    from .runner.marks import read
     from .util.diagnostics import Diagnostic
     from .watch.client import result_of, wrap
     from .watch.verification import verify
@@ -46,6 +48,7 @@ __all__ = [
     "Loop",
     "McpServer",
     "MemoryJournal",
+    "OpenApi",
     "PtcError",
     "Result",
     "RunBusy",
@@ -62,6 +65,7 @@ __all__ = [
     "arun",
     "load",
     "open_journal",
+    "read",
     "result_of",
     "resume",
     "run",
@@ -75,6 +79,7 @@ _HOMES = {
     "errors": "ContractError ContractViolation InputError JournalError PtcError RunBusy "
     "ToolError TransientError UsageError",
     "integrations.mcp.server": "McpServer",
+    "integrations.openapi.server": "OpenApi",
     "journal.base": "Journal",
     "journal.locate": "open_journal",
     "journal.memory": "MemoryJournal",
@@ -83,6 +88,7 @@ _HOMES = {
     "watch.verification": "verify",
     "result": "Approval Decided Failure Result StageResult Usage Violation Write",
     "runner.api": "Stream aresume arun resume run stream",
+    "runner.marks": "read",
     "loop.timeline": "Update",
 }
 

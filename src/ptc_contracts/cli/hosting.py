@@ -13,8 +13,8 @@ from ..integrations.mcp import addresses
 from ..result import Result
 from ..runner.api import HostOptions
 from ..runner.drive import TransportName
+from . import apis, terminal
 from . import options as shared
-from . import terminal
 from .render import print_result
 
 
@@ -27,12 +27,13 @@ def add_handlers(parser: ArgumentParser) -> None:
         metavar="SERVER",
         help="run the other tools on an MCP server: 'COMMAND', a URL, CONFIG.json or CONFIG.json#NAME (repeatable)",
     )
+    apis.configure(parser)
 
 
 def handlers(options: Namespace) -> list[Any]:
-    """What `add_handlers` was given, as the `handlers` of a run. It is empty if neither option was."""
-    servers = [server for text in options.mcp for server in addresses.servers(text)]
-    return [options.handlers, *servers] if options.handlers else servers
+    """What `add_handlers` was given, as the `handlers` of a run. It is empty if none of its options was."""
+    python = [options.handlers] if options.handlers else []
+    return [*python, *(server for text in options.mcp for server in addresses.servers(text)), *apis.servers(options)]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -80,8 +81,10 @@ def _resume_command(options: Namespace, run_id: str) -> str:
     words = ["ptcc", "resume", run_id, *shared.journal_words(options)]
     words += ["--handlers", options.handlers] if options.handlers else []
     words += [word for text in options.mcp for word in ("--mcp", addresses.without_secrets(text))]
+    words += apis.printable_words(options)
     words += ["--transport", options.transport] if options.transport != "http" else []
-    return shlex.join(words + ["--no-prompt"] * options.no_prompt)
+    words += ["--no-prompt"] if options.no_prompt else []
+    return shlex.join(words)
 
 
 def _next_step(result: Result, command: str) -> str | None:

@@ -15,7 +15,8 @@ from ..importers.choices import Choices
 from ..importers.drift import FileChange
 from ..importers.importing import Imported, imported
 from ..importers.writing import escaped
-from ..plan.model import Tool
+from ..plan.model import DEFAULT_PROVIDER, Tool
+from ..providers import provider_named
 from ..schema.shape import Shape
 from ..util import jsondata
 from ..util.diagnostics import plural
@@ -77,9 +78,9 @@ def main(options: Namespace) -> int:
     choices = Choices(options.prefix, options.only, options.skip, None if options.check else options.prefer)
     done = imported(options.source, output, choices, options.sample, options.call)
     merge = done.merge
-    for id, why in merge.refused.items():
+    for id, reason in merge.refused.items():
         what = "error: cannot import" if merge.is_error(id) else "skipped"
-        print(escaped(f"{what} `{id}`: {why}"), file=sys.stderr)
+        print(escaped(f"{what} `{id}`: {reason}"), file=sys.stderr)
     if done.is_first and done.text is None:
         raise InputError("no tool was imported")
     if merge.is_unrelated and not (options.check or options.prefer):
@@ -134,7 +135,8 @@ def _remarks(done: Imported, loose: dict[str, str]) -> Iterator[str]:
 
 
 def _not_strict(tool: Tool) -> str | None:
-    return Shape(tool.parameters, from_model=True).wire.not_strict if tool.kind == "function" else None
+    dialect = provider_named(DEFAULT_PROVIDER).profile.dialect
+    return Shape(tool.parameters, from_model=True).wire(dialect).not_strict if tool.kind == "function" else None
 
 
 def _counts(changes: list[FileChange]) -> str:

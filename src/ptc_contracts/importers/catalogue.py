@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ..errors import InputError
-from ..providers.openai.variables import VARIABLE
+from ..plan.model import VARIABLE
 from ..util.jsondata import Json, dotted, leaves, show
 from .inference import as_schema
 from .repairs import Unusable, repaired

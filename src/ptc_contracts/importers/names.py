@@ -7,8 +7,7 @@ import re
 import unicodedata
 from collections.abc import Container
 
-from ..plan.model import STAGE_INPUT
-from ..providers.openai.tools import TOOL_NAME
+from ..plan.model import STAGE_INPUT, TOOL_NAME
 
 _LONGEST, _DIGITS = 64, 6
 

@@ -88,12 +88,11 @@ class _Components:
 
 class _SharedSpeller(Speller):
     def __init__(self, document: Json, prefix: str) -> None:
-        super().__init__({}, "", {}, is_result=True)
+        self._names_in_use: Json = {}
+        super().__init__({}, "", self._names_in_use, is_result=True)
         self._document, self._prefix, self._components = document, prefix, _Components(document)
         self._budget = float("inf")  # A reference is never written out.
         self._reserved: dict[tuple[str, bool], str] = {}
-        self._taken.maps.append(reserved := {})
-        self._names_in_use = reserved
         for ref in self._components.refs:  # These come first, so that no other type takes a component's name.
             self._name_of(ref, is_input=False)
         self._waiting: deque[tuple[str, str, bool]] = deque()

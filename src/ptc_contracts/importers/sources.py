@@ -40,7 +40,7 @@ def opened(text: str) -> Iterator[Source]:
         yield Source(_read(text))
         return
     if is_url(text) and re.search(r"(?i)(openapi|swagger)[^/]*\.(json|ya?ml)$", text):
-        raise UsageError("an OpenAPI description is read from a file; download it, and name the file")
+        raise UsageError(document.NOT_FETCHED)
     [server] = addresses.servers(text)
     stack = AsyncExitStack()
     session = block_on(lambda: _connect(server, stack))

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from ...util.diagnostics import listing
 from ...util.jsondata import Json
 from .document import Unsupported, followed, mapping, sequence
-from .flatten import NULL, as_reference, flattened, options
+from .flatten import NULL, as_reference, flattened, is_nullable, options
 from .parameters import Parameter, parameter
 
 Encoding = Literal["json", "form", "multipart", "text"]
@@ -23,6 +23,7 @@ _ENCODINGS: dict[Encoding, re.Pattern[str]] = {
     "text": re.compile(r"(?i)text/(?!event-stream)|application/([\w.+-]*[+-])?(xml|yaml|ndjson|jsonl|jwt|graphql)\b"),
 }
 """The preferred one is first."""
+_OTHER_FIELDS = ("additionalProperties", "patternProperties", "discriminator")
 _TEXT: Json = {"type": "string"}
 
 
@@ -70,10 +71,12 @@ def body(document: Json, method: str, operation: Json, declared: list[Json], tak
         "styles": {
             name: parameter(mapping(each) | {"name": name, "in": "query"}, "swagger" in document)
             for name, each in mapping(media.get("encoding")).items()
+            if mapping(each).keys() & {"style", "explode", "in"}
         },
     }
     fields = {name: each for name, each in fields.items() if flattened(each, document).get("readOnly") is not True}
-    if not fields or mapping(flat.get("additionalProperties")) or any(name in taken for name in fields):
+    has_other_fields = any(flat.get(key) not in (None, True, False, {}) for key in _OTHER_FIELDS)
+    if not fields or has_other_fields or any(name in taken for name in fields):
         name = "body"
         while name in taken:
             name = f"request_{name}"
@@ -84,7 +87,8 @@ def body(document: Json, method: str, operation: Json, declared: list[Json], tak
     # In a form null cannot be written, and in a new record it has nothing to clear.
     nullable = [name for name, each in fields.items() if name not in required and NULL in options(each)]
     absent = {name: {"default": None} | fields[name] for name in nullable if is_form or method == "POST"}
-    reference = None if absent else (as_reference(schema) or {}).get("$ref")
+    is_plain = not absent and not is_nullable(flat) and flat.get("type", "object") == "object"
+    reference = (as_reference(schema) or {}).get("$ref") if is_plain else None
     return Body(**common, arguments=fields | absent, required=required, reference=reference)
 
 

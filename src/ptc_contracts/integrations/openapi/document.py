@@ -13,6 +13,8 @@ from ...util import limits
 from ...util.files import read_json, read_text
 from ...util.jsondata import Json, show
 
+NOT_FETCHED = "an OpenAPI description is read from a file, not fetched; download it, and name the file"
+
 
 class Unsupported(Exception):
     """An operation cannot be a tool. The message says why."""

@@ -102,12 +102,10 @@ def _listed(document: Json, skipped: dict[str, str]) -> Iterator[_Listed]:
 def _names(listed: list[_Listed]) -> list[str]:
     """No operation keeps a name that two claim. So a new operation can never take over the calls of an old one."""
     names = [each.id or each.route_name for each in listed]
-    for longer in (
-        lambda each: f"{each.id}_{each.route_name}".lstrip("_"),
-        lambda each: f"{each.method.upper()} {each.path}",
-    ):
+    with_route = [f"{each.id}_{each.route_name}".lstrip("_") for each in listed]
+    for others in (with_route, [f"{each.method.upper()} {each.path}" for each in listed]):
         counts = Counter(names)
-        names = [name if counts[name] == 1 else longer(each) for name, each in zip(names, listed, strict=True)]
+        names = [name if counts[name] == 1 else other for name, other in zip(names, others, strict=True)]
     return names
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from ...util.jsondata import Json
 from .document import Unsupported, mapping
 
+Place = Literal["path", "query", "header"]
 VARIABLE = re.compile(r"\{([^{}]+)\}")
 """A parameter's place in a path."""
 _SET_BY_HTTP = re.compile(
@@ -27,7 +28,7 @@ _NOT_SCHEMA = ("name", "in", "required", "collectionFormat", "allowEmptyValue")
 
 class Parameter(Struct, frozen=True, kw_only=True):
     name: str
-    place: Literal["path", "query", "header"]
+    place: Place
     schema: Json = field(default_factory=dict)
     is_required: bool = False
     style: str = "form"
@@ -70,7 +71,7 @@ class ParameterReader:
                 continue
             if place == "header" and re.search(r"(?i)idempoten", name):
                 inputs.key_header = name
-            elif (place, name.lower()) in self._credentials or (place == "header" and _HOSTS_OWN.search(name)):
+            elif (place, name.lower()) in self._credentials or (place == "header" and is_hosts_own(name)):
                 if place == "header" and written.get("required") is True:
                     inputs.host_headers.append(name)
             else:
@@ -81,8 +82,16 @@ class ParameterReader:
         return inputs
 
 
+def is_hosts_own(header: str) -> bool:
+    return bool(_HOSTS_OWN.search(header))
+
+
+def is_header_text(value: str) -> bool:
+    return value.isascii() and value.isprintable()
+
+
 def parameter(written: Json, is_swagger: bool) -> Parameter:
-    place = written["in"] if written["in"] in ("path", "header") else "query"
+    place: Place = written["in"] if written["in"] in ("path", "header") else "query"
     content = mapping(next(iter(mapping(written.get("content")).values()), None))
     schema = written.get("schema", content.get("schema"))
     if not isinstance(schema, dict):  # Swagger 2 writes the schema's keywords in the parameter itself.
