@@ -20,10 +20,7 @@ async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
     if isinstance(source, Journal) and not source.blocks:
         return work()
     outcome: asyncio.Future[tuple[T, BaseException | None]] = asyncio.get_running_loop().create_future()
-    try:
-        Threads().submit_to_journal(work, lambda value, error: outcome.set_result((value, error)))
-    except NoThread:  # Blocking the loop for one commit does less harm than losing the commit.
-        return work()
+    Threads().submit_to_journal(work, lambda value, error: outcome.set_result((value, error)))
     cancelled = None
     while not outcome.done():
         try:
@@ -31,6 +28,8 @@ async def in_journal_thread(source: JournalSource, work: Callable[[], T]) -> T:
         except asyncio.CancelledError as error:
             cancelled = error
     value, failure = outcome.result()
+    if isinstance(failure, NoThread):  # Blocking the loop for one commit does less harm than losing the commit.
+        value, failure = work(), None
     if (raised := cancelled or failure) is not None:
         raise raised
     return value

@@ -14,14 +14,14 @@ import inspect
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any
 
 from ..errors import UsageError
-from .workers import WORKERS, Done, Job
+from .workers import WORKERS, Done, Job, Lane
 
 HANDLER_THREADS = 64
 """The default of `PTCC_THREADS`."""
@@ -39,17 +39,17 @@ class Threads:
         self._finished: deque[tuple[Done, Any, BaseException | None]] = deque()
         self._delivering = False
         self._handlers: set[Job] = set()
-        self._most_handlers = 0
+        self._most_handlers = _most_handlers()
 
     def submit(self, function: Callable[[], Any], done: Done) -> Job:
         """Start a call at once."""
-        job = self._job(function, copy_context(), done, "unlimited", math.inf)
+        job = self._job(function, copy_context(), done, Lane("unlimited"), math.inf)
         WORKERS.add(job)
         return job
 
     def submit_to_journal(self, function: Callable[[], Any], done: Done) -> None:
-        """Raises `NoThread` rather than wait for a thread that a handler or a person is keeping."""
-        WORKERS.add(self._job(function, copy_context(), done, "journals", JOURNAL_THREADS), may_wait=False)
+        """The call fails with `NoThread` rather than wait for a thread that a handler or a person is keeping."""
+        WORKERS.add(self._job(function, copy_context(), done, Lane("journals", borrows=False), JOURNAL_THREADS))
 
     def submit_handler(
         self, function: Callable[[], Any], done: Done, *, concurrency: int = 1, is_write: bool = False
@@ -64,10 +64,9 @@ class Threads:
             self._handlers.discard(job)
             done(value, error)
 
-        self._most_handlers = self._most_handlers or _most_handlers()
         context, depth = copy_context(), _depth.get()
         context.run(_depth.set, depth + 1)
-        job = self._job(function, context, finish, ("handlers", depth), max(self._most_handlers, concurrency))
+        job = self._job(function, context, finish, Lane("handlers", depth), max(self._most_handlers, concurrency))
         self._handlers.add(job)
         WORKERS.add(job, first=is_write)
         return job
@@ -107,7 +106,7 @@ class Threads:
             raise error
         return value
 
-    def _job(self, function: Callable[[], Any], context: Context, done: Done, lane: Hashable, limit: float) -> Job:
+    def _job(self, function: Callable[[], Any], context: Context, done: Done, lane: Lane, limit: float) -> Job:
         return Job(function, context, partial(self._hand_back, done), lane, limit)
 
     def _hand_back(self, done: Done, value: Any, error: BaseException | None) -> None:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Hashable
+from collections import defaultdict, deque
+from collections.abc import Callable
 from contextvars import Context
 from queue import Empty, SimpleQueue
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..errors import UsageError
 from . import forks
@@ -28,12 +28,19 @@ class NoThread(UsageError):
         super().__init__("the system refuses to start another thread; raise its limit, or drive fewer runs at once")
 
 
+class Lane(NamedTuple):
+    name: str
+    depth: int = 0
+    borrows: bool = True
+    """If the system refuses a thread, whether a job waits for one that another lane is using, rather than fail."""
+
+
 class Job:
     """A function to call in a context. `done` is given its value or its exception, on any thread."""
 
     __slots__ = ("context", "done", "function", "lane", "limit", "started_at", "state")
 
-    def __init__(self, function: Callable[[], Any], context: Context, done: Done, lane: Hashable, limit: float) -> None:
+    def __init__(self, function: Callable[[], Any], context: Context, done: Done, lane: Lane, limit: float) -> None:
         self.function, self.context, self.done, self.lane = function, context, done, lane
         self.limit = limit
         """The job starts only while fewer than this many of its lane's jobs are running."""
@@ -53,7 +60,9 @@ class Job:
         WORKERS.abandon(self)
 
 
-class _Lane:
+class _Traffic:
+    """The jobs of one lane."""
+
     def __init__(self) -> None:
         self.queue: deque[Job] = deque()
         self.running = 0
@@ -68,23 +77,19 @@ class Workers:
 
     def after_fork(self) -> None:
         self._mutex = threading.Lock()
-        self._lanes: dict[Hashable, _Lane] = {}
+        self._lanes: defaultdict[Lane, _Traffic] = defaultdict(_Traffic)
         self._ready: SimpleQueue[Job] = SimpleQueue()
         """Jobs that have been promised a thread."""
         self._idle = 0
 
-    def add(self, job: Job, *, first: bool = False, may_wait: bool = True) -> None:
-        """If the system refuses a thread, the job waits for another lane's, unless it may not; then it raises."""
+    def add(self, job: Job, *, first: bool = False) -> None:
         with self._mutex:
-            lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane())
+            queue = self._lanes[job.lane].queue
             if first:
-                lane.queue.appendleft(job)
+                queue.appendleft(job)
             else:
-                lane.queue.append(job)
+                queue.append(job)
             self._dispatch()
-            if job.state == "queued" and not lane.running and not may_wait:
-                job.state = "over"
-                raise NoThread
 
     def withdraw(self, job: Job) -> bool:
         with self._mutex:
@@ -103,19 +108,19 @@ class Workers:
         self._dispatch()
 
     def _dispatch(self) -> None:
-        for lane in self._lanes.values():
-            while lane.queue:
-                job = lane.queue[0]
+        for lane, traffic in self._lanes.items():
+            while traffic.queue:
+                job = traffic.queue[0]
                 if job.state == "over":
-                    lane.queue.popleft()
-                elif lane.running >= job.limit:
+                    traffic.queue.popleft()
+                elif traffic.running >= job.limit:
                     break
                 elif self._reserve_thread():
                     job.state, job.started_at = "running", time.monotonic()
-                    lane.running += 1
-                    self._ready.put(lane.queue.popleft())
-                elif any(each.running for each in self._lanes.values()):
-                    return  # The next job to end frees a thread.
+                    traffic.running += 1
+                    self._ready.put(traffic.queue.popleft())
+                elif traffic.running or (lane.borrows and any(each.running for each in self._lanes.values())):
+                    break  # The next job to end frees a thread.
                 else:
                     job.state = "over"
                     job.done(None, NoThread())

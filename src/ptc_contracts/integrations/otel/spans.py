@@ -1,7 +1,7 @@
 """One run's updates as spans.
 
 Updates can come late, since reads share a commit, so every time is the one on record and not the time of arrival.
-An update's message may quote the run's data, and is used only through `_content`.
+An update's message may quote the run's data, and is used only if `content` is set.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from ...util.jsondata import Json
 from .meters import TOKENS, Meters
 
 
-class _Open(Struct):
+class _OpenSpan(Struct):
     span: Span
     began: float
     labels: Json
@@ -36,11 +36,11 @@ class Spans:
     def __init__(self, tracer: Tracer, meters: Meters, content: bool, loop: Loop, past: Sequence[Update]) -> None:
         self._tracer, self._meters, self._shows_content, self._loop = tracer, meters, content, loop
         self._name = loop.contract.plan.name
-        self._run: _Open | None = None
-        self._stage: _Open | None = None
-        self._program: _Open | None = None
-        self._request: _Open | None = None
-        self._calls: dict[tuple[str, int], _Open] = {}
+        self._run: _OpenSpan | None = None
+        self._stage: _OpenSpan | None = None
+        self._program: _OpenSpan | None = None
+        self._request: _OpenSpan | None = None
+        self._calls: dict[tuple[str, int], _OpenSpan] = {}
         self._attempts: dict[str, int] = {}
         self._last_violation = "failure"
         """What a stage or run that does not pass is blamed on. A program's own report of failure is no violation."""
@@ -70,14 +70,16 @@ class Spans:
 
     # Opening and ending
 
-    def _open(self, name: str, parent: _Open | None, at: float, labels: Json, timer: Histogram | None = None) -> _Open:
+    def _open(
+        self, name: str, parent: _OpenSpan | None, at: float, labels: Json, timer: Histogram | None = None
+    ) -> _OpenSpan:
         within = trace.set_span_in_context(parent.span) if parent else None
         kind = SpanKind.CLIENT if "gen_ai.provider.name" in labels else SpanKind.INTERNAL
-        return _Open(
+        return _OpenSpan(
             self._tracer.start_span(name, within, kind, labels, start_time=_nanoseconds(at)), at, labels, timer
         )
 
-    def _end(self, opened: _Open | None, at: float, error: str | None = None) -> None:
+    def _end(self, opened: _OpenSpan | None, at: float, error: str | None = None) -> None:
         if opened is None:
             return
         at, failed = max(at, opened.began), {"error.type": error} if error else {}
@@ -107,9 +109,13 @@ class Spans:
             return {}
         return {name: jsondata.as_text(value) for name, value in values.items()}
 
+    def _message(self, update: Update) -> Json:
+        """A violation may quote a hosted tool's error, which has not been redacted as a handler's has."""
+        return {"ptc.message": self._loop.censor(update.message)} if self._shows_content else {}
+
     def _event(self, name: str, update: Update, attributes: Json) -> None:
         if within := self._stage or self._run:
-            attributes = attributes | self._content({"ptc.message": update.message})
+            attributes = attributes | self._message(update)
             within.span.add_event(name, attributes, _nanoseconds(update.at))
 
     # The run and its stages
@@ -143,7 +149,8 @@ class Spans:
         if self._request:  # It was asked for again before it was sent.
             return
         model = self._loop.setup.requests[update.stage]["model"]
-        labels = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": model}
+        provider = self._loop.provider.name
+        labels = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": provider, "gen_ai.request.model": model}
         began = update.at + update.data["delay"]
         self._request = self._open(f"chat {model}", self._stage, began, labels, self._meters.request_time)
 
@@ -174,7 +181,7 @@ class Spans:
 
     # Calls
 
-    def _call(self, id: str, tool: str, attempt: int, at: float) -> _Open:
+    def _call(self, id: str, tool: str, attempt: int, at: float) -> _OpenSpan:
         """Its handler may start before its update comes, or after."""
         if (id, attempt) not in self._calls:
             labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.type": "function"}
@@ -193,7 +200,7 @@ class Spans:
 
     _on_retry = _on_call
 
-    def _settled(self, id: str) -> _Open | None:
+    def _settled(self, id: str) -> _OpenSpan | None:
         return self._calls.pop((id, self._attempts.pop(id, 0)), None)
 
     def _on_result(self, update: Update) -> None:
@@ -207,7 +214,7 @@ class Spans:
         else:
             opened, self._request = self._request, None
         if opened:
-            opened.span.set_attributes(self._content({"ptc.message": update.message}))
+            opened.span.set_attributes(self._message(update))
             self._end(opened, update.at, update.data["code"])
 
     def _on_hosted(self, update: Update) -> None:
