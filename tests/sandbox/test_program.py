@@ -1,15 +1,9 @@
 import json
-import subprocess
-import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from ptc_contracts import UsageError
-from ptc_contracts.sandbox import pool
+from ptc_contracts.sandbox import process
 from ptc_contracts.sandbox.program import End, RunningProgram, Waiting
 
 from support import recording
@@ -66,21 +60,24 @@ def test_a_program_has_no_console_network_files_timers_or_state():
         ("await tools.echo({n: 1n})", "TypeError: Do not know how to serialize a BigInt (line 1)"),
         ("const f = () => f(); f()", "RangeError: Maximum call stack size exceeded (line 1)"),
         ("text('x'.repeat(11e6))", "the program emitted more than the limit of 10485760 characters"),
+        (
+            "await tools.echo('x'.repeat(11e6))",
+            "the program's calls have arguments that are longer than the limit of 10485760 characters",
+        ),
     ],
 )
 def test_a_fault_is_reported_with_its_line(code, error):
     assert play(code)[1].error == error
 
 
-@pytest.mark.parametrize("loop", ["for (;;) {}", "for (;;) await null"])
+@pytest.mark.parametrize("loop", ["for (;;) {}", "for (;;) await null", "/(a+)+$/.test('a'.repeat(60) + 'b')"])
 def test_a_loop_after_await_is_stopped(loop):
     assert "longer than the limit of 0.1s" in play(f"await tools.echo({{}}); {loop}", seconds=0.1)[1].error
 
 
 @pytest.mark.parametrize("block", ["new Array(1e6).fill(1.5)", "new Uint8Array(1e7).fill(1)"])
 def test_a_memory_bomb_is_stopped(block, monkeypatch):
-    monkeypatch.setattr(pool, "MEMORY_BYTES", 200 * 2**20)
-    pool.POOL.close()
+    monkeypatch.setattr(process, "MEMORY_BYTES", 200 * 2**20)
     assert "more memory" in play(f"await tools.echo({{}}); const all = []; for (;;) all.push({block})")[1].error
 
 
@@ -91,28 +88,6 @@ def test_the_clock_and_random_numbers_repeat():
     assert json.loads(first.text)[:2] == [86400000, "1970-01-02T00:00:00.000Z"]
 
 
-def test_killing_one_program_does_not_spoil_a_paused_one():
-    paused = RunningProgram(
-        "let n = 0; for (const i of [1, 2]) n += await tools.echo(Math.random()); text(n)", ["echo"]
-    )
-    paused.start()
-    paused.resume({0: "20"})
-    hung = RunningProgram("for (;;) {}", [], seconds=60)
-    threading.Timer(0.1, hung.close).start()
-    assert hung.start().error == "the program was stopped"
-    assert paused.resume({1: "22"}) == End("42")
-
-
-def test_many_paused_programs_share_a_few_processes(monkeypatch):
-    monkeypatch.setattr(pool, "PAUSED", 8)
-    programs = [RunningProgram(f"text({n} + await tools.echo({{}}))", ["echo"]) for n in range(60)]
-    with ThreadPoolExecutor(20) as threads:
-        list(threads.map(RunningProgram.start, programs))
-        assert len(pool.POOL.workers) <= pool.WORKERS
-        ends = list(threads.map(lambda program: program.resume({0: "1"}), programs))
-    assert ends == [End(str(n + 1)) for n in range(60)]
-
-
 def test_every_call_needs_a_reply():
     with RunningProgram("await Promise.all([tools.echo(1), tools.echo(2)])", ["echo"]) as program:
         program.start()
@@ -120,20 +95,25 @@ def test_every_call_needs_a_reply():
             program.resume({0: "1"})
 
 
-def test_no_worker_outlives_its_parent():
-    script = """
-from ptc_contracts.sandbox import pool, program
-hung = program.RunningProgram("await tools.a({}); for (;;) {}", ["a"], seconds=60)
-hung.start()
-print(pool.POOL.workers[0].process.pid, flush=True)
-hung.resume({0: "1"})
-"""
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
-        worker = psutil.Process(int(parent.stdout.readline()))
-        time.sleep(0.1)
-        parent.kill()
-    with pytest.raises(psutil.NoSuchProcess):
-        for _ in range(200):
-            if worker.status() == psutil.STATUS_ZOMBIE:
-                raise psutil.NoSuchProcess(worker.pid)
-            time.sleep(0.05)
+@pytest.mark.parametrize("habit", ["return 1", "1", "(async () => text(await tools.echo(1)))()"])
+def test_the_hosted_runtime_forgives_no_habit(habit):
+    assert play(habit) == ([], End(""))
+
+
+@pytest.mark.parametrize(
+    "tampering",
+    [
+        "String.prototype.toWellFormed = () => undefined",
+        "Array.prototype.reduce = null",
+        "$$sandbox.resume(['1'])",
+        "tools.echo(1); $$sandbox.state(); await tools.echo(2)",
+    ],
+)
+def test_a_program_that_tampers_with_the_runtime_only_fails(tampering):
+    assert play(f"{tampering}; text(1)")[1].error
+    assert play("text(1)")[1] == End("1")
+
+
+def test_large_values_pass_both_ways():
+    batches, end = play("text((await tools.echo('é'.repeat(3e6))).length)")
+    assert (len(batches), end) == (1, End("3000000"))

@@ -1,1 +1,1 @@
-"""JavaScript programs on a real V8, in worker processes that can be killed."""
+"""JavaScript programs on V8, in confined worker processes. `program.RunningProgram` is the way in."""

@@ -1,132 +1,142 @@
-"""The worker processes of this process. A program has a worker to itself only while it computes."""
+"""The workers of this process, and which program uses which.
+
+Programs that compute little share a worker, and take turns in it. A program that computes more gets a worker to itself,
+at a low priority, so that it holds up nobody.
+"""
 
 from __future__ import annotations
 
 import atexit
 import os
-import subprocess
-import sys
 import threading
 import time
-from contextlib import suppress
-from pathlib import Path
+from collections import deque
 
-from ..errors import UsageError
-from ..util import jsondata
-from ..util.jsondata import Json
+from .process import WAIT, Waits, WorkerProcess
 
-WORKERS = max(4, min(os.cpu_count() or 1, 8))
+SHARED_WORKERS, PRIVATE_WORKERS = 8, 16
 PAUSED = 256
-"""Programs that one worker holds. One that is pushed out is run again when it resumes."""
-MEMORY_BYTES = 2**30
-OUT_OF_TIME, OUT_OF_MEMORY = 71, 72
-_PATIENCE = 0.25
-"""Seconds that a worker may compute before others stop queueing for it."""
+"""Programs that one shared worker holds. One that is pushed out is run again when it resumes."""
+_PRIVATE_NICENESS = 10
+_LONG_PAUSE = 1.0
+"""Seconds after which a paused program gives up its private worker to one that needs it."""
 
 
 class Worker:
-    def __init__(self) -> None:
-        script, limits = Path(__file__).with_name("worker.py"), (MEMORY_BYTES, OUT_OF_TIME, OUT_OF_MEMORY)
-        try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", script, *map(str, limits)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"TZ": "UTC", "LC_ALL": "en_US.UTF-8"},
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise UsageError(f"cannot start the JavaScript sandbox: {error}") from None
-        self.paused: dict[int, None] = {}
-        """The keys of the programs that it holds, the longest unused first."""
-        self.dropped: list[int] = []
-        self.busy_since: float | None = None
+    """A place for a process, which is started when it is needed and again after it is lost."""
 
-    def ask(self, header: Json, replies: bytes) -> bytes | None:
-        """The answer, or None if the process has ended."""
-        assert self.process.stdin and self.process.stdout
-        request = b"%b\n%b\n" % (jsondata.encode(header), replies)
-        with suppress(OSError):
-            self.process.stdin.write(request)
-            self.process.stdin.flush()
-            if (answer := self.process.stdout.readline()).endswith(b"\n"):
-                return answer
-        self.process.wait()
-        return None
+    def __init__(self, *, private: bool) -> None:
+        self.private = private
+        self.turn = threading.Lock()
+        """Held for each use of `process` and `loaded`."""
+        self.process: WorkerProcess | None = None
+        self.loaded: dict[int, None] = {}
+        """The keys of the programs that are paused in the process, the longest unused first."""
+        self.assigned: set[int] = set()
+        """The keys of the programs that will come here for their next step."""
+        self.last_used = 0.0
+        self._closed: deque[int] = deque()
+
+    def ask(self, verb: bytes, key: int, seconds: float, content: bytes) -> Waits[tuple[float, bytes]]:
+        """One request. If it is not seen through, for whatever reason, the process is ended."""
+        try:
+            if self.process is None:
+                yield
+                self.process = WorkerProcess(_PRIVATE_NICENESS if self.private else 0)
+                yield from self.process.started()
+            self.loaded.pop(key, None)
+            request = b"%b%b %d %f %d\n%b" % (self._drops(), verb, key, seconds, len(content), content)
+            spent, state = yield from self.process.ask(request, seconds)
+        except BaseException:
+            self.stop()
+            raise
+        if state.startswith(b'["Waiting"'):
+            self.loaded[key] = None
+        self.last_used = time.monotonic()
+        return spent, state
+
+    def _drops(self) -> bytes:
+        """The requests that free the programs which were closed, and that make room for one more."""
+        requests = b""
+        while self._closed or len(self.loaded) >= PAUSED:
+            key = self._closed.popleft() if self._closed else next(iter(self.loaded))
+            if key in self.loaded:
+                del self.loaded[key]
+                requests += b"drop %d 0 0\n" % key
+        return requests
+
+    def release(self, key: int) -> None:
+        """A program needs this worker no more. The caller does not hold the turn."""
+        self.assigned.discard(key)
+        if not self.private:
+            if key in self.loaded:
+                self._closed.append(key)
+        elif self.turn.acquire(blocking=False):
+            if not self.assigned:
+                self.stop()
+            self.turn.release()
 
     def stop(self) -> None:
-        self.process.kill()
-        with suppress(OSError), self.process:
-            pass
+        process, self.process = self.process, None
+        self.loaded.clear()
+        if process:
+            process.kill()
+            process.close_pipes()
 
 
 class WorkerPool:
     def __init__(self) -> None:
-        self.workers: list[Worker] = []
-        self._changed = threading.Condition()
+        self._make_places()
 
-    def take(self, key: int, *, fresh: bool = False) -> tuple[Worker, bool, list[int]]:
-        """A worker for one step, whether it still holds the program, and the programs that it should forget."""
-        with self._changed:
-            while not (worker := self._replace() if fresh else self._choose(key)):
-                self._changed.wait(_PATIENCE)
-            worker.busy_since, holds = time.monotonic(), key in worker.paused
-            if holds:
-                del worker.paused[key]
-            else:
-                self.forget(key)
-            if len(worker.paused) >= PAUSED:
-                self.forget(next(iter(worker.paused)))
-            dropped, worker.dropped = worker.dropped, []
-            return worker, holds, dropped
+    def _make_places(self) -> None:
+        self.shared = [Worker(private=False) for _ in range(SHARED_WORKERS)]
+        self.private = [Worker(private=True) for _ in range(PRIVATE_WORKERS)]
 
-    def release(self, worker: Worker, paused: int | None) -> None:
-        with self._changed:
-            worker.busy_since = None
-            if paused is not None:
-                worker.paused[paused] = None
-            self._changed.notify_all()
+    def take_shared(self, key: int, last: Worker | None) -> Waits[Worker]:
+        """A shared worker, with its turn held. `last` is the one that the program used before."""
+        worker = last
+        if worker is None or key not in worker.assigned:
+            with_room = (each for each in self.shared if len(each.assigned) < PAUSED)
+            worker = next(with_room, self.shared[key % len(self.shared)])
+        while not worker.turn.acquire(timeout=WAIT):
+            yield
+        worker.assigned.add(key)
+        return worker
 
-    def discard(self, worker: Worker) -> None:
-        worker.stop()
-        with self._changed:
-            self.workers = [other for other in self.workers if other is not worker]
-            self._changed.notify_all()
+    def take_private(self, key: int, last: Worker | None) -> Waits[Worker]:
+        """A worker whose process has never held another program, with its turn held."""
+        while True:
+            is_kept = last is not None and key in last.assigned
+            for worker in [last] if last and is_kept else sorted(self.private, key=lambda each: len(each.assigned)):
+                if not worker.turn.acquire(blocking=False):
+                    continue
+                if key in worker.assigned:
+                    return worker
+                if not worker.assigned or time.monotonic() - worker.last_used > _LONG_PAUSE:
+                    worker.stop()
+                    worker.assigned = {key}
+                    return worker
+                worker.turn.release()
+            yield
+            time.sleep(4 * WAIT)
 
-    def forget(self, key: int) -> None:
-        with self._changed:
-            for worker in self.workers:
-                if key in worker.paused:
-                    del worker.paused[key]
-                    worker.dropped.append(key)
+    def processes(self) -> list[WorkerProcess]:
+        return [process for worker in (*self.shared, *self.private) if (process := worker.process)]
 
-    def close(self) -> None:
-        for worker in self.workers:
-            worker.process.kill()
-            worker.process.wait()
+    def kill(self) -> None:
+        for process in self.processes():
+            process.kill()
 
-    def _choose(self, key: int) -> Worker | None:
-        now = time.monotonic()
-        moving = [each for each in self.workers if each.busy_since is None or now - each.busy_since < _PATIENCE]
-        suitable = [each for each in moving if key in each.paused] or [
-            each for each in moving if len(each.paused) < PAUSED or len(self.workers) >= WORKERS
-        ]
-        if not suitable and len(self.workers) < WORKERS:
-            return self._add()
-        return next((each for each in suitable if each.busy_since is None), None)
-
-    def _replace(self) -> Worker | None:
-        if len(self.workers) >= WORKERS and (idle := [each for each in self.workers if each.busy_since is None]):
-            self.discard(idle[-1])
-        return self._add() if len(self.workers) < WORKERS else None
-
-    def _add(self) -> Worker:
-        self.workers.append(Worker())
-        return self.workers[-1]
+    def leave_to_parent(self) -> None:
+        """After a fork, the child lets go of the parent's workers. Its paused programs run again in its own."""
+        for process in self.processes():
+            process.close_pipes()
+        for worker in (*self.shared, *self.private):
+            worker.process, worker.assigned = None, set()
+        self._make_places()
 
 
 POOL = WorkerPool()
-atexit.register(POOL.close)
+atexit.register(POOL.kill)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: WorkerPool.__init__(POOL))
+    os.register_at_fork(after_in_child=POOL.leave_to_parent)
