@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from typing import Any, TypeVar
 
 from ..errors import UsageError
@@ -14,11 +15,9 @@ READ_MARK = "__ptc_read__"
 def read(function: F) -> F:
     """Mark a function as one that changes nothing, so that `ptcc import` writes `effect: read` for it."""
     if not callable(function) and not isinstance(function, classmethod):
-        raise UsageError("`ptc.read` takes a function; write `@ptc.read`, without brackets, above a `def`")
+        raise UsageError("`ptc.read` takes a function; write `@ptc.read` straight above the `def`")
     try:
-        setattr(function, READ_MARK, True)
+        setattr(function.__func__ if isinstance(function, classmethod | staticmethod) else function, READ_MARK, True)
     except AttributeError:  # A bound method or a built-in function takes no attributes, but a partial of it does.
-        from functools import partial, update_wrapper
-
         return read(update_wrapper(partial(function), function))  # type: ignore[return-value]
     return function

@@ -14,17 +14,10 @@ from ...schema.types import Type
 from ...util.diagnostics import listing
 from ...util.exceptions import describe
 from ...util.jsondata import Json
+from . import injected
 from .converters import ANYTHING, Converter, Inconvertible, Misfit, contradiction, converter_for
 from .hints import Unresolved, parts, shown
 from .signatures import Parameter, Signature, is_field
-
-INJECTED: dict[str, Callable[[Call], Any]] = {
-    "context": lambda call: call.context,
-    "idempotency_key": lambda call: call.idempotency_key,
-    "call": lambda call: call,
-}
-"""What a handler can ask for by naming a parameter so, unless the tool has an argument of that name."""
-_MEANINGS = {"context": "the run's context", "idempotency_key": "the write's key", "call": "the `Call`"}
 
 
 class Arguments:
@@ -47,7 +40,7 @@ class Arguments:
         self._defaults: dict[str, Callable[[], Any]] = {}
         self._injected: dict[str, Converter | None] = {}
         for parameter in signature.parameters.values():
-            if parameter.name in INJECTED and parameter.name not in {*self._declared, *signature.preset}:
+            if parameter.name in injected.VALUES and parameter.name not in {*self._declared, *signature.preset}:
                 self.problems += self._inject(parameter, context)
             else:
                 self.problems += self._fit(parameter)
@@ -118,34 +111,10 @@ class Arguments:
                 self._for_others = converter
 
     def _inject(self, parameter: Parameter, context: Callable[[], Type]) -> Iterator[str]:
-        self._injected[parameter.name] = None
-        if why := self._collision(parameter, context):
-            fix = "rename the parameter, or declare it under the tool's `args`"
-            yield f"would be given {_MEANINGS[parameter.name]} as `{parameter.name}`, but {why}; {fix}"
-
-    def _collision(self, parameter: Parameter, context: Callable[[], Type]) -> str | None:
-        """Why a parameter with an injected name seems to mean something else."""
-        name, default = parameter.name, parameter.default
-        if not parameter.by_keyword:
-            return "does not take it by keyword"
-        if isinstance(default, int | float) or (isinstance(default, str) and name != "idempotency_key"):
-            return f"its default is {default!r}"
         try:
-            annotation = parameter.annotation()
-            if annotation is Any or (name == "call" and any(each is Call for each in parts(annotation))):
-                return None
-            converter = converter_for(parameter)
-        except Unresolved as why:
-            return None if name == "call" else f"its annotation cannot be evaluated: {why}"
-        except Inconvertible:
-            return None if name == "call" and _fits_call(annotation) else f"takes it as `{shown(annotation)}`"
-        if name == "call":
-            return None if converter is ANYTHING else f"takes it as `{shown(annotation)}`"
-        given = context() if name == "context" else types.STRING
-        if found := contradiction(given, converter.takes, name, may_ignore_fields=True):
-            return f"takes it as `{shown(annotation)}`" + (f", and {found}" if converter.takes.fields else "")
-        self._injected[name] = converter if converter.is_needed_for(given) else None
-        return None
+            self._injected[parameter.name] = injected.converter(parameter, context)
+        except injected.Collision as collision:
+            yield f"{collision}; rename the parameter, or declare it under the tool's `args`"
 
     # For each call
 
@@ -160,13 +129,13 @@ class Arguments:
             if converter is None and self._for_others and name not in self._taken:
                 converter = self._for_others
             keywords[self._renamed.get(name, name)] = self._converted(converter, name, value) if converter else value
-        injected = {name: self._injected_value(name, call) for name in self._injected}
+        asked_for = {name: self._injected_value(name, call) for name in self._injected}
         if self._signature.converts_itself:  # Converting twice would run each validator on its own result.
-            return args | {name: INJECTED[name](call) for name in self._injected}
+            return args | {name: injected.VALUES[name](call) for name in self._injected}
         for name, make_default in self._defaults.items():
             if name not in keywords:
                 keywords[name] = _from_host(make_default, f"the default of `{name}`")
-        return keywords | injected
+        return keywords | asked_for
 
     def _converted(self, converter: Converter, name: str, value: Any) -> Any:
         if name in self._tool.bind:
@@ -179,7 +148,7 @@ class Arguments:
             raise ArgumentsRefused(f"`args.{name}` could not be converted", describe(error)) from error
 
     def _injected_value(self, name: str, call: Call) -> Any:
-        converter, value = self._injected[name], INJECTED[name](call)
+        converter, value = self._injected[name], injected.VALUES[name](call)
         if converter is None or value is None:
             return value
         return _from_host(lambda: converter.convert(value, name), f"`{name}`")
@@ -197,11 +166,6 @@ def _from_host(make: Callable[[], Any], what: str) -> Any:
 def _may_have_field(parameter: Parameter) -> bool:
     """Whether pydantic's `Field` may give the parameter an alias or a default."""
     return is_field(parameter.default) or any(map(is_field, getattr(parameter.annotation(), "__metadata__", ())))
-
-
-def _fits_call(annotation: Any) -> bool:
-    """A protocol of the application's own may well describe a `Call`."""
-    return any(getattr(each, "_is_protocol", False) for each in parts(annotation))
 
 
 def _never(name: str) -> Converter:

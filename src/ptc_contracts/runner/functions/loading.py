@@ -46,7 +46,8 @@ def _imported(source: str, role: str) -> Any:
         if spec is None or spec.loader is None:
             return importlib.import_module(source)
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        # Cached bytecode would miss an edit that was made in the same second and left the size as it was.
+        exec(compile(path.read_bytes(), spec.origin or source, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(folder)]
         place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""

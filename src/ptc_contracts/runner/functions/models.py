@@ -31,7 +31,7 @@ def model_of(annotation: Any, default: Any = inspect.Parameter.empty) -> type[Ba
     _admit_typed_dicts(annotation)
     field = (_eager(annotation), ... if default is inspect.Parameter.empty else default)
     try:
-        model: type[BaseModel] = create_model("Parameter", **{FIELD: field})  # type: ignore[call-overload]
+        model: type[BaseModel] = create_model("PtcParameter", **{FIELD: field})  # type: ignore[call-overload]
         model.model_rebuild()
     except Exception as error:
         raise Inconvertible(first_sentence(error)) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -51,16 +51,17 @@ LEFT_OUT = object()
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._layers = list(_layers(function))
-        self.innermost = self._layers[-1]
-        self._runs_first = next((each for each in self._layers if not _only_passes_on(each)), self.innermost)
+        self.layers = layers_of(function)
+        """The callable, and each one inside it."""
+        self.innermost = self.layers[-1]
+        self._runs_first = next((each for each in self.layers if not _only_passes_on(each)), self.innermost)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, self._runs_first)))
         self.parameters: dict[str, Parameter] = {}
         self.others: Parameter | None = None
         """Its `**args`."""
-        self.preset = {name for each in self._layers if isinstance(each, partial) for name in each.keywords}
+        self.preset = {name for each in self.layers if isinstance(each, partial) for name in each.keywords}
         """The keywords that a partial has given a value."""
-        self.converts_itself = any(hasattr(each, "raw_function") for each in self._layers)
+        self.converts_itself = any(hasattr(each, "raw_function") for each in self.layers)
         """Whether it takes JSON values and converts them, as a function under pydantic's `validate_call` does."""
         self._returns: Any = _EMPTY
         self._read(function)
@@ -77,7 +78,7 @@ class Signature:
 
     def decorator_may_supply(self, name: str, declared: typing.Container[str]) -> bool:
         """Whether a decorator seems to pass this parameter: in front of the tool's arguments, or by its name."""
-        wrappers = [each for each in self._layers[:-1] if inspect.isfunction(each) and not _only_passes_on(each)]
+        wrappers = [each for each in self.layers[:-1] if inspect.isfunction(each) and not _only_passes_on(each)]
         if not wrappers:
             return False
         before = list(self.parameters)[: list(self.parameters).index(name)]
@@ -105,7 +106,7 @@ class Signature:
 
     @property
     def _is_decorated(self) -> bool:
-        return any(inspect.isfunction(each) for each in self._layers[:-1])
+        return any(inspect.isfunction(each) for each in self.layers[:-1])
 
     def _read_others(self, others: Parameter) -> None:
         """`**args: Unpack[Keys]` stands for one parameter for each key."""
@@ -125,10 +126,11 @@ class Signature:
             self.parameters[name] = Parameter(name, inner, keys, _EMPTY if required else LEFT_OUT)
 
 
-def _layers(function: Any) -> Iterator[Any]:
+def layers_of(function: Any) -> list[Any]:
     """A callable, and each one inside it down to the function that its author wrote."""
-    for _ in range(_MOST_LAYERS):
-        yield function
+    layers: list[Any] = []
+    while len(layers) < _MOST_LAYERS:
+        layers.append(function)
         if isinstance(function, partial):
             function = function.func
         elif inspect.ismethod(function):
@@ -138,7 +140,8 @@ def _layers(function: Any) -> Iterator[Any]:
         elif hasattr(function, "__wrapped__"):
             function = function.__wrapped__
         else:
-            return
+            break
+    return layers
 
 
 def _only_passes_on(layer: Any) -> bool:
