@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import InputError
 from ..plan.kinds import KINDS
@@ -104,7 +104,6 @@ class _Builder:
             returns={"type": "array", "items": returns}
             if KINDS[data.get("kind") or "function"].returns_list
             else returns,
-            trims="returns" in data,
             bind=_expressions(data.get("bind")),
             description=(data.get("description") or "").strip(),
             **_given(
@@ -153,10 +152,12 @@ class _Builder:
             },
             budget=self._budget(data.get("budget") or {}, (*path, "budget")),
             output=self._schema(data, path, "output", "output_schema") or unread,
+            computed=_expressions(data.get("computed")),
             let=_expressions(data.get("let")),
             ensure=_expressions(data.get("ensure")),
             unchecked=tuple(filter(None, data.get("unchecked") or ())),
             answer=_answer(data["answer"] or {}) if "answer" in data else None,
+            answer_sources=_answer_sources(data.get("answer") or {}),
             handoff=tuple(_handoff(entry or {}) for entry in data.get("handoff") or ()),
             program=self._program(data.get("program"), (*path, "program")),
             **_given(data, "tool_search", "concurrency", "retries", "repairs", "on_failure"),
@@ -210,10 +211,23 @@ def _per_second(rate: str | None) -> float | None:
     return float(count) / seconds if seconds else 0.0
 
 
-def _answer(data: Json) -> AnswerRules:
-    mention = data.get("mention") or []
-    each = [mention] if isinstance(mention, str) else mention
-    return AnswerRules(mention=tuple(text or UNREADABLE for text in each), ensure=_expressions(data.get("ensure")))
+def _listed(expressions: str | list[str | None] | None) -> tuple[str, ...]:
+    return tuple(text or UNREADABLE for text in ([expressions] if isinstance(expressions, str) else expressions or ()))
+
+
+def _answer(data: Json) -> AnswerRules | None:
+    """None if it only names sources: that says how an answer is judged, and does not ask for one."""
+    if data.keys() == {"sources"}:
+        return None
+    template = (data["template"] or UNREADABLE).rstrip() if "template" in data else None
+    return AnswerRules(mention=_listed(data.get("mention")), ensure=_expressions(data.get("ensure")), template=template)
+
+
+def _answer_sources(data: Json) -> tuple[str, ...] | Literal["any"] | None:
+    if data.get("sources") is None:
+        return None
+    listed = _listed(data["sources"])
+    return "any" if [text.strip() for text in listed] == ["any"] else listed
 
 
 def _handoff(data: Json) -> Handoff:

@@ -12,7 +12,7 @@ from ..plan.model import STAGE_INPUT, TOOL_NAME, UNREADABLE
 from ..schema import refs
 from ..util.diagnostics import Finding, suggest
 from ..util.jsondata import leaves
-from . import provider_checks
+from . import answer_checks, provider_checks
 
 _DEVICES = r"(?i)con|prn|aux|nul|com\d|lpt\d"
 
@@ -158,6 +158,7 @@ CHECKS = (
     unknown_namespace,
     invalid_use,
     invalid_stage,
+    *answer_checks.CHECKS,
     unknown_stage,
     stage_cycle,
     unreachable_stage,

@@ -10,6 +10,7 @@ import msgspec
 from ..errors import InputError
 from ..plan.checked import CheckedPlan
 from ..plan.model import FORMAT, Plan
+from ..plan.upgrade import upgraded
 from ..schema.dialects import modernised
 from ..util import limits
 from ..util.diagnostics import Finding
@@ -25,7 +26,7 @@ def load(data: Any, origin: str) -> CheckedPlan:
     if version is None:
         raise InputError(f"{origin} is JSON, but no compiled contract; name a YAML contract or its guard.json")
     try:
-        plan = msgspec.convert(data, Plan)
+        plan = msgspec.convert(upgraded(data), Plan)
         if len(plan.stages) > limits.STAGES:
             raise InputError(f"{origin} has more than the limit of {limits.STAGES:,} stages")
         findings = [found for path, schema in _schemas(plan) for found in _findings(schema, path)]

@@ -47,5 +47,5 @@ def _sent_for(stage: CheckedStage) -> Iterator[SentSchema]:
             if tool.returns and tool.spec.kind == "function":
                 yield tool.returns, f"`{tool.name}`", ("tools", tool.name, "returns")
         yield stage.given, f"`stage_input` of `{stage.name}`", ("stages", stage.name)
-    elif stage.output:
-        yield stage.output, f"the output of `{stage.name}`", ("stages", stage.name, "output")
+    elif stage.asked:
+        yield stage.asked, f"the output of `{stage.name}`", ("stages", stage.name, "output")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..events import ToolCall
 from ..expr.check import Absent, Checker, Environment, Family
@@ -20,6 +21,7 @@ from ..schema.types import Origin, Type, list_of, object_of
 from ..util import jsondata
 from ..util.diagnostics import Finding, suggest
 from ..util.jsondata import Json, KeyPath
+from . import computed, grounding, template
 from .graph import Graph
 from .model import Plan, Stage, Tool, Use
 
@@ -30,8 +32,8 @@ _ELSEWHERE = {
     "input": "`error_when` sees only `result` and `args`",
     "context": "`error_when` sees only `result` and `args`",
     "args": "`args` is the call being judged, in `allow`, `approval` and `once_per`; elsewhere use `calls.<tool>`",
-    "calls": "`calls` exists in a stage's `allow`, `approval`, `ensure`, `answer` and `handoff`",
-    "errors": "`errors` exists in a stage's `allow`, `approval`, `ensure`, `answer` and `handoff`",
+    "calls": "`calls` exists in a stage's `allow`, `approval`, `computed`, `ensure`, `answer` and `handoff`",
+    "errors": "`errors` exists in a stage's `allow`, `approval`, `computed`, `ensure`, `answer` and `handoff`",
     "output": "`output` exists once the calls are over, in a stage that declares one",
     "answer": "`answer` exists in `answer.ensure`, and in the `ensure` and `handoff` of a direct stage",
     "stages": "`stages` exists in a stage's rules",
@@ -100,10 +102,12 @@ class CheckedTool:
         )
 
     def trimmed(self, result: Any) -> Any:
-        """A result without the fields that `returns` leaves out."""
-        if self.returns and self.spec.trims and not self.returns.validator.accepts(result):
-            return self.returns.mapper.restore(self.returns.mapper.trim(result))
-        return result
+        """A result without the fields that its type does not declare, unless the type allows others."""
+        returns = self.returns
+        if returns is None or (returns._closed and returns.validator.accepts(result)):
+            return result
+        trimmed = returns.mapper.trim(result)
+        return trimmed if returns.validator.accepts(trimmed) else returns.mapper.restore(trimmed)
 
     def _bound(self, argument: str, host: Roots, report: Report) -> Rule:
         path, source = ("tools", self.name, "bind", argument), self.spec.bind[argument]
@@ -119,7 +123,7 @@ class CheckedTool:
         return Rule(typed, source)
 
 
-def _without(schema: Json, names: dict[str, str]) -> Json:
+def _without(schema: Json, names: Collection[str]) -> Json:
     properties = {name: part for name, part in schema.get("properties", {}).items() if name not in names}
     return schema | {"properties": properties, "required": [n for n in schema.get("required", ()) if n not in names]}
 
@@ -138,18 +142,31 @@ class CheckedStage:
         self.spec: Stage = contract.plan.stages[name]
         self.is_program = self.spec.mode == "program"
         self.output = contract.outputs.get(name)
+        """The whole output, as rules, later stages and the host see it."""
+        self.asked = self.output
+        """The part of the output that the model gives: all but the computed fields."""
+        if self.output and self.spec.computed:
+            self.asked = Shape(_without(self.output.schema, self.spec.computed), from_model=True)
+        self.explored = frozenset(tool for tool in self.spec.tools if f"calls.{tool}" in self.spec.unchecked)
+        """The tools whose calls the model may choose freely."""
         before = contract.graph.before.get(name, contract.outputs)
         self.earlier = sorted(contract.outputs.keys() & before, key=contract.order.__getitem__)
         """The stages whose output this one may read."""
         self._tools = {tool: contract.tools[tool] for tool in self.spec.tools if tool in contract.tools}
-        self._secrets = _secrets(self._tools)
+        self.secrets = _secrets(self._tools)
         self._roots = _NO_ROOTS | contract.host | {"stages": self._stages()}
         self._ledger = {"calls": self._family("result"), "errors": self._family("error")}
         self.uses = {tool: self._use(self._tools[tool]) for tool in self._tools}
 
         outcome: Roots = self._ledger | ({"output": self.output.type} if self.output else {})
         with_answer = self._checker(outcome | {"answer": types.STRING})
-        final = self._checker(outcome) if self.is_program else with_answer
+        without_answer = self._checker(outcome)
+        final = without_answer if self.is_program else with_answer
+        fields = {
+            field: self._value(without_answer, text, "computed", field) for field, text in self.spec.computed.items()
+        }
+        self.computed = computed.in_order(fields, self.output, ("stages", name, "computed"), report)
+        """In the order in which they must be computed."""
         self.ensure = {rule: self._test(final, text, "ensure", rule) for rule, text in self.spec.ensure.items()}
         self.handoff = [
             (None if each.when is None else self._test(final, each.when, "handoff", index, "when"), each.to)
@@ -164,6 +181,11 @@ class CheckedStage:
             rule: self._test(with_answer, text, "answer", "ensure", rule)
             for rule, text in (answer.ensure if answer else {}).items()
         }
+        self.template = None if answer is None or answer.template is None else self._template(answer.template, outcome)
+        self.sources = None
+        """The expressions of `answer.sources`, if it lists any."""
+        if isinstance(listed := self.spec.answer_sources, tuple):
+            self.sources = [self._value(without_answer, text, "answer", "sources", i) for i, text in enumerate(listed)]
         self._check_unused_lets(outcome)
 
     def use_of(self, call: ToolCall) -> CheckedUse | None:
@@ -188,6 +210,69 @@ class CheckedStage:
         """Whether the stage owes neither an output nor an answer."""
         return self.output is None and self.spec.answer is None
 
+    @property
+    def may_look(self) -> bool:
+        """Whether a program may emit `{"look": …}` in place of an output. It cannot if that could be the output."""
+        is_ambiguous = self.asked is not None and "look" in (self.asked.type.fields or ())
+        return self.is_program and bool(self.explored) and not is_ambiguous
+
+    @property
+    def computes_from_secrets(self) -> bool:
+        touched = {origin for rule in self.computed.values() for origin in rule.typed.touches()}
+        return any(overlap(origin, secret) for origin in touched for secret in self.secrets)
+
+    @property
+    def delivers_message(self) -> bool:
+        """Whether the model's final message is the stage's answer, and not its output or dropped for a template."""
+        is_prose = self.is_program or self.output is None or self.spec.answer is not None
+        return is_prose and self.template is None
+
+    @property
+    def unseen_tools(self) -> list[str]:
+        """The tools that show the model more than they show the guard."""
+        return [name for name, use in self.uses.items() if use.tool.spec.kind in grounding.UNSEEN_KINDS]
+
+    @property
+    def takes_any_source(self) -> bool:
+        return self.spec.answer_sources == "any" or (self.sources is None and bool(self.unseen_tools))
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether each figure of the model's final message must have a source."""
+        return self.delivers_message and not self.takes_any_source
+
+    @cached_property
+    def unverified(self) -> list[Origin]:
+        """The paths in the output that are taken on the model's word."""
+        return grounding.unverified_paths(self.output.type, self.spec.unchecked, self.computed) if self.output else []
+
+    @cached_property
+    def holes(self) -> list[Rule]:
+        return [part.rule for part in self.template or () if isinstance(part, template.Hole)]
+
+    @cached_property
+    def worded_holes(self) -> list[Rule]:
+        """The template's holes that give text from the unverified part of an output."""
+        outputs: dict[Origin, CheckedStage] = {("stages", name): self.contract.stages[name] for name in self.earlier}
+        outputs["output",] = self
+        return [
+            hole
+            for hole in self.holes
+            if hole.typed.type.may_be("list", *types.TEXTS)
+            and any(grounding.is_unverified(hole.typed, stage.unverified, root) for root, stage in outputs.items())
+        ]
+
+    @cached_property
+    def own_text(self) -> list[Any]:
+        """What the contract itself says about this stage and its tools, as a source of figures."""
+        plan = self.contract.plan
+        text: list[Any] = [plan.name, plan.description, self.name, self.spec.goal, *grounding.literals(self.rules())]
+        schemas = [plan.input, self.spec.output or {}]
+        for name, use in self.uses.items():
+            text += [name, use.tool.spec.description, use.spec.max_calls]
+            schemas += [use.tool.spec.parameters, use.tool.spec.returns or {}]
+        return text + [each for schema in schemas for each in grounding.schema_text(schema)]
+
     def reads(self, *origin: str) -> bool:
         """Whether any rule reads the data at this path, or a part of it."""
         return any(overlap(read, origin) for read in self._touched)
@@ -197,6 +282,8 @@ class CheckedStage:
         return {read for rule in self.rules() for read in rule.typed.touches()}
 
     def rules(self) -> Iterator[Rule]:
+        """Every expression that decides something. The holes of a template and the sources decide nothing."""
+        yield from self.computed.values()
         for use in self.uses.values():
             yield from (rule for rule in (use.allow, use.once_per, use.approval) if isinstance(rule, Rule))
         yield from (*self.ensure.values(), *self.mention, *self.answer_ensure.values())
@@ -214,14 +301,31 @@ class CheckedStage:
         properties = {"input": refs.embedded(contract.plan.input, "input", definitions), "stages": refs.record(outputs)}
         return Shape(refs.record(properties, definitions), from_model=False)
 
-    def _checker(self, roots: Roots) -> Checker:
-        return Checker(Environment(self._roots | roots, self.spec.let, ("stages", self.name, "let")), self._report)
+    def _checker(self, roots: Roots, report: Report | None = None) -> Checker:
+        environment = Environment(self._roots | roots, self.spec.let, ("stages", self.name, "let"))
+        return Checker(environment, report or self._report)
 
     def _test(self, checker: Checker, source: str, *path: str | int) -> Rule:
-        return Rule(checker.test(source, ("stages", self.name, *path)), source, self._secrets)
+        return Rule(checker.test(source, ("stages", self.name, *path)), source, self.secrets)
 
     def _value(self, checker: Checker, source: str, *path: str | int, expected: Expected | None = None) -> Rule:
-        return Rule(checker.check(source, ("stages", self.name, *path), expected), source, self._secrets)
+        return Rule(checker.check(source, ("stages", self.name, *path), expected), source, self.secrets)
+
+    def _template(self, text: str, outcome: Roots) -> template.Template:
+        path: KeyPath = ("stages", self.name, "answer", "template")
+        findings: list[Finding] = []
+        checker = self._checker(outcome, findings.append)
+
+        def check(source: str, start: int) -> Rule:
+            rule = Rule(checker.check(source, path), source, self.secrets)
+            while findings:
+                found = findings.pop()
+                if found.path == path and found.within:
+                    found = replace(found, within=(start + found.within[0], start + found.within[1]))
+                self._report(found)
+            return rule
+
+        return template.parse(text, check, lambda mistake: self._report(mistake.at(path)))
 
     def _use(self, tool: CheckedTool) -> CheckedUse:
         spec = self.spec.tools[tool.name]

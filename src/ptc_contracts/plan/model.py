@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from ..util.jsondata import Json
 
 FORMAT = 2
-"""The version of `guard.json`. Format 2 only adds keys, so format 1 is read as it is."""
+"""The version of `guard.json`. `upgrade.py` reads the earlier ones."""
 STAGE_INPUT = "stage_input"
 """The built-in tool of program stages."""
 RUN_PROGRAM = "run_program"
@@ -99,6 +99,7 @@ class Budget(_PlanPart, frozen=True, kw_only=True):
 class AnswerRules(_PlanPart, frozen=True, kw_only=True):
     mention: tuple[str, ...] = ()
     ensure: dict[str, str] = field(default_factory=dict)
+    template: str | None = None
 
 
 class Handoff(_PlanPart, frozen=True, kw_only=True):
@@ -121,10 +122,14 @@ class Stage(_PlanPart, frozen=True, kw_only=True):
     repairs: Count = 1
     budget: Budget = Budget()
     output: Json | None = None
+    computed: dict[str, str] = field(default_factory=dict)
+    """The fields of the output that the guard fills in, each with its expression."""
     let: dict[str, str] = field(default_factory=dict)
     ensure: dict[str, str] = field(default_factory=dict)
     unchecked: tuple[str, ...] = ()
     answer: AnswerRules | None = None
+    answer_sources: tuple[str, ...] | Literal["any"] | None = None
+    """`answer.sources`, or None for the default. It stands apart because it does not by itself ask for an answer."""
     handoff: tuple[Handoff, ...] = ()
     on_failure: str | None = None
     program: str | None = None

@@ -47,7 +47,9 @@ ERRORS = {
     "wrong-arguments": "A function is given too many, too few or unknown arguments.",
     "type-mismatch": "An operation is given a value of the wrong type.",
     "not-in-enum": "A literal is not one of the enum's values.",
-    "let-cycle": "`let` names are defined in terms of each other.",
+    "template-syntax": "A template has a brace with no partner, an empty hole or an unknown format.",
+    "context-shown": "A computed field would show the model a value of `context`.",
+    "let-cycle": "`let` names or computed fields are defined in terms of each other.",
     "unknown-tool": "A tool is not defined, or not in this stage.",
     "unknown-stage": "A stage is not defined.",
     "unknown-namespace": "A tool names a namespace that has no description.",
@@ -67,6 +69,7 @@ WARNINGS = {
     "weak-fallback": "A fallback can deliver an output that the failed stage's rules would reject.",
     "missing-once-per": "A write can run unasked where it may be made again in other words, and has no `once_per`.",
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
+    "unchecked-answer": "A tool shows the model what the guard cannot see, so the answer's figures need no source.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
 _MOST_NAMES = 2_000

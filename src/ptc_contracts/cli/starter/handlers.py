@@ -1,6 +1,6 @@
 """One function for each tool in stage.yaml, sync or async."""
 
-from ... import ToolError
+from ptc_contracts import ToolError
 
 STOCK = {"bolt": 120, "nut": 4, "washer": 0}
 

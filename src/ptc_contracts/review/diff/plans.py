@@ -66,13 +66,10 @@ _TOOL: dict[str, Judge] = {
 
 def _tool(place: str, old: CheckedTool, new: CheckedTool, contract: CheckedPlan) -> Iterator[Change]:
     a, b, rules = old.spec, new.spec, Rules({}, {})
-    yield from settings(place, a, b, _TOOL, skip=("parameters", "returns", "trims", "bind", "error_when"))
+    yield from settings(place, a, b, _TOOL, skip=("parameters", "returns", "bind", "error_when"))
     yield from values.arguments(f"{place}.args", a.parameters, b.parameters)
     if a.returns is not None or b.returns is not None:
         yield from values.from_host(f"{place}.returns", a.returns, b.returns)
-    if a.returns is not None and b.returns is not None and a.trims != b.trims:
-        message = f"undeclared fields are {'now' if b.trims else 'no longer'} dropped"
-        yield Change("narrows" if b.trims else "widens", f"{place}.returns", message)
     for name in {**old.bind, **new.bind}:
         yield from rules.value(f"{place}.bind.{name}", old.bind.get(name), new.bind.get(name))
     for change in rules.test(f"{place}.error_when", old.error_when, new.error_when, "or"):

@@ -1,0 +1,109 @@
+"""Judging an answer, and writing one from a template. An objection may name a figure, but never quotes the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..expr.evaluate import Scope
+from ..expr.explain import Fact
+from ..expr.grounding import Sources
+from ..expr.mentions import Text
+from ..expr.rule import Reason, Rule
+from ..expr.values import EvaluationError
+from ..plan.checked import CheckedStage
+from ..plan.sources import has_unseen_results, sources
+from ..plan.template import Hole, Template
+from ..util.jsondata import leaves, show
+from .calls import Refused
+from .ledger import Entry, Evidence
+
+_HOW_TO_GROUND = "give only figures from the data, and show the terms of any sum or product"
+
+
+def judge_answer(stage: CheckedStage, text: str, evidence: Evidence) -> list[Refused]:
+    """The stage's own rules for a final message: `mention` and `answer.ensure`."""
+    if not text.strip():
+        return [Refused("answer-incomplete", "the final message is empty")]
+    return broken_answer_rules(stage, text, evidence.scope())
+
+
+def broken_answer_rules(stage: CheckedStage, text: str, scope: Scope) -> list[Refused]:
+    scope["answer"] = text
+    objections, indexed = [], Text(text) if stage.mention else None
+    for rule in stage.mention:
+        message = f"the final message must mention `{_one_line(rule)}`"
+        try:
+            if indexed and (missing := indexed.missing(rule.value(scope))):
+                reason = rule.reason([Fact(f"it leaves out {show(missing, 2000)}", (rule.typed,))])
+                objections.append(Refused("answer-incomplete", message, reason, "mention"))
+        except EvaluationError as error:
+            objections.append(Refused("answer-incomplete", message, rule.unevaluable(error), "mention"))
+    return [*objections, *broken_rules(stage.answer_ensure, scope)]
+
+
+def broken_rules(rules: Mapping[str, Rule], scope: Scope) -> Iterator[Refused]:
+    for name, rule in rules.items():
+        if reason := rule.objection(scope):
+            yield Refused("rule-failed", f"the rule `{name}` failed", reason, name)
+
+
+def judge_grounding(
+    text: str,
+    stages: Sequence[tuple[CheckedStage, Evidence]],
+    inherited: Iterable[Entry] = (),
+    told: Iterable[Any] = (),
+) -> list[Refused]:
+    """Whether every figure of a final message has a source in one of the stages that it answers for.
+
+    The last of `stages` is the one in which it was written. `inherited` are the writes of the stages that it took over
+    from, and `told` is whatever else the host showed the model. Both add to the default sources.
+    """
+    scopes = [(stage, evidence.scope()) for stage, evidence in stages]
+    last = stages[-1][0]
+    if not last.is_grounded or any(
+        stage.takes_any_source or has_unseen_results(stage, scope) for stage, scope in scopes
+    ):
+        return []
+    values = [value for stage, scope in scopes for value in sources(stage, scope)]
+    if last.sources is None:
+        values += [*(write.reply for write in inherited), *told]
+    return _ungrounded("the final message", text, values)
+
+
+def _ungrounded(subject: str, text: str, values: Iterable[Any]) -> list[Refused]:
+    figures = Sources(tuple(values)).ungrounded(text)
+    if not figures:
+        return []
+    named = ", ".join(map(show, figures))
+    return [
+        Refused(
+            "answer-ungrounded", f"{subject} has figures with no source", Reason(named, f"{named}; {_HOW_TO_GROUND}")
+        )
+    ]
+
+
+def write_answer(template: Template, scope: Scope) -> str:
+    """Raises `Refused` if a hole has no value for this output."""
+    return "".join(part if isinstance(part, str) else _filled(part, scope) for part in template)
+
+
+def _filled(hole: Hole, scope: Scope) -> str:
+    try:
+        return hole.text(hole.rule.value(scope))
+    except EvaluationError as error:
+        message = f"the answer's template needs `{_one_line(hole.rule)}`"
+        raise Refused("answer-incomplete", message, hole.rule.unevaluable(error), "template") from None
+
+
+def ungrounded_holes(stage: CheckedStage, scope: Scope) -> list[Refused]:
+    """A hole may pass on the model's own words, from an `unchecked` field. Their figures still need a source."""
+    if not stage.worded_holes or stage.takes_any_source or has_unseen_results(stage, scope):
+        return []
+    words = [leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)) if isinstance(leaf, str)]
+    subject = " or ".join(f"`{_one_line(rule)}`" for rule in stage.worded_holes)
+    return _ungrounded(subject, "\n\n".join(words), sources(stage, scope))
+
+
+def _one_line(rule: Rule) -> str:
+    return " ".join(rule.source.split())
