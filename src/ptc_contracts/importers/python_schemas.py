@@ -6,14 +6,15 @@ import inspect
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, NoDefault
 
 from ..runner.functions.converters import Inconvertible
-from ..runner.functions.models import first_sentence
+from ..runner.functions.models import reason_of
+from ..schema import refs
 from ..util import jsondata
 from ..util.jsondata import Json
 from ..util.jsonform import sends_aliases
@@ -45,7 +46,7 @@ class Schemas:
         try:
             generator.generate(model.__pydantic_core_schema__, mode)
         except Exception as error:
-            raise Inconvertible(first_sentence(error)) from None
+            raise Inconvertible(reason_of(error)) from None
         self._modes[model] = mode
         return generator.seen
 
@@ -55,9 +56,28 @@ class Schemas:
         schemas, definitions = _Generator(self._taken, self._functions).generate_definitions(inputs)
         names = {model: schema["$ref"].rpartition("/")[2] for (model, _), schema in schemas.items()}
         found: Json = {str(name): schema for name, schema in definitions.items()}
+        found = _without_twins(found)
         fields = {model: next(iter(found[name]["properties"].values())) for model, name in names.items()}
         holders = set(names.values())
         return fields, {name: schema for name, schema in found.items() if name not in holders}
+
+
+def _without_twins(definitions: Json) -> Json:
+    """pydantic describes a recursive class twice, as `X-Input` and `X-Output`, even where the two are the same."""
+    stems = {name.removesuffix("-Input") for name in definitions if name.endswith("-Input")}
+    twins = {stem for stem in stems if f"{stem}-Output" in definitions and stem not in definitions}
+    while twins:  # Two stay twins only as long as all that they refer to do.
+        names = {f"{stem}-{mode}": stem for stem in twins for mode in ("Input", "Output")}
+        merged = {name: refs.rewrite(schema, partial(_renamed, names)) for name, schema in definitions.items()}
+        if not (different := {stem for stem in twins if merged[f"{stem}-Input"] != merged[f"{stem}-Output"]}):
+            return {names.get(name, name): schema for name, schema in merged.items()}
+        twins -= different
+    return definitions
+
+
+def _renamed(names: dict[str, str], part: Json) -> Json:
+    name = part.get("$ref", "").removeprefix("#/$defs/")
+    return part | {"$ref": f"#/$defs/{names[name]}"} if name in names else part
 
 
 class _Generator(GenerateJsonSchema):
@@ -102,6 +122,8 @@ class _Generator(GenerateJsonSchema):
         return self.mode == "serialization" and bool(self._within) and self._within[-1] not in self._taken
 
     def field_is_required(self, field: Any, total: bool) -> bool:
+        if len(field["schema"].get("schema", {}).get("expected", ())) == 1:
+            return True  # A `Literal` of one value tags its class in a union, so its default cannot stand in for it.
         may_be_left_out = field.get("serialization_exclude_if") or _is_sentinel(field["schema"].get("default"))
         if self._is_only_sent and field["type"] != "typed-dict-field" and not may_be_left_out:
             return True
@@ -115,11 +137,23 @@ class _Generator(GenerateJsonSchema):
     def encode_default(self, dft: Any) -> Any:
         return jsondata.plain(dft)
 
+    def tagged_union_schema(self, schema: Any) -> Json:
+        """Each option requires its own tag, so a plain union says the same."""
+        options = super().tagged_union_schema(schema)
+        return {"anyOf": options["oneOf"]} if "oneOf" in options else options
+
     # Values
 
     def decimal_schema(self, schema: Any) -> Json:
         """A number, so that rules can add and compare it."""
-        return {"type": "number"} | {_BOUNDS[key]: jsondata.plain(schema[key]) for key in _BOUNDS if key in schema}
+        bounds = {_BOUNDS[key]: jsondata.plain(schema[key]) for key in _BOUNDS if key in schema}
+        places = schema.get("decimal_places")
+        remark = {} if places is None else {"description": f"At most {places} decimal places."}
+        return {"type": "number"} | bounds | remark
+
+    def time_schema(self, schema: Any) -> Json:
+        """The format `time` would demand an offset."""
+        return {"type": "string", "description": "A time of day, as in 09:30:00."}
 
     def bytes_schema(self, schema: Any) -> Json:
         described = super().bytes_schema(schema)

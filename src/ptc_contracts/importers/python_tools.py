@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import collections.abc
 import inspect
 import typing
+from collections import abc
 from collections.abc import Callable, Mapping
 from functools import partial
+from types import GenericAlias
 from typing import Any
 
 import docstring_parser
+from docstring_parser import google
 from pydantic import BaseModel
 
 from ..runner.functions import injected
@@ -26,6 +28,12 @@ from .repairs import Unusable
 
 _EMPTY = inspect.Parameter.empty
 _ANY_CONTEXT = types.map_of(types.ANY)
+_ITERATORS = (abc.Iterator, abc.Generator, abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator)
+_REMARKS = ("Note", "Notes", "Warning", "Warnings", "Caution", "Important")
+"""The sections of a docstring that belong to the description, wherever they stand."""
+_GOOGLE = google.GoogleParser(
+    [*google.DEFAULT_SECTIONS, *(google.Section(each, each.lower(), google.SectionType.SINGULAR) for each in _REMARKS)]
+)
 _SDK_CONTEXTS = ("RunContextWrapper", "ToolContext")
 
 
@@ -115,8 +123,10 @@ class _Function:
     def _result_model(self) -> type[BaseModel] | None:
         try:
             annotation = self._signature.returns()
-            if typing.get_origin(annotation) in (collections.abc.Awaitable, collections.abc.Coroutine):
+            if typing.get_origin(annotation) in (abc.Awaitable, abc.Coroutine):
                 annotation = (typing.get_args(annotation) or [Any])[-1]
+            if typing.get_origin(annotation) in _ITERATORS:  # The runner collects their items.
+                annotation = GenericAlias(list, typing.get_args(annotation)[:1] or (Any,))
             if annotation is Any or annotation is object:
                 return None
             model = model_of(annotation)
@@ -156,10 +166,13 @@ def _documentation(signature: Signature) -> tuple[str | None, dict[str, str], st
     text = next((each for each in written if isinstance(each, str)), None) or inspect.getdoc(signature.innermost) or ""
     try:
         parsed = docstring_parser.parse(text)
+        if parsed.style is docstring_parser.DocstringStyle.GOOGLE:
+            parsed = _GOOGLE.parse(text)
     except (docstring_parser.ParseError, IndexError, ValueError):
         return inspect.cleandoc(text) or None, {}, None
     paragraphs = [parsed.description or ""]
-    paragraphs += [each.description or "" for each in parsed.meta if each.args[:1] in (["notes"], ["warnings"])]
+    titled = ((each.args[0].title(), each.description) for each in parsed.meta if each.args and each.description)
+    paragraphs += [f"{title}: {remark}" for title, remark in titled if title in _REMARKS]
     parameters = {
         name.strip(): _one_line(each.description) for each in parsed.params for name in each.arg_name.split(",")
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections.abc
 import inspect
+import re
 import sys
 import typing
 from functools import reduce
@@ -34,12 +35,14 @@ def model_of(annotation: Any, default: Any = inspect.Parameter.empty) -> type[Ba
         model: type[BaseModel] = create_model("PtcParameter", **{FIELD: field})  # type: ignore[call-overload]
         model.model_rebuild()
     except Exception as error:
-        raise Inconvertible(first_sentence(error)) from None
+        raise Inconvertible(reason_of(error)) from None
     return model
 
 
-def first_sentence(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     """pydantic's advice after the first sentence is about configuring a model, which a handler has not got."""
+    if unknown := re.search(r"(?:schema for|IsInstanceSchema) \(?<class '(?:[^']*\.)?([^'.]+)'>", str(error)):
+        return f"pydantic does not know the class `{unknown[1]}`"
     return "pydantic says: " + str(error).partition("\n")[0].partition(". ")[0].removesuffix(".")
 
 
