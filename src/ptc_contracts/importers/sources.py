@@ -6,8 +6,9 @@ import asyncio
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,12 @@ from ..integrations.mcp import addresses, config
 from ..integrations.mcp.results import error_text
 from ..integrations.mcp.server import McpServer, is_url
 from ..integrations.openapi import document
-from ..loop.faults import describe
 from ..runner.blocking import block_on
 from ..util.diagnostics import listing
+from ..util.exceptions import describe
 from ..util.files import read_json_values, read_text
 from ..util.jsondata import Json
-from . import catalogue, openapi
+from . import catalogue, openapi, python
 from .catalogue import Catalogue
 
 _CALL_SECONDS = 60
@@ -36,6 +37,11 @@ class Source(Struct, frozen=True):
 
 @contextmanager
 def opened(text: str) -> Iterator[Source]:
+    if python.is_python(text):
+        with redirect_stdout(sys.stderr):  # What the user's code prints must not end up in the YAML.
+            found = python.read(text)
+        yield Source(found)
+        return
     if _is_file(text):
         yield Source(_read(text))
         return

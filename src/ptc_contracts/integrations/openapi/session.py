@@ -16,12 +16,12 @@ from urllib.parse import quote
 import httpx2
 
 from ...errors import ToolError, TransientError
-from ...loop.faults import describe
 from ...loop.loop import Call
 from ...plan.checked import CheckedTool
 from ...runner.servers import ServedTools
 from ...util import jsondata
 from ...util.diagnostics import listing
+from ...util.exceptions import describe
 from ...util.secrets import redacted
 from .bodies import JSON
 from .flatten import NULL
