@@ -152,7 +152,6 @@ tools:
   order: {effect: read, args: {id: string}, returns: {cents: integer}}
   page: {effect: read, args: {cursor?: string, limit: integer}, returns: {cents: integer, next: string | null}}
   pay: {effect: write, args: {id: string}, returns: string}
-  ping: {effect: write, args: {id: string}, returns: string, repeatable: true}
 """
 PAID = "same(calls.pay[*].args.id, input.ids)"
 READ = "same(calls.order[*].args.id, input.ids)"
@@ -260,8 +259,10 @@ def test_an_unasked_write_needs_once_per_where_there_can_be_a_second_attempt(use
     assert found == (["missing-once-per"] if warns else [])
 
 
-def test_a_repeatable_write_needs_no_once_per():
-    assert codes_of({"ping": {"approval": "never"}}, "len(calls.ping) == 2") == []
+def test_a_fallback_is_a_second_attempt_at_a_write():
+    once = stage({"pay": {"approval": "never"}}, PAID, repairs=0)
+    [found] = warnings_of(first=once | {"on_failure": "second"}, second=once)
+    assert (found.code, found.message.split("`")[5]) == ("missing-once-per", "first")
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,13 @@ def test_lets_that_double_take_no_time(first):
     assert findings == []
     assert len(list(typed.conjuncts())) == 1
     assert Rule(typed, "a28").objection({"n": 0})
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["not nope", "n.x == null", "not nope(n)", "not len(n, n)", "not (n ==", "not loop", "not sum(s)", "not xs[nope:]"],
+)
+def test_a_rule_with_a_mistake_never_holds(source):
+    typed, findings = checked(source, loop="loop")
+    assert findings
+    assert "cannot be evaluated" in Rule(typed, source).objection({"n": 0, "s": "", "xs": []}).full

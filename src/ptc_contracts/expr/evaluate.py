@@ -71,7 +71,7 @@ def _remembered(node: Typed, make: Callable[[], Code]) -> Code:
     return run
 
 
-def _indexer(make: Callable[[Scope, Any], Any], names: Iterable[str] = ()) -> Callable[[Scope, Any], Any]:
+def indexer(make: Callable[[Scope, Any], Any], names: Iterable[str] = ()) -> Callable[[Scope, Any], Any]:
     """Build an index of a value once, for as long as the scope's `names` stay the same."""
     slot, watched = object(), tuple(names)
 
@@ -96,7 +96,12 @@ def _wrong(node: Typed, value: Any, expected: str) -> EvaluationError:
 
 def _literal(node: Typed, _: Varying) -> Code:
     value = node.value
-    return lambda scope: value
+
+    def faulty(scope: Scope) -> Any:
+        """The checker leaves a literal in place of a mistake, and a stored contract may be run in spite of one."""
+        raise EvaluationError(f"`{node.text}` has a mistake; run `ptcc check` on the contract")
+
+    return faulty if "error" in node.type.kinds else lambda scope: value
 
 
 def _name(node: Typed, _: Varying) -> Code:
@@ -242,7 +247,7 @@ def _ordering(node: Typed, type: Type) -> Callable[[Any, Any], bool]:
 
 def _membership(container: Typed, item: Type) -> Callable[[Scope, Any, Any], bool]:
     key, map_key = keyer(join(item, container.type.element())), keyer(container.type.key or STRING)
-    keys = _indexer(lambda _, values: key_set(key, values))
+    keys = indexer(lambda _, values: key_set(key, values))
 
     def contains(scope: Scope, value: Any, values: Any) -> bool:
         if isinstance(values, (list, tuple)):
@@ -336,7 +341,7 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
         return KeyIndex(row_keys), owners
 
     inputs = [*found.filters, *keys, *(each.children[0] for each in found.inner)]
-    index = _indexer(make, frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner]))
+    index = indexer(make, frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner]))
 
     def run(scope: Scope) -> Any:
         items = source(scope)
@@ -390,7 +395,7 @@ def _call(node: Typed, varying: Varying) -> Code:
     key = call_keyer(node)
     if function.index:
         position, make = function.index
-        plain, index = arguments[position], _indexer(lambda _, value: make(key, value))
+        plain, index = arguments[position], indexer(lambda _, value: make(key, value))
         arguments[position] = lambda scope: index(scope, plain(scope))
     if function.keyed:
         arguments.insert(0, lambda scope: key)

@@ -78,7 +78,7 @@ def find_join(clauses: Sequence[Typed], needed: Sequence[Typed], varying: frozen
         (key, probe)
         for test in usable
         if test.kind == "compare" and test.value == "==" and test.free & varying
-        for a, b in _sides(*test.children)
+        for a, b in sides(*test.children)
         for key, probe in ((a, b), (b, a))
         if key.free & own and not (key.free & varying or probe.free & own)
     ]
@@ -110,9 +110,10 @@ def _searched(test: Typed, clauses: list[Typed]) -> list[Typed]:
     return []
 
 
-def _sides(a: Typed, b: Typed) -> Iterator[tuple[Typed, Typed]]:
+def sides(a: Typed, b: Typed) -> Iterator[tuple[Typed, Typed]]:
+    """The pairs that must be equal for `a == b`: the two themselves, or the parts of two tuples."""
     if a.kind == b.kind == "tuple" and len(a.children) == len(b.children):
         for pair in zip(a.children, b.children, strict=True):
-            yield from _sides(*pair)
+            yield from sides(*pair)
     else:
         yield a, b

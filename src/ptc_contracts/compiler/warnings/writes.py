@@ -30,23 +30,27 @@ def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
 
 def missing_once_per(stage: CheckedStage) -> Iterator[Finding]:
     """On a second attempt the guard cannot tell a new write from an earlier one in other words, so it asks."""
-    if not (stage.spec.repairs or (stage.is_program and stage.spec.budget.programs > 1)):
-        return
     for name, use in stage.uses.items():
-        if _may_differ_unasked(use) and use.once_per is None:
-            second_attempt = "a program is replaced" if stage.is_program else "the stage is sent back"
-            message = f"`{name}` has no `once_per`, so once {second_attempt}, any new call to it will wait for approval"
-            help = (
-                f"say what makes two writes the same, as in `once_per: args.{_likely_key(use)}`, "
-                "or give the tool `repeatable: true` if repeats do no harm"
-            )
+        if use.once_per is None and _may_differ_unasked(use) and (attempt := _second_attempt(stage, name)):
+            message = f"`{name}` has no `once_per`, so once {attempt}, a new call to it will wait for approval"
+            help = f"say what makes two writes the same, as in `once_per: args.{_likely_key(use)}`"
             yield at_tool(stage, name, "missing-once-per", message, help)
+
+
+def _second_attempt(stage: CheckedStage, tool: str) -> str | None:
+    """How the model may come to do a write's work a second time."""
+    if stage.is_program and stage.spec.budget.programs > 1:
+        return "a program is replaced"
+    if stage.spec.repairs:
+        return "the stage is sent back"
+    stages = stage.contract.plan.stages.items()
+    return next((f"`{name}` has failed" for name, s in stages if s.on_failure == stage.name and tool in s.tools), None)
 
 
 def _may_differ_unasked(use: CheckedUse) -> bool:
     """Whether a write can run without approval, and can be followed by one with other arguments."""
     tool = use.tool
-    if not tool.is_write or tool.spec.repeatable or tool.spec.runs_unasked or use.approval is True:
+    if not tool.is_write or tool.spec.runs_unasked or use.approval is True:
         return False
     return use.spec.max_calls not in (0, 1) and bool(tool.offered.type.fields or tool.offered.type.rest)
 
