@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
+from ..expr.parse import member
+from ..plan.checked import CheckedTool
 from ..schema import refs
+from ..schema.shape import WRAPPER
 from ..schema.validate import Schema
 from ..util.jsondata import Json, dumps
 
@@ -17,22 +21,50 @@ _LINE = 80
 
 def typescript(schema: Json, name: str, *, absent_as_null: bool = False) -> str:
     writer = _TypeScriptWriter(schema, absent_as_null)
-    declarations = [f"type {name} = {writer.type(schema)};{writer.comment(schema)}"]
-    for ref in writer.referenced:
-        target = refs.target(schema, ref)
-        declarations.append(f"type {writer.name(ref)} = {writer.type(target)};{writer.comment(target)}")
-    return "\n".join(declarations)
+    return "\n".join([f"type {name} = {writer.type(schema)};{writer.comment(schema)}", *writer.named_types().values()])
+
+
+def declared_tools(tools: Iterable[CheckedTool]) -> str:
+    """The tools as a program calls them, for a runtime on which the model gets no tool definitions."""
+    named: dict[str, str] = {}
+
+    def inline(schema: Json, absent_as_null: bool) -> str:
+        """Two schemas may give one name to different types. The later one then gets a suffix."""
+        for suffix in ("", f"_{len(named)}"):
+            writer = _TypeScriptWriter(schema, absent_as_null, suffix)
+            type, used = writer.type(schema), writer.named_types()
+            if all(named.get(name, text) == text for name, text in used.items()):
+                break
+        named.update(used)
+        return type
+
+    lines = []
+    for tool in tools:
+        result = inline(tool.returns.schema, tool.returns.absent_as_null) if tool.returns else "any"
+        if tool.returns and tool.returns.wrapped:
+            result = f"{{ {WRAPPER}: {result} }}"
+        lines += [f"// {line}".rstrip() for line in tool.spec.description.splitlines()]
+        lines.append(f"{member('tools', tool.name)}(args: {inline(tool.offered.schema, False)}): Promise<{result}>;")
+    return "\n".join([*lines, *named.values()])
 
 
 class _TypeScriptWriter:
-    def __init__(self, root: Json, absent_as_null: bool) -> None:
-        self._root, self._absent_as_null = root, absent_as_null
-        self.referenced: list[str] = []
+    def __init__(self, root: Json, absent_as_null: bool, suffix: str = "") -> None:
+        self._root, self._absent_as_null, self._suffix = root, absent_as_null, suffix
+        self._referenced: list[str] = []
 
     def name(self, ref: str) -> str:
-        if ref not in self.referenced:
-            self.referenced.append(ref)
-        return re.sub(r"\W", "_", ref.rpartition("/")[2].replace("#", "Root"))
+        if ref not in self._referenced:
+            self._referenced.append(ref)
+        return re.sub(r"\W", "_", ref.rpartition("/")[2].replace("#", "Root")) + self._suffix
+
+    def named_types(self) -> dict[str, str]:
+        """The declaration of each type that has been referred to so far, and of those that these refer to."""
+        declarations: dict[str, str] = {}
+        for ref in self._referenced:
+            target = refs.target(self._root, ref)
+            declarations[self.name(ref)] = f"type {self.name(ref)} = {self.type(target)};{self.comment(target)}"
+        return declarations
 
     def type(self, schema: Schema | None) -> str:
         return refs.once(schema, ("typescript", self._absent_as_null), lambda: self._type(schema))
@@ -70,7 +102,7 @@ class _TypeScriptWriter:
         line = " ".join(members).removesuffix(";")
         if len(line) <= _LINE and "//" not in line and "\n" not in line:
             return f"{{ {line} }}" if line else "{}"
-        return "{\n" + "".join(f"  {row}\n" for member in members for row in member.split("\n")) + "}"
+        return "{\n" + "".join(f"  {row}\n" for each in members for row in each.split("\n")) + "}"
 
     def comment(self, schema: Schema | None) -> str:
         notes = refs.once(schema, "notes", lambda: " ".join("; ".join(self._notes(schema, "")).split()))

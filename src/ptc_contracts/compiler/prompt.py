@@ -10,16 +10,20 @@ from pathlib import Path
 import jinja2
 from msgspec.structs import replace
 
+from ..expr import javascript
 from ..expr.functions import FUNCTIONS, signature
+from ..expr.rule import Rule
 from ..expr.typed import Typed
 from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..plan.kinds import KINDS
-from ..schema.types import Type
+from ..schema.types import TEXTS, Type
 from ..util.grammars import cache_folder
-from .notation import typescript
+from ..util.jsondata import dumps
+from .notation import declared_tools, typescript
 
-_SELF_EXPLANATORY = {"len", "sum", "min", "max", "abs", "all", "any", "sorted", "lower", "upper", "strip", "zip"}
-_SELF_EXPLANATORY |= {"keys", "values", "items", "floor", "ceil", "startswith", "endswith", "split", "join", "mean"}
+_ROUNDING = "Round as on paper: a half goes away from zero, so 0.145 gives 0.15 and -2.5 gives -3."
+_EXACTNESS = "Rules compute exactly, as on paper: 45.30 - 20.10 - 25.20 is 0."
+_ORDER = 'Strings sort by character code, so "B" comes before "a", and "a10" before "a9". Datetimes sort as instants.'
 
 
 def _one_line(source: str) -> str:
@@ -52,7 +56,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
         bytecode_cache=jinja2.FileSystemBytecodeCache(str(folder)) if (folder := cache_folder()) else None,
     )
-    environment.filters["code"] = _code
+    environment.filters |= {"code": _code, "quoted": dumps}
     return environment
 
 
@@ -63,24 +67,57 @@ def add_prompts(contract: CheckedPlan) -> None:
 
 
 def render(stage: CheckedStage) -> str:
-    given, output = stage.given, stage.output
-    lets, functions = _vocabulary(stage)
+    spec, given, asked = stage.spec, stage.given, stage.asked
+    is_local, has_template = _is_local(stage), stage.template is not None
+    is_asked_for_answer = bool(stage.is_program and spec.answer and not has_template and (is_local or stage.computed))
+    names_sources = stage.is_grounded and (is_asked_for_answer or not is_local)
+    shows_template = has_template and bool(stage.mention or any("answer" in rule.typed.free for rule in stage.rules()))
+    shown = [
+        *stage.rules(),
+        *(stage.holes if shows_template else ()),
+        *((stage.sources or ()) if names_sources else ()),
+    ]
+    nodes = _nodes(shown)
+    tools = [use.tool for use in stage.uses.values()]
     return (
         _environment()
         .get_template("prompt.md.j2")
         .render(
             stage=stage,
-            spec=stage.spec,
+            spec=spec,
+            is_local=is_local,
             data=_fenced(typescript(given.schema, "Data", absent_as_null=given.absent_as_null)),
-            output=output and _fenced(typescript(output.schema, "Output")),
+            has_context=any("context" in rule.typed.free for rule in shown),
+            declarations=is_local and tools and _fenced(declared_tools(tools)),
             tools={name: list(_terms(stage, use)) for name, use in stage.uses.items()},
-            lets={name: source for name, source in stage.spec.let.items() if name in lets},
-            functions={signature(n).replace("?", ""): FUNCTIONS[n].doc for n in sorted(functions - _SELF_EXPLANATORY)},
-            deferred=any(use.tool.spec.defer for use in stage.uses.values()),
-            has_context=any("context" in rule.typed.free for rule in stage.rules()),
-            has_rules=any(stage.rules()),
+            deferred=not is_local and any(tool.spec.defer for tool in tools),
+            has_writes=any(tool.is_write for tool in tools),
+            output=asked and _fenced(typescript(asked.schema, "Output")),
+            has_rules=bool(shown),
+            rules=[*stage.ensure.items(), *(stage.answer_ensure.items() if has_template else ())],
+            definitions=list(_definitions(stage, nodes)),
+            advice=list(_advice(stage, nodes)),
+            is_asked_for_answer=is_asked_for_answer,
+            has_template=has_template,
+            shows_template=shows_template,
+            sources=names_sources and _sources(stage),
         )
     )
+
+
+def _is_local(stage: CheckedStage) -> bool:
+    return stage.is_program and stage.spec.runtime == "local"
+
+
+def _sources(stage: CheckedStage) -> str:
+    if stage.sources is not None:
+        return ", ".join(_code(rule.source) for rule in stage.sources) or "nowhere, so give none"
+    if not stage.is_program:
+        return "the data or a tool's result" if stage.uses else "the data"
+    unverified = ", ".join(f"`{'.'.join(path).replace('.*', '[*]')}`" for path in stage.unverified if path)
+    if () in stage.unverified:
+        return "the data"
+    return f"the data or the output (but not from {unverified})" if unverified else "the data or the output"
 
 
 def _outline(type: Type) -> str:
@@ -109,14 +146,17 @@ def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
     spec, tool = use.spec, use.tool
     kind = tool.spec.kind
     yield from _identity(tool)
-    if stage.is_program and (kind != "function" or tool.spec.namespace or not tool.name.isidentifier()):
+    is_hosted_program = stage.is_program and not _is_local(stage)
+    if is_hosted_program and (kind != "function" or tool.spec.namespace or not tool.name.isidentifier()):
         yield "Call it by the name that the runtime lists for it."
     if stage.is_program and kind != "function":
-        yield "It may throw, and its result may be text: parse that."
+        yield "It is no function, so catch what it throws. If its result is text, parse that."
     elif stage.is_program and tool.returns and tool.returns.wrapped:
-        yield "It resolves to `{result}`; rules mean that inner value."
+        yield "Its value comes inside an object, as `{ result: value }`. Rules see the value without that wrapper."
     if tool.is_write:
-        yield "A write: make each call once." + " Wait for it before any other call." * tool.is_hosted
+        yield "A write." if tool.spec.repeatable else "A write: make each call once, since an identical one is refused."
+    if tool.is_write and tool.is_hosted:
+        yield "Wait for it before any other call."
     if tool.spec.repeatable:
         yield "Each call really runs again."
     if spec.allow:
@@ -132,18 +172,47 @@ def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
         yield f"Up to {spec.tolerate or f'{spec.tolerate_percent:g}%'} of its calls may fail."
     elif stage.is_program:
         yield "If a call fails, emit the failure form."
+    elif spec.tolerate_is_explicit and not tool.is_write:
+        yield "None of its calls may stay failed."
 
 
-def _vocabulary(stage: CheckedStage) -> tuple[set[str], set[str]]:
-    """The `let` names and the functions that the stage's rules use."""
-    lets, functions, seen = set(), set(), set()
-    waiting: list[Typed] = [rule.typed for rule in stage.rules()]
-    for node in waiting:
-        if id(node) not in seen:
-            seen.add(id(node))
-            waiting += node.children
-            if node.kind == "let":
-                lets.add(node.text)
-            elif node.kind == "call":
-                functions.add(node.value)
-    return lets, functions
+def _nodes(rules: list[Rule]) -> list[Typed]:
+    """Every part of these rules and of the `let`s that they use, once."""
+    nodes = [rule.typed for rule in rules]
+    seen = set(nodes)
+    for node in nodes:
+        nodes += (new := [child for child in node.children if child not in seen])
+        seen.update(new)
+    return nodes
+
+
+def _definitions(stage: CheckedStage, nodes: list[Typed]) -> Iterator[str]:
+    """The `let` names and the functions that the rules spell out. `{k: v for …}` calls `dict` without naming it."""
+    lets = {node.text for node in nodes if node.kind == "let"}
+    yield from (f"`{name}` = {_code(source)}" for name, source in stage.spec.let.items() if name in lets)
+    called = {node.value for node in nodes if node.kind == "call" and not node.text.lstrip("( ").startswith("{")}
+    yield from (f"`{signature(name).replace('?', '')}`: {FUNCTIONS[name].doc}" for name in sorted(called))
+
+
+def _advice(stage: CheckedStage, nodes: list[Typed]) -> Iterator[str]:
+    """Where the rules compute otherwise than the model, or its JavaScript, would by itself."""
+    operations = [node for node in nodes if node.kind in ("call", "binary")]
+    on_fractions = {
+        node.value
+        for node in operations
+        if any("number" in type.kinds for type in (node.type, *(child.type for child in node.children)))
+    }
+    if any(node.value == "round" for node in operations):
+        in_code = f" `Math.round` and `toFixed` get some halves wrong; use `{javascript.ROUND}`"
+        yield _ROUNDING + (in_code if stage.is_program else "")
+    if stage.is_program and on_fractions & {"sum", "mean", "+", "-", "*", "/"}:
+        yield f"{_EXACTNESS} Float noise in a number that you report is tolerated, but remove it before you compare."
+    if stage.is_program and on_fractions & {"floor", "ceil", "//", "%"}:
+        yield f"In the rules, `floor(1.15 * 100)` is 115. Use `{javascript.FLOOR}`; `ceil(x)` is `-floor(-x)`."
+    if any(node.value in ("sorted", "min", "max") and _holds_text(node.type) for node in operations):
+        in_code = f" Compare with `{javascript.COMPARE}`, never `localeCompare`."
+        yield _ORDER + (in_code if stage.is_program else "")
+
+
+def _holds_text(type: Type) -> bool:
+    return type.may_be(*TEXTS) or any(map(_holds_text, type.children()))

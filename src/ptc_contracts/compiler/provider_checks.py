@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..plan.checked import CheckedPlan, CheckedStage
-from ..plan.model import Tool
+from ..plan.model import RUN_PROGRAM, Tool
 from ..providers import PROVIDERS, stages_by_provider
 from ..providers.base import Provider
 from ..util.diagnostics import Finding, suggest
@@ -26,6 +26,7 @@ def refused_by_provider(contract: CheckedPlan) -> Iterator[Finding]:
 
 def _outside_profile(provider: Provider, stage: CheckedStage) -> Iterator[Finding]:
     profile, path = provider.profile, ("stages", stage.name)
+    is_local = stage.is_program and stage.spec.runtime == "local"
     if stage.spec.runtime not in profile.runtimes:
         message = f"the provider `{provider.name}` has no `{stage.spec.runtime}` runtime"
         yield Finding("conflicting-keys", message, (*path, "runtime"), "remove `runtime`")
@@ -34,6 +35,13 @@ def _outside_profile(provider: Provider, stage: CheckedStage) -> Iterator[Findin
             message = f"the provider `{provider.name}` has no `{kind}` tools"
             help = "make it a function with a handler, or give this stage another `provider`"
             yield Finding("unsupported-kind", message, (*path, "tools", name), help, on_key=True)
+        elif is_local and kind != "function":
+            message = f"a program on the local runtime can call only functions, and `{name}` is a `{kind}` tool"
+            help = "make it a function with a handler, or use it in a direct stage"
+            yield Finding("unsupported-kind", message, (*path, "tools", name), help, on_key=True)
+        elif is_local and name == RUN_PROGRAM:
+            message = f"on the local runtime, `{RUN_PROGRAM}` is built in"
+            yield Finding("invalid-name", message, (*path, "tools", name), "rename the tool", on_key=True)
     for key in stage.spec.request.keys() & profile.reserved_fields:
         help = profile.reserved_fields[key]
         yield Finding("conflicting-keys", f"`request` cannot set `{key}`", (*path, "request", key), help, on_key=True)
