@@ -306,3 +306,32 @@ def test_a_fallback_must_check_what_it_shares_with_the_failed_stage(fallback, ga
     found = warnings_of(first=first, second=fallback)
     assert [(each.code, gap in each.message) for each in found if gap] == ([("weak-fallback", True)] if gap else [])
     assert gap or found == ()
+
+
+BY_ID = {"let": {"cents": "{c.args.id: c.result.cents for c in calls.order}"}}
+PICKED = {"output": {"ids": "list<string>", "cents": "integer", "double": "integer"}}
+
+
+@pytest.mark.parametrize(
+    ("computed", "loose"),
+    [
+        ("sum(cents[id] for id in output.ids)", []),
+        ("sum(calls.order[*].result.cents)", ["ids"]),
+        ("sum(c.result.cents for c in calls.order if c.args.id in output.ids)", ["ids", "double"]),
+    ],
+)
+def test_a_computed_field_is_as_grounded_as_its_expression(computed, loose):
+    doubled = "output.double == 2 * output.cents"
+    found = warnings_of(s=stage(["order"], READ, doubled, **BY_ID, **PICKED, computed={"cents": computed}))
+    assert [each.message.split("`")[1] for each in found] == loose
+
+
+def test_a_computed_field_needs_the_calls_behind_it_to_be_checked():
+    summed = {"computed": {"cents": "sum(calls.order[*].result.cents)"}}
+    assert set(codes_of(["order"], **CENTS, **summed)) == {"unchecked-coverage", "unconstrained-argument"}
+
+
+def test_what_the_guard_reports_accounts_for_writes_and_errors():
+    tools = {"pay": {"tolerate": 1}}
+    assert codes_of(tools, answer={"template": "{len(calls.pay)} paid, {len(errors.pay)} not."}) == []
+    assert set(codes_of(tools, answer={"template": "All paid."})) == {"unchecked-write", "unreported-errors"}

@@ -12,7 +12,7 @@ from ...expr.typed import SIZE, Typed
 from ...plan.checked import CheckedStage, CheckedUse
 from ...schema.types import NUMBERS, Origin, Type
 from ...util.diagnostics import Finding, nearest
-from .reading import FACT_ROOTS, at_tool, claims_of, explored, is_constant, is_read, parts, spelt, written_by_guard
+from .reading import FACT_ROOTS, at_tool, claims_of, is_constant, is_read, parts, spelt, written_by_guard
 
 _CEILINGS = {"maximum", "exclusiveMaximum"}
 _EQUALITIES = (("compare", "=="), ("compare", "in"), ("call", "same"), ("call", "subset"))
@@ -62,7 +62,7 @@ def _constrainable(stage: CheckedStage) -> list[tuple[str, CheckedUse]]:
     return [
         (name, use)
         for name, use in stage.uses.items()
-        if use.tool.spec.kind == "function" and name not in explored(stage)
+        if use.tool.spec.kind == "function" and name not in stage.explored
     ]
 
 

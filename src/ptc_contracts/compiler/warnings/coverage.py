@@ -10,7 +10,7 @@ from ...expr.typed import POSITION, SIZE, Typed
 from ...plan.checked import CheckedStage, CheckedUse
 from ...schema.types import Origin
 from ...util.diagnostics import Finding
-from .reading import CALL_ROOTS, at_tool, ensured, explored, is_read, tools_read, written_by_guard
+from .reading import CALL_ROOTS, at_tool, ensured, is_read, tools_read, written_by_guard
 
 _PAGE_ARGUMENTS = ("cursor", "after", "page_token", "next_token", "starting_after", "page", "offset")
 
@@ -57,7 +57,7 @@ def _reads_behind_output(stage: CheckedStage, tests: list[Typed], delivered: set
     return [
         name
         for name, use in stage.uses.items()
-        if not use.tool.is_write and name not in explored(stage)
+        if not use.tool.is_write and name not in stage.explored
         if name in used or (stage.is_program and name not in permitting)
     ]
 

@@ -10,7 +10,7 @@ from ...plan.checked import CheckedStage
 from ...schema.types import Origin
 from ...util.diagnostics import Finding
 from .outputs import OutputLeaves, grounded_leaves
-from .reading import CALL_ROOTS, computed_fields, ensured, explored, is_read, spelt, written_by_guard
+from .reading import CALL_ROOTS, ensured, is_read, spelt, written_by_guard
 
 _BOUNDS = ("<", "<=", ">", ">=")
 
@@ -57,7 +57,7 @@ def _applies(claim: Typed, fallback: CheckedStage, output: OutputLeaves) -> bool
 
     def exists(read: Origin) -> bool:
         if read[0] in CALL_ROOTS:
-            return read[1] in fallback.uses and read[1] not in explored(fallback)
+            return read[1] in fallback.uses and read[1] not in fallback.explored
         if read[0] == "output":
             return bool(output.read_by([read]))
         return read[1] in fallback.earlier if read[0] == "stages" else read[0] != "answer"
@@ -72,7 +72,7 @@ def _has_counterpart(claim: Typed, fallback: CheckedStage) -> bool:
         reads = {read for other in ensured(fallback) if _is_bound(other) for read in _data(other)}
     else:
         reads = {read for other in (*ensured(fallback), *written_by_guard(fallback)) for read in _data(other)}
-        reads |= {("output", name) for name in computed_fields(fallback)}
+        reads |= {("output", name) for name in fallback.computed}
     return all(is_read(read, reads) for read in _data(claim) if read[0] != "errors")
 
 

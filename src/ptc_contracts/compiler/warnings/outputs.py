@@ -8,7 +8,7 @@ from ...expr.typed import SIZE, Typed
 from ...plan.checked import CheckedStage
 from ...schema.types import Origin
 from ...util.diagnostics import Finding, suggest
-from .reading import FACT_ROOTS, computed_fields, ensured, is_read, leaves, spelt
+from .reading import FACT_ROOTS, ensured, is_read, leaves, spelt
 
 
 class OutputLeaves:
@@ -38,7 +38,7 @@ def grounded_leaves(stage: CheckedStage, output: OutputLeaves) -> set[Origin]:
 
     A computed field is grounded once the fields that it reads are.
     """
-    computed = computed_fields(stage)
+    computed = {name: rule.typed for name, rule in stage.computed.items()}
     grounded = output.read_by(read for value in computed.values() for read in _looked_up(value))
     among_fields = []
     for claim in ensured(stage):
@@ -79,7 +79,7 @@ def ungrounded_output(stage: CheckedStage) -> Iterator[Finding]:
     output = OutputLeaves(stage)
     names = {spelt(leaf[:length]): leaf[:length] for leaf in output.all for length in range(2, len(leaf) + 1)}
     # A computed field is as true as the fields that it reads, and the warning is about those.
-    accepted: list[Origin] = [("output", name) for name in computed_fields(stage)]
+    accepted: list[Origin] = [("output", name) for name in stage.computed]
     for index, written in enumerate(stage.spec.unchecked):
         if origin := ("output",) if written == "output" else names.get(written.removeprefix("output.")):
             accepted.append(origin)

@@ -25,17 +25,9 @@ def ensured(stage: CheckedStage) -> list[Typed]:
     return claims_of(stage.ensure.values())
 
 
-def computed_fields(stage: CheckedStage) -> dict[str, Typed]:
-    return {}
-
-
 def written_by_guard(stage: CheckedStage) -> list[Typed]:
     """The expressions whose values the guard itself delivers: computed fields, and the holes of a template."""
-    return [*computed_fields(stage).values()]
-
-
-def explored(stage: CheckedStage) -> frozenset[str]:
-    return frozenset(each.removeprefix("calls.") for each in stage.spec.unchecked if each.startswith("calls."))
+    return [rule.typed for rule in (*stage.computed.values(), *stage.holes)]
 
 
 def tools_read(reads: Iterable[Origin]) -> set[str]:

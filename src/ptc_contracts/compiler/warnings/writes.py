@@ -8,7 +8,7 @@ from ...expr.claims import holds_without_calls
 from ...expr.parse import member
 from ...plan.checked import CheckedStage, CheckedUse
 from ...util.diagnostics import Finding
-from .reading import at_tool, claims_of, explored, written_by_guard
+from .reading import at_tool, claims_of, written_by_guard
 
 
 def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
@@ -16,7 +16,7 @@ def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
     tests = claims_of([*stage.ensure.values(), *stage.answer_ensure.values()])
     reported = frozenset[str]().union(*(value.free for value in written_by_guard(stage)))
     for name, use in stage.uses.items():
-        if not use.tool.is_write or use.spec.max_calls == 0 or name in explored(stage) or f"calls.{name}" in reported:
+        if not use.tool.is_write or use.spec.max_calls == 0 or name in stage.explored or f"calls.{name}" in reported:
             continue
         if all(holds_without_calls(test, name) for test in tests if f"calls.{name}" in test.free):
             message = f"no rule accounts for the calls to `{name}`, so the model could claim a write that it never made"
