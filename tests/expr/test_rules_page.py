@@ -29,7 +29,7 @@ def rows(header):
 
 
 def first_recipe_with(rule):
-    whole = yaml.safe_load(RECIPES[0])
+    whole = yaml.load(RECIPES[0], yaml.CSafeLoader)
     whole["stages"]["summarize"]["ensure"]["shown"] = rule
     return compiled(json.dumps(whole))
 
