@@ -38,6 +38,8 @@ _ALLOWED = {
     "getrandom": (318, 278),
     "getrusage": (98, 165),
     "sched_getaffinity": (204, 123),
+    "sched_getparam": (143, 121),
+    "sched_getscheduler": (145, 120),
     "sched_yield": (24, 124),
     "set_robust_list": (273, 99),
     "rseq": (334, 293),

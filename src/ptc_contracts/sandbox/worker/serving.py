@@ -58,9 +58,9 @@ class _Service:
         self._parent = os.getppid()
 
     def run(self) -> None:
-        self._engine.free(
-            self._engine.new_isolate()
-        )  # If V8 cannot work here, that shows before any program is blamed.
+        # This isolate is never used. If V8 cannot work here, making it shows that before any program is blamed.
+        # While it lives, V8 also keeps the read-only heap, which it would otherwise build again for each program.
+        self._engine.new_isolate()
         _write(b"ready %d" % os.getpid())
         os.close(2)
         request = _read()
