@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
@@ -60,32 +59,35 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
-def _wait_for(outcome: Future[T]) -> None:
-    is_main = threading.current_thread() is threading.main_thread()  # Only the main thread is given signals.
-    while not outcome.done():
-        wait([outcome], _SIGNAL_CHECK if is_main else None)
-
-
 def block_on(work: Callable[[], Awaitable[T]]) -> T:
     """Wait for async work. Ctrl-C cancels it and waits for it to wind down; a second Ctrl-C does not wait."""
     if threading.current_thread() is _shared.thread:
         raise UsageError("an async handler must not block; use `await ptc.arun(…)` here")
-    loop = _shared.get()
-    outcome: Future[T] = Future()
+    values: list[T] = []
+    errors: list[BaseException] = []
+    working = threading.Lock()  # Unlike a `Future`, a bare lock has no inner lock for a Ctrl-C to leave held.
+    working.acquire()
 
     async def carry() -> None:
         try:
-            outcome.set_result(await work())
+            values.append(await work())
         except BaseException as error:
-            outcome.set_exception(error)
+            errors.append(error)
+        working.release()
 
+    def wait() -> None:
+        is_main = threading.current_thread() is threading.main_thread()  # Only the main thread is given signals.
+        while not values and not errors:
+            working.acquire(timeout=_SIGNAL_CHECK if is_main else -1)
+
+    loop = _shared.get()
     carrier = asyncio.run_coroutine_threadsafe(carry(), loop)
     try:
-        _wait_for(outcome)
+        wait()
     except BaseException:
         carrier.cancel()
-        _wait_for(outcome)
+        wait()
         raise
-    if (error := outcome.exception()) is not None:  # `result` would miss one that is falsy.
-        raise error
-    return outcome.result()
+    if errors:
+        raise errors[0]
+    return values[0]

@@ -19,6 +19,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from ... import events
 from ...loop.loop import Call, Loop
 from ...loop.timeline import Update
+from ...providers import provider_of
 from ...util import jsondata
 from ...util.jsondata import Json
 from .meters import TOKENS, Meters
@@ -149,7 +150,7 @@ class Spans:
         if self._request:  # It was asked for again before it was sent.
             return
         model = self._loop.setup.requests[update.stage]["model"]
-        provider = self._loop.provider.name
+        provider = provider_of(self._loop.contract.stages[update.stage]).name
         labels = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": provider, "gen_ai.request.model": model}
         began = update.at + update.data["delay"]
         self._request = self._open(f"chat {model}", self._stage, began, labels, self._meters.request_time)
