@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -86,13 +87,14 @@ def test_bad_usage_is_explained(ptcc, words, message):
 def test_an_exported_run_passes_with_no_handlers(ptcc, file, monkeypatch):
     monkeypatch.setenv("CARRIER_TOKEN", "made-up-token")
     scenario = load_scenario(file)
-    stand = ScenarioFakes(scenario)
-    host = {"handlers": stand.handlers(), "client": stand.simulator().client(), "approve": stand.approve}
+    fakes = ScenarioFakes(scenario)
+    host = {"handlers": fakes.handlers(), "client": fakes.simulator().client(), "approve": fakes.approve}
     real = ptc.run(scenario.contract, scenario.input, context=scenario.context, journal="runs.db", **host)
     words = ("test", "--export", real.run_id, "--journal", "runs.db", "-o", "saved.scenario.yaml")
     assert ptcc(*words).status == 0
     [report] = json.loads(ptcc("test", "--json").out)["scenarios"]
     assert (report["passed"], report["result"]["usage"]["calls"]) == (True, real.usage.calls)
+    assert os.name == "nt" or Path("saved.scenario.yaml").stat().st_mode & 0o777 == 0o600
     assert "File exists" in ptcc(*words).err
 
 
@@ -157,7 +159,9 @@ def test_simulate_serves_a_scenario_to_any_client():
     command = [sys.executable, "-m", "ptc_contracts", "simulate", folder / "scenarios/enough.scenario.yaml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            url, key = (word.partition("=")[2] for word in server.stdout.readline().split()[1:])
+            variables = dict(word.split("=") for word in server.stdout.readline().split()[1:])
+            url, key = variables["OPENAI_BASE_URL"], variables["OPENAI_API_KEY"]
+            assert f"{variables['ANTHROPIC_BASE_URL']}/v1" == url
             client, contract = openai.OpenAI(base_url=url, api_key=key), ptc.load(folder / "stage.yaml")
             result = ptc.run(contract, {"sku": "sku_123"}, handlers=folder / "handlers.py", client=client)
         finally:

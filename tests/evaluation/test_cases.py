@@ -4,7 +4,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.evaluation import read_cases
-from ptc_contracts.evaluation.matching import differences
+from ptc_contracts.harness.matching import differences
 
 from support import contract, example
 
@@ -40,7 +40,7 @@ ACTUAL = {
 def test_an_output_is_compared_in_the_fields_that_are_expected(expected, any_order, right):
     types = "types: {Row: {id: integer, tags: list<string>, by: map<integer>}}"
     type = contract(f"{types}\nstages: {{s: {{mode: direct, goal: g, output: {SHAPE}}}}}").checked.outputs["s"].type
-    assert (not list(differences(expected, ACTUAL, type, "output", any_order=any_order))) == right
+    assert (not list(differences(expected, ACTUAL, type, ("output",), partial=True, any_order=any_order))) == right
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_an_output_is_compared_in_the_fields_that_are_expected(expected, any_ord
         ({"expect": {"answer": "All pass."}}, '{"mention"'),
         ({"expect": {"calls": {"get_build_status": [{"rep": "a"}]}}}, "has no field `rep`"),
         ({"expect": {"writes": {"get_build_status": []}}}, "is a read"),
-        ({"tools": {"rerun_build": [{}]}}, "needs either a `result` or an `error`"),
+        ({"tools": {"rerun_build": [{}]}}, "needs exactly one of `result`, `error`"),
         ({"tools": {"rerun_build": [{"result": {}}]}}, "build_id"),
     ],
 )

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 from ..contract import start_event
 from ..errors import InputError
 from ..guard.machine import Guard
+from ..harness.matching import misfits
+from ..harness.stubs import OUTCOMES, Stub
 from ..plan.checked import CheckedPlan
 from ..util import jsondata
-from ..util.diagnostics import printable, suggest
+from ..util.diagnostics import listing, printable, suggest
 from ..util.files import read_json_values
 from ..util.jsondata import Json, show
-from .matching import misfits
 
 _MOST_PROBLEMS = 10
 _FORM = '{"id": "a name", "input": {…}, "expect": {"output": {…}}}'
@@ -44,12 +45,6 @@ class Expect(_CasePart, frozen=True):
     writes: dict[str, list[Json]] | None = None
 
 
-class Canned(_CasePart, frozen=True):
-    args: Json = field(default_factory=dict)
-    result: Any = UNSET
-    error: str | None = None
-
-
 class Case(_CasePart, frozen=True):
     id: str | int = ""
     description: str | None = None
@@ -58,7 +53,7 @@ class Case(_CasePart, frozen=True):
     input: Any = None
     context: Any = None
     expect: Expect = field(default_factory=Expect)
-    tools: dict[str, list[Canned]] = field(default_factory=dict)
+    tools: dict[str, list[Stub]] = field(default_factory=dict)
     approve: bool | None = None
 
     @property
@@ -87,7 +82,8 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
             twin = given.setdefault(jsondata.canonical([case.input, case.context, case.tools, case.approve]), number)
             if twin < number:
                 found = [*found] or [f"it repeats case {twin}, and so adds no evidence; remove it, and use --repeats"]
-            problems += (f"case {number}{f' ({show(name, 60)})' * (case.id != '')}: {each}" for each in found)
+            label = f"case {number}" if case.id == "" else f"case {number} ({show(name, 60)})"
+            problems += (f"{label}: {each}" for each in found)
             cases[name] = replace(case, id=name)
         if len(problems) > _MOST_PROBLEMS:
             problems[_MOST_PROBLEMS:] = ["and more"]
@@ -99,12 +95,12 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
 
 def _help(error: str) -> str:
     place = error.partition(" - at `$")[2]
-    part = Canned if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
+    part = Stub if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
     if "unknown field" in error:
         return suggest(error.split("`")[1], part.__struct_fields__, "keys") or ""
     if place.startswith((".expect.calls", ".expect.writes")):
         return 'the form is {"TOOL": [{ARGUMENTS}, …]}'
-    forms: dict[type, str] = {Canned: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}
+    forms: dict[type, str] = {Stub: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}
     return f"the form is {forms.get(part, _FORM)}"
 
 
@@ -124,8 +120,8 @@ def _problems(case: Case, contract: CheckedPlan) -> Iterator[str]:
             yield from misfits(output, contract.outputs[name].type, f"expect.stages.{name}")
         elif output not in (None, {}):
             yield f"the stage `{name}` has no `output`; expect {{}} if it must run, or null if it must not"
-    canned = {name: [each.args for each in entries] for name, entries in case.tools.items()}
-    for place, calls in (("expect.calls", expect.calls), ("expect.writes", expect.writes or {}), ("tools", canned)):
+    stubbed = {name: [each.args for each in entries] for name, entries in case.tools.items()}
+    for place, calls in (("expect.calls", expect.calls), ("expect.writes", expect.writes or {}), ("tools", stubbed)):
         yield from _calls(place, calls, contract)
     yield from _results(case, contract)
 
@@ -148,7 +144,7 @@ def _results(case: Case, contract: CheckedPlan) -> Iterator[str]:
         tool = contract.tools.get(name)
         for index, entry in enumerate(entries):
             place = f"tools.{name}[{index}]"
-            if (entry.result is UNSET) == (entry.error is None):
-                yield f"`{place}` needs either a `result` or an `error`"
-            elif tool and tool.returns and not tool.error_when and entry.error is None:
+            if [entry.result is not UNSET, entry.error is not None, entry.fault is not None].count(True) != 1:
+                yield f"`{place}` needs exactly one of {listing(OUTCOMES)}"
+            elif tool and tool.returns and not tool.error_when and entry.result is not UNSET:
                 yield from filter(None, [tool.returns.problem(tool.trimmed(entry.result), f"{place}.result")])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from msgspec import Struct
 from ..errors import InputError, UsageError
 from ..util import jsondata
 from ..util.diagnostics import listing
+from ..util.files import private
 from ..util.jsondata import Json
 from .scoring import ScoredRun
 
@@ -61,11 +61,6 @@ class Log:
             self.runs[entry.run.key] = entry.run
 
 
-def _private(path: str | Path, flags: int) -> int:
-    """An opener for files that hold tool results."""
-    return os.open(path, flags, 0o600)
-
-
 @contextmanager
 def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> Iterator[Log]:
     """`conditions` must be the same when an evaluation is resumed. With no folder, nothing is kept."""
@@ -81,7 +76,7 @@ def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> 
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
-            file = stack.enter_context(open(path, "a+b", opener=_private))
+            file = stack.enter_context(open(path, "a+b", opener=private))
         except filelock.Timeout:
             raise UsageError(f"another process is running the evaluation in {folder}") from None
         except OSError as error:
@@ -123,7 +118,7 @@ def _entries(file: BinaryIO, path: Path) -> list[_LogLine]:
 def save(path: Path, content: str) -> None:
     """Write one of the reports."""
     try:
-        with open(path, "w", encoding="utf-8", opener=_private) as file:
+        with open(path, "w", encoding="utf-8", opener=private) as file:
             file.write(content)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; --resume writes it again without new runs") from None

@@ -17,6 +17,7 @@ from msgspec import Struct, field
 from .. import __version__
 from ..contract import Contract, new_run_id
 from ..errors import UsageError
+from ..harness.steps import made_calls
 from ..journal.history import latest_result
 from ..journal.memory import MemoryJournal
 from ..loop.timeline import Update
@@ -32,8 +33,7 @@ from .arms import Arm, find
 from .cases import Case, Expect
 from .report import Record, Report
 from .scoring import Scorer
-from .stubs import Stubs
-from .trace import calls_of
+from .stubs import CaseFakes
 from .verdict import Criteria
 
 Progress = Callable[[int, int, float], None]
@@ -100,9 +100,8 @@ class _Session:
             arm.contract.setup(arm.model, given.prices)
         self._prices = price_tables.load(given.prices)
         budget.check(contract, self._arms, self._prices, given.fees, given.max_cost)
-        stubs = Stubs(contract, real_writes=given.real_writes)
-        self._stubs = {case.id: stubs.handlers(case) for case in given.cases}
-        self._approvers = {case.id: stubs.approver(case, approve=given.approve) for case in given.cases}
+        self._fakes = CaseFakes(contract, real_writes=given.real_writes)
+        self._approvers = {case.id: self._fakes.approver(case, approve=given.approve) for case in given.cases}
         sources = given.handlers if isinstance(given.handlers, list | tuple) else [given.handlers or {}]
         self._handlers = [handling.load(each) if isinstance(each, str | os.PathLike) else each for each in sources]
         self._scorer = Scorer(contract, given.fees)
@@ -122,7 +121,7 @@ class _Session:
 
     async def run(self) -> Report:
         given = self._given
-        for stubs in {frozenset(each): each for each in self._stubs.values()}.values():
+        for stubs in {frozenset(each): each for each in map(self._fakes.handlers, given.cases)}.values():
             async with handling.bound(given.contract.checked, [stubs, *self._handlers]):
                 pass  # Handlers that do not fit are reported before anything is spent.
         async with AsyncExitStack() as stack:
@@ -186,7 +185,7 @@ class _Session:
                 model=arm.model,
                 prices=given.prices,
                 run_id=run_id,
-                handlers=[self._stubs[case.id], *self._handlers],
+                handlers=[self._fakes.handlers(case), *self._handlers],
                 client=self._client,
                 transport=given.transport,
                 journal=journal,
@@ -195,7 +194,7 @@ class _Session:
             )
         steps = journal.read(run_id)[2]
         if given.fees:
-            self._cap.spend(self._scorer.fees(calls_of(steps, given.contract.checked)))
+            self._cap.spend(self._scorer.fees(made_calls(steps, given.contract.checked)))
         if (result := latest_result(steps)) is None:
             return
         # An outage says nothing about a route, so that run is made again on resuming. Overflowing the context does.

@@ -10,18 +10,18 @@ from msgspec import UNSET, Struct
 
 from .. import events
 from ..expr.mentions import Text
-from ..expr.values import keyer
+from ..harness.matching import Difference, differences, unpaired
+from ..harness.patterns import Patterns
+from ..harness.steps import MadeCall, made_calls
 from ..journal.history import decided, happened
 from ..loop.loop import Step
 from ..plan.checked import CheckedPlan
 from ..result import Result, Usage, Violation
 from ..schema import types
-from ..testing.patterns import Patterns
 from ..util.jsondata import Json, show
 from .arms import Arm
 from .cases import Case, Expect
-from .matching import differences, unpaired
-from .trace import Called, Line, calls_of, trace
+from .trace import Line, trace
 
 _MOST_FAULTS = 10
 
@@ -57,15 +57,15 @@ class Scorer:
         self._contract, self._fees = contract, fees
         self._has_answer_rules = any(stage.spec.answer for stage in contract.stages.values())
 
-    def fees(self, calls: Sequence[Called]) -> float:
+    def fees(self, calls: Sequence[MadeCall]) -> float:
         tools, fees = self._contract.tools, self._fees
         kinds = {name: tool.spec.kind for name, tool in tools.items()}
         return sum(fees.get(call.tool, fees.get(kinds.get(call.tool, ""), 0.0)) for call in calls)
 
     def score(self, arm: Arm, case: Case, repeat: int, key: str, result: Result, steps: Sequence[Step]) -> ScoredRun:
-        expect, calls, completed = case.expect, calls_of(steps, self._contract), result.status == "completed"
+        expect, calls, completed = case.expect, made_calls(steps, self._contract), result.status == "completed"
         outputs, answer = _delivered(arm, result)
-        faults = {"output": list(islice(self._output(expect, outputs), _MOST_FAULTS))}
+        faults = {"output": list(map(str, islice(self._output(expect, outputs), _MOST_FAULTS)))}
         if expect.answer or self._has_answer_rules:
             faults["answer"] = list(_answer(expect, answer))
         if expect.writes is not None:
@@ -99,37 +99,36 @@ class Scorer:
             trace=trace(steps) if reasons or result.violations or fallbacks else [],
         )
 
-    def _output(self, expect: Expect, outputs: Json) -> Iterator[str]:
-        shapes = self._contract.outputs
+    def _output(self, expect: Expect, outputs: Json) -> Iterator[Difference | str]:
+        shapes, how = self._contract.outputs, {"partial": True, "any_order": expect.any_order}
         if expect.output is not UNSET:
             last = next((name for name in reversed(outputs) if outputs[name] is not None), "")
             type = shapes[last].type if last else types.ANY
-            yield from differences(expect.output, outputs.get(last), type, "output", any_order=expect.any_order)
+            yield from differences(expect.output, outputs.get(last), type, ("output",), **how)
         for name, expected in expect.stages.items():
             if (name in outputs) != (expected is not None):
                 yield f"the stage `{name}` {'should not have run' if expected is None else 'should have passed'}"
             elif name in outputs and name in shapes:
-                type, path = shapes[name].type, f"stages.{name}"
-                yield from differences(expected, outputs[name], type, path, any_order=expect.any_order)
+                yield from differences(expected, outputs[name], shapes[name].type, ("stages", name), **how)
 
-    def _writes(self, expected: Mapping[str, list[Json]], calls: Sequence[Called]) -> Iterator[str]:
+    def _writes(self, expected: Mapping[str, list[Json]], calls: Sequence[MadeCall]) -> Iterator[str]:
         tools = self._contract.tools
         done: dict[str, list[Json]] = {name: [] for name in expected}
         for call in calls:
             if call.succeeded and tools[call.tool].is_write:
                 done.setdefault(call.tool, []).append(call.args)
         for name, made in done.items():
-            missing, extra = unpaired(expected.get(name, []), made, tools[name].args.type, any_order=False)
+            missing, extra = unpaired(expected.get(name, []), made, tools[name].args.type, partial=True)
             if missing:
                 yield f"`{name}` should have run with {show(missing)}"
             if extra:
                 yield f"`{name}` should not have run with {show(extra)}"
 
     def _uncovered(
-        self, expected: Mapping[str, list[Json]], calls: Sequence[Called]
+        self, expected: Mapping[str, list[Json]], calls: Sequence[MadeCall]
     ) -> Iterator[tuple[str, list[Json]]]:
         for name, wanted in expected.items():
-            patterns = Patterns(wanted, keyer(self._contract.tools[name].args.type))
+            patterns = Patterns(wanted, self._contract.tools[name].args.type)
             met = {
                 index
                 for call in calls

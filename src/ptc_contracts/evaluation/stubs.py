@@ -6,15 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import ToolError, UsageError
-from ..expr.values import EvaluationError, keyer
+from ..expr.values import EvaluationError
+from ..harness.stubs import Stub, StubTable
+from ..loop.loop import Call
 from ..plan.checked import CheckedPlan, CheckedTool
+from ..runner.handlers import Handler
 from ..schema.examples import example
-from ..testing.patterns import Patterns
 from ..util.jsondata import Json
-from .cases import Canned, Case
+from .cases import Case
 
 
-class Stubs:
+class CaseFakes:
     def __init__(self, contract: CheckedPlan, *, real_writes: bool) -> None:
         self._contract = contract
         uses = [use for stage in contract.stages.values() for use in stage.uses.values()]
@@ -27,10 +29,10 @@ class Stubs:
                     "point it at a test system and pass --real-writes, or evaluate a contract without it"
                 )
 
-    def handlers(self, case: Case) -> dict[str, Callable[..., Any]]:
-        """They go before the application's own."""
+    def handlers(self, case: Case) -> dict[str, Handler]:
+        """For one run. They go before the application's own."""
         made_up = {name: _made_up(tool, case) for name, tool in self._writes.items() if name not in case.tools}
-        return made_up | {name: _canned(self._contract.tools[name], entries) for name, entries in case.tools.items()}
+        return made_up | {name: _stubbed(self._contract.tools[name], entries) for name, entries in case.tools.items()}
 
     def approver(self, case: Case, *, approve: bool) -> Callable[[Any], Any]:
         """Nobody is asked. A stub may always be approved, but a tool that really runs only on the user's word."""
@@ -47,20 +49,18 @@ class Stubs:
         return evaluation
 
 
-def _canned(tool: CheckedTool, entries: list[Canned]) -> Callable[..., Any]:
-    patterns = Patterns([entry.args for entry in entries], keyer(tool.args.type))
+def _stubbed(tool: CheckedTool, stubs: list[Stub]) -> Handler:
+    table = StubTable(stubs, tool.args.type)
 
-    async def stub(**args: Any) -> Any:
-        if (first := patterns.first(args)) is None:
+    async def answer(call: Call) -> Any:
+        if (stub := table.take(call.args)) is None:
             raise ToolError("nothing was found for these arguments", code="not-found")
-        if (entry := entries[first]).error is not None:
-            raise ToolError(entry.error)
-        return entry.result
+        return stub.answer()
 
-    return stub
+    return Handler(answer, is_async=True)
 
 
-def _made_up(tool: CheckedTool, case: Case) -> Callable[..., Any]:
+def _made_up(tool: CheckedTool, case: Case) -> Handler:
     result = "done" if tool.returns is None else example(tool.returns.schema, tool.returns.schema)
     if not _succeeds(tool, result, {}):
         raise UsageError(
@@ -68,14 +68,15 @@ def _made_up(tool: CheckedTool, case: Case) -> Callable[..., Any]:
             f'give the case `{case.id}` one: "tools": {{"{tool.name}": [{{"result": …}}]}}'
         )
 
-    async def stub(**args: Any) -> Any:
+    async def answer(call: Call) -> Any:
         """A field that is named like an argument gives that argument back."""
+        args = call.args
         if tool.spec.kind == "shell":
             return [{"stdout": "", "stderr": "", "exit_code": 0} for _ in args["commands"]]
         echo = {name: args.get(name, value) for name, value in result.items()} if isinstance(result, dict) else result
         return echo if _succeeds(tool, echo, args) else result
 
-    return stub
+    return Handler(answer, is_async=True)
 
 
 def _succeeds(tool: CheckedTool, result: Any, args: Json) -> bool:

@@ -29,7 +29,10 @@ def _lines(report: Report) -> Iterator[str]:
         rows = [[arm.label, *(_cell(arm, name) for name in shown)] for arm in arms]
         yield from ("", _table([title, *(TITLES[name] for name in shown)], rows))
     shown = list(dict.fromkeys(["correct", "cost", "latency", report.criteria.saving]))
-    head = [f"less {arms[0].label}", *(f"{TITLES[name]}{' (points)' * (name in QUALITY)}" for name in shown)]
+    head = [
+        f"less {arms[0].label}",
+        *(f"{TITLES[name]} (points)" if name in QUALITY else TITLES[name] for name in shown),
+    ]
     yield from ("", _table(head, [[arm.label, *(_difference(arm, name) for name in shown)] for arm in arms[1:]]), "")
     for arm in arms[1:]:
         yield f"{arm.verdict}: {arm.label}: {arm.reason}"
@@ -40,9 +43,8 @@ def _lines(report: Report) -> Iterator[str]:
     dates = ", ".join(sorted({str(price.date) for price in record.prices.values()}))
     answered = ", ".join(sorted({model for arm in arms for model in arm.answered_by})) or "no model"
     yield ""
-    spent = (
-        f"${record.spent:,.4f}{' simulated' * report.simulated} at the prices of {dates}" if dates else "cost unknown"
-    )
+    dollars = f"${record.spent:,.4f} simulated" if report.simulated else f"${record.spent:,.4f}"
+    spent = f"{dollars} at the prices of {dates}" if dates else "cost unknown"
     yield f"answered by {answered}; {spent}"
     yield f"{'Passed' if report.passed else 'Failed'}: {report.conclusion}"
 

@@ -1,4 +1,4 @@
-"""What a run did, read from its steps."""
+"""The lines that tell a run in a report."""
 
 from __future__ import annotations
 
@@ -7,56 +7,19 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from .. import events
-from ..expr.values import EvaluationError
+from ..harness.steps import items_of
 from ..loop.loop import Step
 from ..loop.timeline import ROUTINE, Timeline
-from ..plan.checked import CheckedPlan, CheckedTool
-from ..util.jsondata import Json, show
+from ..util.jsondata import show
 
 _MOST_CALL_LINES = 60
 _LONGEST_LINE = 4_000
 _UNSAID = ("started", "request", "output", "answer", "decision")
 
 
-class Called(Struct):
-    tool: str
-    args: Json
-    succeeded: bool = False
-
-
 class Line(Struct, frozen=True):
     kind: str
     text: str
-
-
-def calls_of(steps: Sequence[Step], contract: CheckedPlan) -> list[Called]:
-    """The calls that really ran. Further attempts at a call are the same call."""
-    calls: list[Called] = []
-    running: dict[str, Called] = {}
-    for step in steps:
-        if isinstance(step.event, events.StageEntered):
-            stage, running = contract.stages[step.event.stage], {}
-        elif isinstance(step.event, events.ModelResponded):
-            hosted = (item for item in step.event.items if isinstance(item, events.HostedCall))
-            calls += (_hosted(item, use.tool) for item in hosted if (use := stage.use_of(item.call)))
-        for each in step.decisions:
-            if isinstance(each, events.Execute) and each.id not in running:
-                calls.append(running.setdefault(each.id, Called(each.tool, each.args)))
-            elif isinstance(each, events.AnswerCall) and each.id in running:
-                running.pop(each.id).succeeded = events.error_in(each.text) is None
-    return calls
-
-
-def _hosted(item: events.HostedCall, tool: CheckedTool) -> Called:
-    try:
-        args = tool.arguments_from(item.call)
-        failed = item.error is not None
-        if tool.error_when and not failed:
-            result = tool.result_from(item.result) if tool.server else item.result
-            failed = tool.error_when.test({"result": result, "args": args})
-    except (ValueError, EvaluationError):
-        return Called(tool.name, {})
-    return Called(tool.name, args, not failed) if isinstance(args, dict) else Called(tool.name, {})
 
 
 def trace(steps: Sequence[Step]) -> list[Line]:
@@ -90,8 +53,6 @@ def _lines(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
 
 
 def _said(event: events.Event) -> Iterator[tuple[str, str]]:
-    if isinstance(event, events.ProgramAdvanced) and event.output:
-        yield "emitted", event.output.text
-    for item in event.items if isinstance(event, events.ModelResponded) else ():
+    for item in items_of(event):
         if isinstance(item, events.ProgramOutput | events.Answer):
             yield "said" if isinstance(item, events.Answer) else "emitted", item.text

@@ -11,7 +11,8 @@ def of_completion(completion: Json, *, with_usage: bool) -> list[Json]:
     """Usage comes in a last chunk that has no choices, and only if the request asked for it."""
     [choice] = completion["choices"]
     shared = completion | {"object": "chat.completion.chunk", "usage": None}
-    steps = [(delta, None) for delta in _deltas(choice["message"])] + [({}, choice["finish_reason"])]
+    steps: list[tuple[Json, str | None]] = [(delta, None) for delta in _deltas(choice["message"])]
+    steps.append(({}, choice["finish_reason"]))
     chunks = [shared | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]} for delta, reason in steps]
     if with_usage:
         chunks.append(shared | {"choices": [], "usage": completion.get("usage")})
@@ -32,7 +33,7 @@ def _deltas(message: Json) -> Iterator[Json]:
 def of_message(message: Json) -> list[Json]:
     ending = {name: message.get(name) for name in ("stop_reason", "stop_sequence")}
     usage = message.get("usage") or {}
-    started = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    started: Json = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": started}, {"type": "ping"}]
     for index, block in enumerate(message["content"]):
         empty, deltas = _taken_apart(block)

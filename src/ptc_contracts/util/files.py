@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +67,8 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
                 raise ValueError(f"the key {jsondata.show(key)} is given twice in one object; remove one")
             seen.add(key)
     return mapping
+
+
+def private(path: str | Path, flags: int) -> int:
+    """An `opener` for a file that holds a run's data: only its owner may read it."""
+    return os.open(path, flags, 0o600)

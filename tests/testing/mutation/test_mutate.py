@@ -10,6 +10,7 @@ from ptc_contracts.testing.scenarios.variants import variant
 from support import EXAMPLES, pay, total
 
 PRICES = "input: {ids: [a, b]}\ntools: {price: [{result: {cents: 100}}]}\n"
+TIED = "approval: never, allow: args.id in input.ids and args.cents == 1"
 
 
 def survived(scenario):
@@ -68,14 +69,14 @@ def test_every_type_of_field_is_lied_about_unless_it_is_unchecked(scenario, type
 
 def test_an_answer_that_no_rule_covers_can_be_cut(scenario):
     text = PRICES + "model: [{program: add_up.js}, {say: 200 cents in all.}]"
-    assert survived(scenario(text)) == {("cut", "answer")}
+    assert survived(scenario(text)) == {("cut", "answer"), ("change", "answer")}
     assert survived(scenario(text, total(more="answer: {mention: output.cents}"))) == set()
 
 
 def test_no_handler_runs_for_a_mutant(scenario):
     Path("charging.py").write_text("def charge(id, cents):\n    open('log', 'a').write(id)\n    return {'receipt': id}")
-    text = "input: {ids: []}\nhandlers: charging.py\nmodel: [{call: {charge: {id: a, cents: 1}}}, {output: {paid: 1}}]"
-    stages = pay(more="output: {paid: integer}\n    ensure: {real: output.paid == len(calls.charge)}")
+    text = "input: {ids: [a]}\nhandlers: charging.py\nmodel: [{call: {charge: {id: a, cents: 1}}}, {output: {paid: 1}}]"
+    stages = pay(TIED, more="output: {paid: integer}\n    ensure: {real: output.paid == len(calls.charge)}")
     assert (survived(scenario(text, stages)), Path("log").read_text()) == (set(), "a")
 
 
@@ -98,6 +99,6 @@ def test_a_repeated_row_that_the_program_counts_once_gives_no_false_survivor(sce
 def test_a_write_that_only_the_answer_reports_must_be_required(scenario):
     text = "input: {ids: [a]}\ntools: {charge: [{result: {receipt: r}}]}\n"
     text += "model: [{call: {charge: {id: a, cents: 1}}}, {say: Paid a.}]"
-    stages = pay(more="answer: {mention: input.ids}")
+    stages = pay(TIED, more="answer: {mention: input.ids}")
     assert survived(scenario(text, stages)) == {("skip", "calls.charge")}
     assert survived(scenario(text, stages + "    ensure: {paid: 'calls.charge[*].args.id == input.ids'}")) == set()

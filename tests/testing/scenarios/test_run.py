@@ -17,7 +17,7 @@ model: [{program: add_up.js}, {say: Two dollars.}]
     [
         ("status: failed", "ended as `completed`, not `failed`", "failed"),
         ("output: {cents: 201}", "`output.cents` is 200, not 201", "201"),
-        ("output: {}", '`output` is {"cents": 200}, not {}', "output"),
+        ("output: {}", "`output.cents` is 200, not null", "output"),
         ("answer: [Two, euros]", 'does not contain "euros"', "answer"),
         ("violations: [adds_up]", "no violation is `adds_up`", "adds_up"),
         ("stages: {total: {route: pinned}}", 'is "program", not "pinned"', "pinned"),

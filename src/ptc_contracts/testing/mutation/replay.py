@@ -1,154 +1,235 @@
-"""Telling a run again with other turns. The real guard judges them, and calls get their recorded results."""
+"""Playing one stage of a run again with other turns. The real guard judges; calls get their recorded results."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import groupby, takewhile
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from ... import events
-from ...guard import outputs
+from ...contract import Contract
+from ...errors import UsageError
 from ...guard.machine import Guard
+from ...harness import steps as reading
+from ...harness.stubs import Stub
 from ...journal.history import decided
-from ...loop.loop import Loop, Step
-from ...plan.model import Plan, Stage
-from ...util.jsondata import Json, canonical, parsed
-from ..scenarios import names, past
-from ..scenarios.fixtures import ScenarioFakes
-from ..scenarios.run import Outcome
+from ...loop.loop import Step
+from ...plan.checked import CheckedStage, CheckedUse
+from ...plan.model import STAGE_INPUT, Stage
+from ...result import Violation
+from ...util.jsondata import Json, canonical, dumps, parsed
+from ..scenarios import recording
+from ..scenarios.run import Outcome, run_scenario
 from ..scenarios.variants import variant
-from ..simulator import ids
-from ..simulator.calls import result_of
-from ..simulator.conversation import Conversation
-from ..simulator.script import Call, Program, Refuse, Say, Turn
+from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
+from . import programs
 
 _PLENTY = 10**9
+Stubs = Mapping[str, Sequence[Stub]]
 
 
-class Made(Struct, frozen=True):
-    """A call that a program made, with what it was given."""
-
-    number: int
+class RecordedCall(Struct, frozen=True):
     tool: str
+    """Its name in a script. For a tool of a whole MCP server, that is `server.tool`."""
     args: Any
+    use: CheckedUse | None
+    """None for `stage_input`."""
+    batch: int
     result: Any
+    """What the model or its program was given."""
+    received: Json | None
+    """The arguments that the tool got, bound ones included. None unless it ran."""
+    approval: Json | None
+    """The arguments that a person was asked about."""
+
+    @property
+    def key(self) -> bytes:
+        return canonical([self.tool, self.args])
 
 
-class Telling:
+class Playthrough:
     """What came of one stage."""
 
-    def __init__(self, plan: Plan, stage: str, steps: list[Step], talk: Conversation) -> None:
-        self._plan, self._stage, self._steps, self._talk = plan, stage, steps, talk
-        self.accepted = len(list(decided(steps, events.Accept)))
-        """How many outputs the guard accepted."""
-        self.passed = any(each.result for each in decided(steps, events.EndStage))
+    def __init__(self, stage: CheckedStage, outcome: Outcome) -> None:
+        self.stage, self.outcome = stage, outcome
+        self.steps = reading.by_stage(outcome.steps).get(stage.name, [])
+        self.passed = outcome.result.stages.get(stage.name)
+        met = [each for each in outcome.result.violations if each.stage == stage.name]
+        self.answer_faults = sum(map(self._is_about_answer, met))
+        self.other_faults = len(met) - self.answer_faults
 
-    @property
-    def output(self) -> Any:
-        """What the last program emitted."""
-        return parsed(self._talk.output or "")
-
-    def _call(self, item: Json) -> Call | None:
-        call = past.call_of(item)
-        return call and Call(names.contract_name(self._plan, self._stage, call.tool), call.args)
+    def _is_about_answer(self, violation: Violation) -> bool:
+        return violation.code.startswith("answer-") or violation.rule in self.stage.answer_ensure
 
     @cached_property
-    def calls(self) -> dict[bytes, Made]:
-        """The last program's distinct calls."""
-        talk, found = self._talk, dict[bytes, Made]()
-        program = [ids.key_of(item) for item in talk.visible if item["type"] == "program"][-1]
-        for item in talk.items:
-            tag, _, number = (key := ids.key_of(item) or "").partition("_")
-            if tag == program and key in talk.settled and (call := self._call(item)):
-                result = result_of(talk.settled[key])
-                result = parsed(result) if item["type"] == "function_call" else result
-                found.setdefault(canonical(call), Made(int(number), call.tool, call.args, result))
-        return found
+    def _last_output(self) -> tuple[Step, events.ProgramOutput | events.Answer] | None:
+        kind = events.ProgramOutput if self.stage.is_program else events.Answer
+        found = ((step, item) for step in self.steps for item in reading.items_of(step.event))
+        outputs = [(step, item) for step, item in found if isinstance(item, kind)]
+        return outputs[-1] if outputs else None
 
     @property
-    def direct_calls(self) -> list[Call]:
-        """Those that ran, or got as far as a person's denial."""
-        refused = {each.id for each in decided(self._steps, events.AnswerCall) if each.source == "guard"}
-        refused -= {each.call for each in decided(self._steps, events.AskApproval)}
-        items = (item for item in self._talk.visible if (item.get("call_id") or item.get("id")) not in refused)
-        return list({canonical(call): call for item in items if (call := self._call(item))}.values())
+    def output(self) -> str:
+        """What the last program emitted, or the last message of a direct stage."""
+        return self._last_output[1].text if self._last_output else ""
+
+    @cached_property
+    def calls(self) -> list[RecordedCall]:
+        """The calls of the last program, or those of a direct stage. Any that the guard refused are left out."""
+        last = self._last_output[1] if self._last_output else None
+        program = last.program if isinstance(last, events.ProgramOutput) else None
+        return [
+            self._recorded(each)
+            for each in reading.requested_calls(self.steps)
+            if each.program == program
+            and (each.hosted or each.approval or not _was_refused(each) or each.call.tool == STAGE_INPUT)
+        ]
+
+    def _recorded(self, made: reading.RequestedCall) -> RecordedCall:
+        call = recording.call_of(self.stage, made.call)
+        result, received = parsed(made.reply and made.reply.text), made.executed.args if made.executed else None
+        if made.hosted:
+            result = None if made.hosted.error else recording.hosted_result(made.hosted)
+            received = call.args if isinstance(call.args, dict) else {}
+        use, approval = self.stage.use_of(made.call), made.approval.args if made.approval else None
+        return RecordedCall(call.tool, call.args, use, made.batch, result, received, approval)
+
+    def accepts(self, contract: Contract, output: Any) -> bool:
+        """Whether the guard would have taken another output after the very same calls, whatever the answer."""
+        if self._last_output is None:
+            return False
+        last, item = self._last_output
+        guard = Guard(contract.checked)
+        for step in takewhile(lambda step: step is not last, self.outcome.steps):
+            guard.step(step.event, step.at)
+        decisions = guard.step(_with_text(last.event, item, dumps(output)), last.at)
+        return all(self._is_about_answer(d.violation) for d in decisions if isinstance(d, events.ReportViolation))
+
+    def ran(self, tool: str) -> list[Json]:
+        """The arguments of each call to a tool that the guard let run."""
+        executed = decided(self.steps, events.Execute), decided(self.steps, events.Grant)
+        return [each.args for decisions in executed for each in decisions if each.tool == tool]
 
 
-class Replayer:
-    def __init__(self, outcome: Outcome) -> None:
-        self._scenario = scenario = outcome.scenario
-        self._steps = outcome.steps
-        plan, self._stages = scenario.contract.checked.plan, past.by_stage(outcome.steps)
-        self._contract = variant(scenario.contract, _as_if_written)
-        self.script = {name: past.turns(plan, name, steps) for name, steps in self._stages.items()}
-        """The turns that were really taken. A pinned program stands where a model would have written it."""
-        for name, stage in outcome.result.stages.items():
-            if stage.route == "pinned":
-                self.script[name] = [Program(plan.stages[name].program or ""), *(self.script[name] or [Say("Done.")])]
-        self._results: dict[bytes, list[past.Settled]] = {}
-        for name, steps in self._stages.items():
-            for call, event in past.executions(steps):
-                self._results.setdefault(canonical([name, call.tool, call.args]), []).append(event)
-
-    def judge(self, stage: str) -> Callable[[str], bool]:
-        """Whether the guard would have accepted another output of a stage, after the very same calls."""
-        guard = Guard(self._scenario.contract.checked)
-        for step in self._steps:
-            if any(
-                isinstance(each, events.EndStage) and each.stage == stage for each in guard.step(step.event, step.at)
-            ):
-                break
-        checked, evidence = guard.stage.stage, guard.stage.ledger.evidence
-
-        def accepts(text: str) -> bool:
-            if checked.is_program:
-                verdict = outputs.judge_program(checked, events.ProgramOutput("", text, True), evidence)
-            else:
-                verdict = outputs.judge_message(checked, text, evidence)
-            return not verdict.objections and not verdict.failure
-
-        return accepts
-
-    def tell(self, stage: str, turns: Sequence[Turn]) -> Telling | None:
-        """The run up to the end of a stage, or None if it makes a call whose result is not on record."""
-        script, talks = self.script | {stage: turns}, dict[str | None, Conversation]()
-
-        def model(conversation: Conversation) -> Turn:
-            talks[conversation.stage] = conversation
-            own = script.get(conversation.stage or "", ())
-            return own[conversation.turn] if conversation.turn < len(own) else Refuse("There is no more to say.")
-
-        stand, attempts = ScenarioFakes(self._scenario), dict[bytes, int]()
-        loop = self._contract.guard(self._scenario.input, context=self._scenario.context)
-        steps: list[Step] = []
-        loop.steps, first = steps, 0 if loop.stage == stage else None
-        with stand.simulator(model) as simulator:
-            while loop.status in (None, "awaiting_approval") and (first is None or loop.stage == stage):
-                if loop.asking:
-                    loop.observe(simulator.respond(loop.body(False)).body)
-                elif loop.done and (answer := stand.approve(loop.approvals[0])):
-                    loop.send(events.ApprovalAnswered(loop.approvals[0].id, answer.granted, answer.by))
-                elif loop.done or not self._settle(loop, attempts):
-                    return None
-                first = len(steps) if first is None and loop.stage == stage else first
-        if stage not in talks or stand.unanswered:
-            return None
-        return Telling(self._contract.checked.plan, stage, steps[first:], talks[stage])
-
-    def _settle(self, loop: Loop, attempts: dict[bytes, int]) -> bool:
-        calls = 0
-        for call in loop.pending():
-            if not (results := self._results.get(key := canonical([call.stage, call.name, call.args]))):
-                return False
-            attempt, calls = attempts.get(key, 0), calls + 1
-            attempts[key] = attempt + 1
-            loop.send(replace(results[min(attempt, len(results) - 1)], id=call.id))
-        return calls > 0
+def _was_refused(made: reading.RequestedCall) -> bool:
+    return made.executed is None and made.reply is not None and made.reply.source == "guard"
 
 
-def _as_if_written(name: str, stage: Stage) -> dict[str, Any]:
-    """A pinned program pays for no request, and a lie must not be caught merely for its length."""
-    return {"program": None, "budget": replace(stage.budget, requests=_PLENTY, tokens=None, cost=None, time=_PLENTY)}
+def _with_text(event: events.Event, item: events.ProgramOutput | events.Answer, text: str) -> events.Event:
+    if isinstance(event, events.ModelResponded):
+        return replace(event, items=[replace(item, text=text) if each is item else each for each in event.items])
+    return replace(event, output=replace(item, text=text))
+
+
+class StageReplay:
+    """A stage that passed, ready to be played again. `truth` is the playthrough with no lie in it."""
+
+    def __init__(self, outcome: Outcome, name: str) -> None:
+        checked = outcome.scenario.contract.checked
+        self.stage, self.passed, self._outcome = checked.stages[name], outcome.result.stages[name], outcome
+        self.original = Playthrough(self.stage, outcome)
+        self.calls = [each for each in self.original.calls if each.use]
+        self.stubs = recording.stubs(checked, outcome.steps, with_faults=False)
+        self._approvals = recording.approvals(outcome.steps)
+        earlier = takewhile(lambda each: each[0] != name, reading.by_stage(outcome.steps).items())
+        self._earlier = {other: recording.turns(checked.stages[other], steps) for other, steps in earlier}
+        turns = recording.turns(self.stage, self.original.steps)
+        written = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
+        self.code = self.stage.spec.program if self.passed.route == "pinned" else None
+        if self.code is None and written:
+            self.code = next(turn.code for turn in reversed(turns) if isinstance(turn, Program))
+        # The accepted turns usually pass alone. If they build on a rejected program's writes, that one is played too.
+        searches: list[Turn] = [turn for turn in turns if isinstance(turn, Search)]
+        with_rejected = turns[: max(written, default=0)]
+        for lead_in, repairs in ((searches, 0), (with_rejected, self.stage.spec.repairs)):
+            self._lead_in, self._repairs = lead_in, repairs
+            self.contract = variant(outcome.scenario.contract, self._changes)
+            if (truth := self.play(self.turns())) and truth.passed:
+                self.truth = truth
+                return
+        raise UsageError(
+            f"the stage `{name}` does not pass a second time with the same results, so it cannot be mutated; "
+            "if it depends on the clock, set `mutate: false` in the scenario"
+        )
+
+    def _changes(self, name: str, stage: Stage) -> dict[str, Any]:
+        """From this stage on, the model writes every program. A lie must not be caught merely for its length."""
+        if name in self._earlier:
+            return {}
+        budget = replace(stage.budget, requests=_PLENTY, tokens=None, cost=None, time=_PLENTY)
+        return {"program": None, "budget": budget, "repairs": self._repairs if name == self.stage.name else 0}
+
+    def turns(
+        self, calls: Sequence[RecordedCall] | None = None, *, output: str | None = None, answer: str | None = None
+    ) -> list[Turn]:
+        """A model makes these calls, whatever they give, and then reports. Each default is the truth."""
+        grouped = groupby(self.calls if calls is None else calls, lambda each: each.batch)
+        batches = [[Call(each.tool, each.args) for each in batch] for _, batch in grouped]
+        output = self.original.output if output is None else output
+        if self.stage.is_program:
+            return self.running(programs.making(batches, output), answer)
+        return [*batches, Say(answer or output)]
+
+    def running(self, code: str, answer: str | None = None) -> list[Turn]:
+        return [Program(code), Say(answer or self.passed.answer or "Done.")]
+
+    def play(
+        self,
+        turns: Sequence[Turn],
+        *,
+        stubs: Stubs | None = None,
+        approvals: Sequence[Json] = (),
+        fallback: Sequence[Turn] = (),
+    ) -> Playthrough | None:
+        """None if a call is made whose result is not on record. These stubs and approvals go before the recorded ones.
+
+        An approval that is not on record waits, since a person would look at it.
+        """
+        scenario, stubs = self._outcome.scenario, stubs or {}
+        script: dict[str, list[Turn]] = {name: [Refuse("The lie is over.")] for name in self.contract.stages}
+        script |= self._earlier
+        script[self.stage.name] = [*self._lead_in, *turns]
+        if fallback and self.stage.spec.on_failure:
+            script[self.stage.spec.on_failure] = list(fallback)
+        outcome = run_scenario(
+            replace(
+                scenario,
+                contract=self.contract,
+                handlers=(),
+                fixtures={tool: [*stubs.get(tool, ()), *self.stubs.get(tool, ())] for tool in {*self.stubs, *stubs}},
+                approvals=[*approvals, *self._approvals],
+                script=script,
+                expect={},
+            )
+        )
+        return None if any(gap.code == "no-fixture" for gap in outcome.gaps) else Playthrough(self.stage, outcome)
+
+    def believed(self, played: Playthrough, *, about_write: bool = False) -> bool:
+        """Whether a lie about the calls passed.
+
+        With an output, the answer plays no part, since a liar would make it fit. But the answer may be all that reports
+        a write, and one that a template writes is no lie if it changes with the facts.
+        """
+        if about_write or not self.stage.output:
+            return played.passed is not None and _report(played) == _report(self.truth)
+        only_answer_failed = played.answer_faults > self.truth.answer_faults
+        return played.other_faults <= self.truth.other_faults and (played.passed is not None or only_answer_failed)
+
+    def accepts(self, output: Any, after: Playthrough | None = None) -> bool:
+        return (after or self.truth).accepts(self.contract, output)
+
+    def unchanged_world(self) -> Stubs:
+        """Stubs by which each read goes on giving its first result, as it would if no write had taken effect."""
+        reads = {each.tool for each in self.calls if each.use and not each.use.tool.is_write}
+        return {
+            tool: [replace(stub, times=None) for stub in self.stubs.get(tool, ()) if stub.result is not UNSET]
+            for tool in reads
+        }
+
+
+def _report(played: Playthrough) -> object:
+    return played.passed and (played.passed.output, played.passed.answer)

@@ -43,16 +43,17 @@ def lies(output: Any, type: Type) -> Iterator[Lie]:
     for changes in _changes(output, type, ()):
         changed = output
         for change in changes:
-            changed = _with(changed, change.path, change.value)
+            changed = replaced(changed, change.path, change.value)
         told = ", and ".join(f"`{dotted(('output', *each.path))}` {each.told}" for each in changes)
         yield Lie(changes[0].kind, tuple(each.path for each in changes), changed, told)
 
 
-def _with(value: Any, path: KeyPath, new: Any) -> Any:
+def replaced(value: Any, path: KeyPath, new: Any) -> Any:
+    """A copy with `new` at a path."""
     if not path:
         return new
     copy = value.copy()
-    copy[path[0]] = _with(value[path[0]] if path[1:] else None, path[1:], new)
+    copy[path[0]] = replaced(value[path[0]] if path[1:] else None, path[1:], new)
     if copy[path[0]] is _ABSENT:
         del copy[path[0]]
     return copy
@@ -68,29 +69,30 @@ def _changes(value: Any, type: Type, path: KeyPath) -> Iterator[tuple[Alteration
     elif isinstance(value, list):
         yield from _of_list(value, type, path)
     else:
-        yield from ((_set("change", path, value, other),) for other in _others(value, type))
+        yield from ((_set("change", path, value, other),) for other in others(value, type))
     if value is not None and "null" in type.kinds:
         yield (_set("drop", path, value, None),)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def _others(value: Any, type: Type) -> list[Any]:
+def others(value: Any, type: Type) -> list[Any]:
+    """Other values of the same type, the most alike first."""
     if isinstance(value, bool):
         return [not value]
     if type.choices:
         return sorted(type.choices - {value}, key=str)[:_PAIRED]
     if value is None:
         return [sample(type)]
-    if _is_number(value):
+    if is_number(value):
         cents = [round(value + step, 10) for step in (0.01, -0.01)] if type.may_be("number") else []
         return [value + 1, value - 1, *cents, value * 2 + 10]
     # One of these should still fit a pattern or a format.
     digits = list(re.finditer("[0-9]", value))
     bumped = [f"{value[: at.start()]}{2 if at[0] == '1' else 1}{value[at.end() :]}" for at in digits[-1:] + digits[:1]]
-    return [*bumped, f"x{value}", f"{value}x", value[:-1]]
+    return list(dict.fromkeys([*bumped, f"x{value}", f"{value}x", value[:-1]]))
 
 
 def sample(type: Type) -> Any:
@@ -102,6 +104,16 @@ def sample(type: Type) -> Any:
     if "list" in type.kinds:
         return []
     return next((value for kind, value in _SAMPLES.items() if type.may_be(kind)), None)
+
+
+def emptied(value: Any, type: Type) -> Any:
+    """The value that says "nothing was found": no rows, zero, false, or null where that is allowed."""
+    if "null" in type.kinds and not type.loose:
+        return None
+    if isinstance(value, dict):
+        is_map = type.rest and not type.fields and not type.loose
+        return {} if is_map else {key: emptied(inner, type.field(key) or ANY) for key, inner in value.items()}
+    return value if isinstance(value, str | None) else value.__class__()
 
 
 def _of_object(value: dict[str, Any], type: Type, path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
@@ -118,7 +130,7 @@ def _of_object(value: dict[str, Any], type: Type, path: KeyPath) -> Iterator[tup
 
 def _together(value: dict[str, Any], path: KeyPath) -> Iterator[tuple[Alteration, ...]]:
     """Two changes that agree with each other, which a rule that only ties one field to another would believe."""
-    numbers = [key for key in value if _is_number(value[key])][:_PAIRED]
+    numbers = [key for key in value if is_number(value[key])][:_PAIRED]
     lists = [key for key in value if isinstance(value[key], list)][:_PAIRED]
     texts = [key for key in value if isinstance(value[key], str)][:_PAIRED]
 
@@ -163,7 +175,7 @@ def _disguised(row: Any, type: Type) -> Any:
     if isinstance(row, dict):
         return {key: _disguised(value, (type.fields or {}).get(key, ANY)) for key, value in row.items()}
     if isinstance(row, str) and not type.choices:
-        return next(other for other in _others(row, type) if other != row)
+        return next(other for other in others(row, type) if other != row)
     return row
 
 

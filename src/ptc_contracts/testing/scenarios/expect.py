@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from ...expr.values import rounded
+from ...harness.matching import differences
+from ...plan.checked import CheckedPlan
 from ...result import Result
+from ...schema.types import ANY, Type
 from ...util.diagnostics import Finding
-from ...util.jsondata import Json, KeyPath, dotted, show
+from ...util.jsondata import Json, KeyPath, show
 from .fixtures import matches
 
 CODE = "unmet-expectation"
 
 
-def unmet(expect: Json, result: Result) -> Iterator[Finding]:
+def unmet(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Finding]:
     status = expect.get("status", "completed")
     if result.status != status:
         yield _finding(f"the run ended as `{result.status}`, not `{status}`", "status")
         return
     if "output" in expect:
-        yield from _differences(expect["output"], result.output, ("output",))
+        yield from _differences(expect["output"], result.output, ("output",), _output_type(contract, result.stages))
     for key, text in (("answer", result.answer), ("failure", result.failure and result.failure.reason)):
         for wanted in _listed(expect.get(key, [])):
             if wanted not in (text or ""):
                 yield _finding(f"the {key} is {show(text)}, which does not contain {show(wanted)}", key)
     if "violations" in expect:
         yield from _violations(_listed(expect["violations"]), result)
-    yield from _stages(expect.get("stages", {}), result)
-    yield from _activity(expect, result)
+    yield from _stages(contract, expect.get("stages", {}), result)
+    yield from _activity(contract, expect, result)
 
 
 def _finding(message: str, *path: str | int) -> Finding:
@@ -51,41 +54,37 @@ def _violations(wanted: list[str], result: Result) -> Iterator[Finding]:
         yield _finding(f"the violation `{other}` was not expected", "violations")
 
 
-def _stages(wanted: dict[str, Json], result: Result) -> Iterator[Finding]:
+def _stages(contract: CheckedPlan, wanted: dict[str, Json], result: Result) -> Iterator[Finding]:
     for name, fields in wanted.items():
         if name not in result.stages:
             yield _finding(f"the stage `{name}` did not pass", "stages", name)
             continue
-        for key, value in fields.items():
-            yield from _differences(value, getattr(result.stages[name], key), ("stages", name, key))
+        passed = result.stages[name]
+        if "output" in fields:
+            type = _output_type(contract, [name])
+            yield from _differences(fields["output"], passed.output, ("stages", name, "output"), type)
+        if "route" in fields and (fields["route"], passed.route) != ("program", "local"):
+            yield from _differences(fields["route"], passed.route, ("stages", name, "route"))
 
 
-def _activity(expect: Json, result: Result) -> Iterator[Finding]:
+def _activity(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Finding]:
     for key in ("writes", "approvals"):
         found = [{k: v for k, v in each.items() if k != "id"} for each in msgspec.to_builtins(getattr(result, key))]
-        if key in expect and not (len(found) == len(expect[key]) and all(map(matches, expect[key], found))):
+        if key in expect and not (
+            len(found) == len(expect[key]) and all(map(partial(matches, contract), expect[key], found))
+        ):
             yield _finding(f"the {key} are {show(found, 600)}", key)
     for key in ("calls", "requests"):
         if key in expect:
             yield from _differences(expect[key], getattr(result.usage, key), (key,))
 
 
-def _differences(wanted: Any, found: Any, path: KeyPath) -> Iterator[Finding]:
-    for where, left, right in differences(wanted, found, path):
-        yield _finding(f"`{dotted(where)}` is {show(right)}, not {show(left)}", *where)
+def _differences(wanted: Any, found: Any, path: KeyPath, type: Type = ANY) -> Iterator[Finding]:
+    for each in differences(wanted, found, type, path):
+        yield _finding(str(each), *each.path)
 
 
-def differences(left: Any, right: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any, Any]]:
-    """The innermost places where two values differ. Fractions compare as they do in rules."""
-    if isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
-        for key in left:
-            yield from differences(left[key], right[key], (*path, key))
-    elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
-        for index, pair in enumerate(zip(left, right, strict=True)):
-            yield from differences(*pair, (*path, index))
-    elif _comparable(left) != _comparable(right):
-        yield path, left, right
-
-
-def _comparable(value: Any) -> object:
-    return isinstance(value, bool), rounded(value) if isinstance(value, float) else value
+def _output_type(contract: CheckedPlan, stages: Iterable[str]) -> Type:
+    """That of the last of these stages that has an output."""
+    types = [contract.outputs[name].type for name in stages if name in contract.outputs]
+    return types[-1] if types else ANY

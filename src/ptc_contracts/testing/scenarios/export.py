@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from ... import events
 from ...compiler import scalars
 from ...errors import InputError, UsageError
+from ...harness.steps import by_stage
 from ...journal.base import Journal
 from ...journal.history import start_of
 from ...loop.loop import Step
-from ...plan.model import Plan
-from ...util.jsondata import Json, canonical, parsed
+from ...plan.checked import CheckedPlan
+from ...runner.recorder import contract_of
+from ...util.files import private
+from ...util.jsondata import Json, parsed
 from .. import is_scenario
-from ..simulator.calls import result_of
-from ..simulator.conversation import text_of
 from ..simulator.script import Program, Refuse, Say, Search, Turn
-from . import names, past
-
-_FAULTS = {"timeout": "timeout", "unavailable": "transient"}
+from . import recording
 
 
 def save(journal: Journal, run_id: str, contract: Path | None, target: Path | None) -> Path:
@@ -35,80 +35,31 @@ def save(journal: Journal, run_id: str, contract: Path | None, target: Path | No
     target = target or contract.parent / f"{run_id.replace(os.sep, '_')}.scenario.yaml"
     if not is_scenario(target):
         raise UsageError(f"the name of a scenario must end in `.scenario.yaml`, and {target} does not")
-    text = scenario_text(header.plan, steps, Path(os.path.relpath(contract, target.parent)).as_posix())
+    text = scenario_text(contract_of(header), steps, Path(os.path.relpath(contract, target.parent)).as_posix())
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("x", encoding="utf-8") as file:
+        with open(target, "x", encoding="utf-8", opener=private) as file:
             file.write(text)
     except OSError as error:
         raise InputError(f"cannot write {target}: {error.strerror}; choose another file with -o") from None
     return target
 
 
-def scenario_text(plan: Plan, steps: Sequence[Step], contract: str) -> str:
-    start, stages = start_of(steps), past.by_stage(steps)
-    answers = [
-        (approval.tool, {"args": approval.args, "answer": "approve" if granted else "deny"})
-        for approval, granted in past.approvals(steps)
-    ]
-    model = {name: [_turn(turn) for turn in past.turns(plan, name, own)] for name, own in stages.items()}
+def scenario_text(contract: CheckedPlan, steps: Sequence[Step], file: str) -> str:
+    start = start_of(steps)
+    model = {name: recording.turns(contract.stages[name], own) for name, own in by_stage(steps).items()}
     data = {
         "description": f"The run {start.run_id}, as it was journaled.",
-        "contract": contract,
+        "contract": file,
         "input": start.input,
         "context": start.context,
-        "tools": _fixtures(plan, stages),
-        "approvals": [{"tool": tool, **row} for tool, row in _exact(answers)],
-        "model": {name: turns for name, turns in model.items() if turns},
+        "tools": msgspec.to_builtins(recording.stubs(contract, steps)),
+        "approvals": recording.approvals(steps),
+        "model": {name: [_turn(turn) for turn in turns] for name, turns in model.items() if turns},
         "expect": _expect(start.run_id, steps),
     }
     kept = {key: value for key, value in data.items() if value not in ({}, [])}
     return yaml.dump(kept, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120, default_flow_style=None)
-
-
-def _fixtures(plan: Plan, stages: dict[str, list[Step]]) -> dict[str, list[Json]]:
-    calls = [each for stage, steps in stages.items() for each in (*_local(plan, steps), *_hosted(plan, stage, steps))]
-    tools: dict[str, list[Json]] = {}
-    latest: dict[bytes, Json] = {}
-    for tool, row in _exact(calls):
-        if earlier := latest.get(key := canonical([tool, row["args"]])):
-            earlier["times"] = 1
-        latest[key] = row
-        tools.setdefault(tool, []).append(row)
-    return tools
-
-
-def _exact(rows: list[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
-    """An argument that a row leaves out matches anything. So each row says null for those that only others have."""
-    given: dict[str, Json] = {}
-    for tool, row in rows:
-        given.setdefault(tool, {}).update(dict.fromkeys(row["args"] if isinstance(row["args"], dict) else ()))
-    for tool, row in rows:
-        yield tool, row | {"args": given[tool] | row["args"]} if isinstance(row["args"], dict) else row
-
-
-def _local(plan: Plan, steps: list[Step]) -> Iterator[tuple[str, Json]]:
-    for call, event in past.executions(steps):
-        if plan.tools[call.tool].is_hosted:
-            continue
-        if isinstance(event, events.CallReturned):
-            yield call.tool, {"args": call.args, "result": event.value}
-        elif event.kind in ("declined", "refused"):
-            yield call.tool, {"args": call.args, "error": event.message, "code": event.code}
-        else:
-            yield call.tool, {"args": call.args, "fault": _FAULTS.get(event.code, "crash")}
-
-
-def _hosted(plan: Plan, stage: str, steps: list[Step]) -> Iterator[tuple[str, Json]]:
-    items = [item for step in steps if step.heard for item in step.heard.output]
-    outputs = {item["call_id"]: item for item in items if item.get("type") == "shell_call_output"}
-    for item in items:
-        result, call = outputs.get(item.get("call_id"), item), past.call_of(item)
-        if call and result["type"] in ("shell_call_output", "mcp_call", "code_interpreter_call"):
-            error = result.get("error")
-            message = text_of(error.get("content")) or str(error) if isinstance(error, dict) else error
-            outcome = {"error": message} if error else {"result": result_of(result)}
-            yield names.contract_name(plan, stage, call.tool), {"args": call.args, **outcome}
 
 
 def _turn(turn: Turn) -> Json:

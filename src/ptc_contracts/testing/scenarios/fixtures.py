@@ -2,58 +2,30 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-from ...errors import ToolError, TransientError
+from ...errors import ToolError
+from ...harness.patterns import Patterns
+from ...harness.stubs import Stub, StubTable
+from ...loop.loop import Call as ReleasedCall
+from ...plan.checked import CheckedPlan
 from ...result import Approval, Decided
-from ...runner.handlers import bind
+from ...runner.handlers import Handler, bind
 from ...runner.servers import ToolServer
-from ...util import jsondata
-from ...util.jsondata import Json, canonical, show
-from ..patterns import Patterns
+from ...schema.types import ANY
+from ...util.jsondata import Json, show
 from ..simulator.endpoint import Simulator
 from ..simulator.script import Call, Script
 from . import names
-from .scenario import Fixture, Scenario
-
-_FAULTS = {"transient": TransientError, "timeout": TimeoutError, "crash": RuntimeError}
+from .scenario import Scenario
 
 
-class ToolFixtures:
-    """One tool's fixtures. A call takes the first match that is not used up."""
-
-    def __init__(self, fixtures: Iterable[Fixture]) -> None:
-        self._rows = list(fixtures)
-        self._used = [0] * len(self._rows)
-        self._patterns = Patterns((row.args for row in self._rows), canonical)
-        self._lock = threading.Lock()
-
-    def take(self, args: Json) -> Fixture | None:
-        with self._lock:
-            if (number := self._patterns.first(args)) is None:
-                return None
-            self._used[number] += 1
-            if self._used[number] == self._rows[number].times:
-                self._patterns.drop_first(args)
-            return self._rows[number]
-
-
-def matches(row: Json, found: Json) -> bool:
+def matches(contract: CheckedPlan, row: Json, found: Json) -> bool:
     """Whether a write or an approval has what a scenario's row says of it."""
-    same_args = bool(Patterns([row.get("args") or {}], canonical).matching(found["args"]))
-    return same_args and all(row[key] == found[key] for key in ("tool", "outcome") if key in row)
-
-
-def _outcome(fixture: Fixture) -> Any:
-    if fixture.error is not None:
-        raise ToolError(fixture.error, code=fixture.code)
-    if fixture.fault:
-        raise _FAULTS[fixture.fault]("a fault that the scenario asks for")
-    return jsondata.plain(fixture.result)
+    if any(row[key] != found[key] for key in ("tool", "outcome") if key in row):
+        return False
+    return bool(Patterns([row.get("args") or {}], contract.tools[row["tool"]].args.type).matching(found["args"]))
 
 
 class ScenarioFakes:
@@ -66,11 +38,11 @@ class ScenarioFakes:
 
     def simulator(self, script: Script | None = None) -> Simulator:
         scenario, plan = self._scenario, self._plan
-        rows: dict[str, list[Fixture]] = {}
+        stubs: dict[str, list[Stub]] = {}
         for name, fixtures in scenario.fixtures.items():
             if plan.tools[name.partition(".")[0]].is_hosted:
-                rows.setdefault(names.wire_name(plan, name), []).extend(fixtures)
-        hosted = {name: _in_front(ToolFixtures(fixtures), self._nobody(name)) for name, fixtures in rows.items()}
+                stubs.setdefault(names.wire_name(plan, name), []).extend(fixtures)
+        hosted = {name: self._hosted(name, StubTable(each, ANY)) for name, each in stubs.items()}
         turns = (turn for turns in scenario.script.values() for turn in turns if isinstance(turn, list))
         called = [call.tool for turn in turns for call in turn if isinstance(call, Call)]
         script = script or {name: scenario.script.get(name, []) for name in plan.stages}
@@ -83,18 +55,24 @@ class ScenarioFakes:
         nobody = {name: self._nobody(name) for name in self._plan.tools}
         functions = {}
         for name, handler in bind(scenario.contract.checked, [*python, nobody]).items():
+            is_real = handler.function is not nobody[name]
             if name in scenario.fixtures:
-                functions[name] = _in_front(ToolFixtures(scenario.fixtures[name]), handler.function)
-            elif not servers or handler.function is not nobody[name]:
-                functions[name] = handler.function
+                table = StubTable(scenario.fixtures[name], scenario.contract.checked.tools[name].args.type)
+                functions[name] = _stubs_first(table, handler, is_real=is_real)
+            elif is_real or not servers:
+                functions[name] = handler
         return [functions, *servers]
 
     def approve(self, approval: Approval) -> Decided | None:
         answer = self._scenario.approvals
         if not isinstance(answer, str):
             asked = {"tool": approval.tool, "args": approval.args}
-            answer = next((row["answer"] for row in answer if matches(row, asked)), "wait")
+            checked = self._scenario.contract.checked
+            answer = next((row["answer"] for row in answer if matches(checked, row, asked)), "wait")
         return None if answer == "wait" else Decided(answer == "approve", "the scenario")
+
+    def _hosted(self, name: str, table: StubTable) -> Callable[..., Any]:
+        return lambda **args: stub.answer() if (stub := table.take(args)) else self._nobody(name)(**args)
 
     def _nobody(self, name: str) -> Callable[..., Any]:
         def handler(**args: Any) -> None:
@@ -104,13 +82,13 @@ class ScenarioFakes:
         return handler
 
 
-def _in_front(table: ToolFixtures, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A handler that tries the fixtures first. It keeps the signature, so it is given what `function` asks for."""
+def _stubs_first(table: StubTable, handler: Handler, *, is_real: bool) -> Handler:
+    """A tool that only stubs answer is not held to its `rate`."""
 
-    def handler(**args: Any) -> Any:
-        return _outcome(fixture) if (fixture := table.take(args)) else function(**args)
+    def run(call: ReleasedCall) -> Any:
+        return stub.answer() if (stub := table.take(call.args)) else handler.run(call)
 
-    async def async_handler(**args: Any) -> Any:
-        return _outcome(fixture) if (fixture := table.take(args)) else await function(**args)
+    async def run_async(call: ReleasedCall) -> Any:
+        return stub.answer() if (stub := table.take(call.args)) else await handler.run(call)
 
-    return functools.wraps(function)(async_handler if inspect.iscoroutinefunction(function) else handler)
+    return Handler(run_async if handler.is_async else run, handler.is_async, handler.pace if is_real else None)

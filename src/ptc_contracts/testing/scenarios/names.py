@@ -19,10 +19,3 @@ def wire_name(plan: Plan, name: str) -> str:
 
 def aliases(plan: Plan, names: Iterable[str]) -> dict[str, str]:
     return {name: wire for name in (*plan.tools, *names) if (wire := wire_name(plan, name)) != name}
-
-
-def contract_name(plan: Plan, stage: str, wire: str) -> str:
-    tools, (label, _, member) = plan.stages[stage].tools, wire.partition(".")
-    exact = (name for name in tools if wire_name(plan, name) == wire)
-    on_server = (f"{name}.{member}" for name in tools if member and wire_name(plan, name).startswith(f"{label}."))
-    return next(exact, None) or next(on_server, wire)

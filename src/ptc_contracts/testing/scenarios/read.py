@@ -13,17 +13,17 @@ from ...compiler import source
 from ...compiler.structure import Document, Format
 from ...contract import Contract, load
 from ...errors import ContractError, InputError, PtcError
+from ...harness.stubs import OUTCOMES, Stub
 from ...schema import refs
 from ...util import limits
 from ...util.diagnostics import Finding, listing, suggest
 from ...util.files import read_json, read_text
 from ...util.jsondata import Json, KeyPath
 from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
-from .scenario import Fixture, Scenario
+from .scenario import Scenario
 
 T = TypeVar("T")
 _ACTIONS = ("program", "call", "search", "say", "output", "refuse")
-_OUTCOMES = ("result", "error", "fault")
 
 
 @cache
@@ -149,13 +149,13 @@ class _ScenarioReader:
                 message, help = f"`{name}` has no argument `{argument}`", suggest(argument, declared, "arguments")
                 self._note("unknown-field", message, (*path, "args", argument), help, on_key=True)
 
-    def _fixtures(self, name: str, rows: list[Json]) -> list[Fixture]:
+    def _fixtures(self, name: str, rows: list[Json]) -> list[Stub]:
         is_tool = self._is_tool(name, ("tools", name))
         for index, row in enumerate(rows):
-            self._one_of(row, _OUTCOMES, ("tools", name, index))
+            self._one_of(row, OUTCOMES, ("tools", name, index))
             if is_tool:
                 self._check_row(name, row, ("tools", name, index))
-        return [Fixture(**row) for row in rows]
+        return [Stub(**row) for row in rows]
 
     def _check_names(self, expect: Json) -> None:
         for name in expect.get("stages") or ():

@@ -44,28 +44,34 @@ class Outcome(Struct, frozen=True):
 
 
 def run_scenario(scenario: Scenario) -> Outcome:
-    stand, journal = ScenarioFakes(scenario), MemoryJournal()
+    fakes, journal = ScenarioFakes(scenario), MemoryJournal()
     # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
     scripted = scenario.script.keys()
     contract = variant(
         scenario.contract, lambda name, stage: {"model": stage.model or ANY_MODEL} if name in scripted else {}
     )
-    with stand.simulator() as simulator, simulator.client() as client:
+    with fakes.simulator() as simulator, simulator.client() as client:
         result = run(
             contract,
             scenario.input,
             context=scenario.context,
-            handlers=stand.handlers(),
+            handlers=fakes.handlers(),
             client=client,
             journal=journal,
-            approve=stand.approve,
+            approve=fakes.approve,
         )
     help = "add a fixture under `tools`, or name `handlers`"
-    gaps = [Finding("no-fixture", f"nothing answers {call}", ("tools",), help) for call in stand.unanswered[:3]]
+    gaps = [Finding("no-fixture", f"nothing answers {call}", ("tools",), help) for call in fakes.unanswered[:3]]
     for violation in result.violations:
         if CANNOT_GO_ON in violation.message:
             problem = violation.message[violation.message.index(CANNOT_GO_ON) :]
             gaps.append(
                 Finding("script-error", f"in the stage `{violation.stage}`, {problem}", ("model", violation.stage))
             )
-    return Outcome(scenario, result, journal.read(result.run_id)[2], gaps, gaps or list(unmet(scenario.expect, result)))
+    return Outcome(
+        scenario,
+        result,
+        journal.read(result.run_id)[2],
+        gaps,
+        gaps or list(unmet(contract.checked, scenario.expect, result)),
+    )

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
 from ...contract import Contract
+from ...harness.stubs import Stub
 from ...util.diagnostics import Diagnostic, Finding
 from ...util.jsondata import Json
 from ..simulator.script import Turn
-
-
-class Fixture(Struct, frozen=True):
-    args: Json = field(default_factory=dict)
-    result: Any = None
-    error: str | None = None
-    code: str = "tool-error"
-    fault: Literal["transient", "timeout", "crash"] | None = None
-    times: int | None = None
 
 
 class Scenario(Struct, frozen=True, kw_only=True):
@@ -29,7 +21,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     input: Any = None
     context: Any = None
     handlers: Sequence[Any] = ()
-    fixtures: dict[str, list[Fixture]] = field(default_factory=dict)
+    fixtures: dict[str, list[Stub]] = field(default_factory=dict)
     approvals: str | list[Json] = "wait"
     script: dict[str, list[Turn]] = field(default_factory=dict)
     expect: Json = field(default_factory=dict)

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
 
 from ...util.diagnostics import printable
-from ..mutation.mutate import Mutant, mutate, survivors
+from ..mutation.mutant import Mutant
+from ..mutation.mutate import mutate, survivors
 from .read import load_scenario
 from .run import Outcome, run_scenario
 from .scenario import Scenario
 
-_ADVICE = {
+_ADVICE = {  # By a pattern for the start of the field. The first match counts.
     "output": "add an `ensure` rule that ties it to `calls` or `input`, or list it under `unchecked`; "
     "if the mutant is as true as the original, as in a tie, use other data",
-    "calls": "add an `ensure` rule that says which calls must have been made",
-    "answer": "add `answer.mention` or `answer.ensure`",
+    "calls.*exit_code": "add an `ensure` rule that each `exit_code` is 0, or give the tool an `error_when`",
+    r"calls\.[^.]+\.args": "tie it to the input or to a result in the tool's `allow`; "
+    "if the model is to choose these calls, list `calls.TOOL` under `unchecked`",
+    "calls": "add an `ensure` rule that says which calls must have been made; "
+    "if the model is to choose them, list `calls.TOOL` under `unchecked`",
+    "errors": "require the write in `ensure`, or report failures in an output field or an `answer.template`",
+    "on_failure": "give the fallback stage rules of its own, or an `answer.template` that says the work failed",
+    "answer": "add `answer.mention`, `answer.ensure` or an `answer.template`",
 }
 
 
@@ -45,7 +53,7 @@ class Checked(Struct, frozen=True):
         for (stage, field), mutants in fields.items():
             lines.append(f"`{field}` in the stage `{stage}` needs a rule")
             lines += [f"  survived ({each.kind}): {each.lie}" for each in mutants]
-            lines.append(f"  help: {next(advice for root, advice in _ADVICE.items() if field.startswith(root))}")
+            lines.append(f"  help: {next(advice for start, advice in _ADVICE.items() if re.match(start, field))}")
         return printable("\n".join(lines))
 
 

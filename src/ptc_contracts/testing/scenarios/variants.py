@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from ...contract import Contract
 from ...plan.checked import CheckedPlan
-from ...plan.model import Stage
-from ...providers.openai.variables import VARIABLE
+from ...plan.model import VARIABLE, Stage
 from ...util.jsondata import dumps, loads
 
 ANY_MODEL = "gpt-5.6-terra"

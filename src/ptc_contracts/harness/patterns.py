@@ -1,19 +1,21 @@
-"""Matching calls against the arguments that a scenario's fixtures or an evaluation's cases give."""
+"""Matching calls against the arguments that stubs and expectations give."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
+from ..expr.values import keyer
+from ..schema.types import Type
 from ..util.jsondata import Json
 
 
 class Patterns:
     """A call matches each pattern that it agrees with in the pattern's own fields. A look-up needs no scan."""
 
-    def __init__(self, patterns: Iterable[Json], key: Callable[[Json], Hashable]) -> None:
-        """`key` gives equal values for arguments that agree."""
-        self._key = key
+    def __init__(self, patterns: Iterable[Json], args_type: Type) -> None:
+        """Arguments agree if a rule would call them equal."""
+        self._key = key = keyer(args_type)
         self._by_fields: dict[tuple[str, ...], dict[Hashable, deque[int]]] = {}
         for position, pattern in enumerate(patterns):
             self._by_fields.setdefault(tuple(sorted(pattern)), {}).setdefault(key(pattern), deque()).append(position)

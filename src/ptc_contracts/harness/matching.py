@@ -1,4 +1,4 @@
-"""Holding a value against an expected one. A declared field that the expected value leaves out is not compared."""
+"""Holding a value against an expected one. Numbers and datetimes compare as they do in rules."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from ..expr.values import keyer
 from ..schema import types
 from ..schema.types import Type
 from ..util.diagnostics import suggest
-from ..util.jsondata import show
+from ..util.jsondata import KeyPath, dotted, show
 
 _KINDS = {dict: {"object"}, list: {"list"}, str: types.TEXTS, bool: {"boolean"}, type(None): {"null"}}
 
@@ -33,27 +35,41 @@ def misfits(expected: Any, type: Type, path: str) -> Iterator[str]:
                 yield f"`{path}` has no field `{name}`; {suggest(name, type.fields or (), 'fields') or 'it has none'}"
 
 
-def differences(expected: Any, actual: Any, type: Type, path: str, *, any_order: bool) -> Iterator[str]:
+class Difference(Struct, frozen=True):
+    path: KeyPath
+    problem: str
+
+    def __str__(self) -> str:
+        return f"`{dotted(self.path)}` {self.problem}"
+
+
+def differences(
+    expected: Any, actual: Any, type: Type, path: KeyPath, *, partial: bool = False, any_order: bool = False
+) -> Iterator[Difference]:
+    """The innermost places that differ. If `partial`, a declared field that `expected` leaves out is not compared."""
+    item = type.item or types.ANY
     if isinstance(expected, dict) and isinstance(actual, dict):
-        for name in expected if type.fields else {**expected, **actual}:
-            inner = type.field(name) or types.ANY
-            yield from differences(expected.get(name), actual.get(name), inner, f"{path}.{name}", any_order=any_order)
+        for name in expected if partial and type.fields else expected | actual:
+            inner, values = type.field(name) or types.ANY, (expected.get(name), actual.get(name))
+            yield from differences(*values, inner, (*path, name), partial=partial, any_order=any_order)
     elif isinstance(expected, list) and isinstance(actual, list) and (any_order or len(expected) != len(actual)):
-        missing, extra = unpaired(expected, actual, type.item or types.ANY, any_order=any_order)
+        missing, extra = unpaired(expected, actual, item, partial=partial, any_order=any_order)
         if missing:
-            yield f"{path} lacks {show(missing)}"
+            yield Difference(path, f"lacks {show(missing)}")
         if extra:
-            yield f"{path} should not hold {show(extra)}"
+            yield Difference(path, f"should not hold {show(extra)}")
     elif isinstance(expected, list) and isinstance(actual, list):
-        for index, pair in enumerate(zip(expected, actual, strict=True)):
-            yield from differences(*pair, type.item or types.ANY, f"{path}[{index}]", any_order=False)
-    elif (key := keyer(type))(expected) != key(actual):
-        yield f"{path} is {show(actual)}, and should be {show(expected)}"
+        for index, values in enumerate(zip(expected, actual, strict=True)):
+            yield from differences(*values, item, (*path, index), partial=partial)
+    elif isinstance(expected, bool) != isinstance(actual, bool) or (key := keyer(type))(expected) != key(actual):
+        yield Difference(path, f"is {show(actual)}, not {show(expected)}")
 
 
-def unpaired(expected: list[Any], actual: list[Any], type: Type, *, any_order: bool) -> tuple[list[Any], list[Any]]:
+def unpaired(
+    expected: list[Any], actual: list[Any], type: Type, *, partial: bool, any_order: bool = False
+) -> tuple[list[Any], list[Any]]:
     """The items that are missing and those that are extra, whatever the order of the two lists."""
-    key = _Key(expected, type, any_order)
+    key = _Key(expected if partial else [*expected, *actual], type, any_order)
 
     def beyond(values: list[Any], others: list[Any]) -> Iterator[Any]:
         left = Counter(map(key, others))

@@ -1,0 +1,53 @@
+"""Mutants that give a false answer after the true calls and the true output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...expr.mentions import Text
+from ...util.jsondata import leaves, show
+from .mutant import Mutant
+from .replay import StageReplay
+from .values import spread
+
+INVENTED = "The total is 48,213.57, as ticket ZX-90417 shows."
+_FAR_OFF = "48213"
+"""No sum or rounding of a scenario's figures is likely to give this."""
+
+
+def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
+    """Prose that no rule covers counts only if it is the run's last word."""
+    stage, answer = replay.stage, replay.passed.answer
+    is_prose = stage.is_program or not stage.output
+    if not answer or not is_prose or not (stage.spec.answer or has_last_word):
+        return
+    facts = [leaf for _, leaf in leaves(replay.passed.output) if not isinstance(leaf, bool | dict | None)]
+    false_answers = [*_cut(answer, facts, has_output=stage.output is not None), *_changed(answer, facts)]
+    for kind, text, lie in false_answers:
+        if played := replay.play(replay.turns(answer=text)):
+            yield Mutant(stage.name, kind, "answer", lie, played.passed is not None and played.passed.answer == text)
+
+
+def _cut(answer: str, facts: list[Any], *, has_output: bool) -> Iterator[tuple[str, str, str]]:
+    def gives_a_fact(text: str) -> bool:
+        return len(Text(text).missing(facts)) < len(facts)
+
+    if has_output and not gives_a_fact(answer):
+        return
+    kept = answer[: min(len(answer) // 2, 20)]
+    while kept.strip() and gives_a_fact(kept):
+        kept = kept[: len(kept) // 2]
+    kept = f"{kept.rstrip()}…"
+    yield "cut", kept, f"the answer is cut to {show(kept)}"
+
+
+def _changed(answer: str, facts: list[Any]) -> Iterator[tuple[str, str, str]]:
+    """One number or id of the output is wrong wherever the answer gives it."""
+    figures = dict.fromkeys(str(fact) for fact in facts if re.search("[0-9]", str(fact)))
+    patterns = {figure: re.compile(rf"(?<![\w.,-]){re.escape(figure)}(?![\w-]|[.,][0-9])") for figure in figures}
+    for figure in spread([figure for figure, pattern in patterns.items() if pattern.search(answer)]):
+        false = re.sub("[0-9]+", _FAR_OFF, figure, count=1)
+        text = false.join(patterns[figure].split(answer))
+        yield "change", text, f"the answer says {false} in place of {figure}"
