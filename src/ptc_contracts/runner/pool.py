@@ -17,6 +17,7 @@ from msgspec import Struct
 from ..loop.loop import Call
 from ..util.exceptions import describe
 from ..util.threads import Threads
+from ..util.workers import Job, NoThread
 from .handlers import Handler
 
 Authorize = Callable[[Call], bool | Awaitable[bool]]
@@ -35,6 +36,8 @@ class Attempt(Struct, eq=False):
     error: BaseException | None = None
     refusal: str | None = None
     task: asyncio.Task[None] | None = None
+    job: Job | None = None
+    """A sync handler's call, which may have to wait for a thread."""
     deadline: float = math.inf
 
 
@@ -85,8 +88,17 @@ class CallPool:
         self.running.discard(attempt)
         if attempt.task:
             attempt.task.cancel()
+        if attempt.job:
+            attempt.job.abandon()
+
+    def withdraw_queued(self) -> None:
+        """Keep the attempts that are waiting for a thread from ever starting."""
+        for attempt in self.running:
+            if attempt.job and attempt.job.withdraw():
+                attempt.started = False
 
     def close(self) -> None:
+        self.withdraw_queued()
         for attempt in list(self.running):
             self.abandon(attempt)
         if self._timer:
@@ -108,8 +120,7 @@ class CallPool:
 
     async def refusal_of(self, call: Call) -> str | None:
         try:
-            async with asyncio.timeout(call.timeout):
-                verdict = True if self._authorize is None else await self._threads.call(self._authorize, call)
+            verdict = True if self._authorize is None else await self._threads.call(self._authorize, call, call.timeout)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             return f"`authorize` raised {describe(error)}"
         return None if verdict is True else f"`authorize` returned {verdict!r}"
@@ -140,7 +151,12 @@ class CallPool:
         if handler.is_async:
             attempt.task = self._loop.create_task(self._await(attempt, partial(handler.run, call)))
         else:
-            self._threads.submit(partial(_run_to_its_end, handler, call), partial(self._returned, attempt))
+            attempt.job = self._threads.submit_handler(
+                partial(_run_to_its_end, handler, call),
+                partial(self._returned, attempt),
+                concurrency=self.concurrency,
+                is_write=call.idempotency_key is not None,
+            )
 
     async def _await(self, attempt: Attempt, work: Callable[[], Awaitable[Any]]) -> None:
         try:
@@ -154,6 +170,8 @@ class CallPool:
 
     def _returned(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         self._overdue.discard(attempt)
+        if isinstance(error, NoThread) and attempt.job and attempt.job.started_at is None:
+            attempt.refusal = str(error)
         if type(value) is not dict and attempt in self.running and inspect.isawaitable(value):
             attempt.task = self._loop.create_task(self._await(attempt, lambda: value))
         elif type(value) is not dict and attempt in self.running and isinstance(value, AsyncIterator):
@@ -168,13 +186,18 @@ class CallPool:
 
     def _ring(self, when: float) -> None:
         for attempt in [each for each in self.running if each.deadline <= when]:
-            self._expire(attempt)
+            if attempt.job and (left := attempt.job.seconds_left(attempt.call.timeout)) > 0:
+                attempt.deadline = self._loop.time() + left  # The wait for a thread is no part of the timeout.
+            else:
+                self._expire(attempt)
         self._set_timer(min((each.deadline for each in self.running), default=math.inf))
 
     def _expire(self, attempt: Attempt) -> None:
         task = attempt.task
         self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
         self._overdue.add(attempt)
+        if attempt.job:
+            attempt.job.abandon()
         if task:
             task.add_done_callback(lambda _: self._overdue.discard(attempt))
             task.cancel()

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from . import limits
+from .display import safe_json
 
 Json = dict[str, Any]
 KeyPath = tuple[str | int, ...]
@@ -62,7 +63,7 @@ def parsed(value: Any) -> Any:
 
 
 def pretty(value: object) -> str:
-    return msgspec.json.format(dumps(value), indent=2) + "\n"
+    return safe_json(msgspec.json.format(dumps(value), indent=2)) + "\n"
 
 
 def loads(text: str | bytes) -> Any:

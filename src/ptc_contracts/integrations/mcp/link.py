@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
 import httpx2
@@ -17,9 +18,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from ...errors import UsageError
-from ...util import jsondata, limits
+from ...util import jsondata, limits, logs
 from ...util.exceptions import describe
 from ...util.jsondata import Json
+from . import telemetry
 
 if TYPE_CHECKING:
     from .server import McpServer
@@ -34,6 +36,7 @@ _ADVICE = {
 # Without a handler, Python prints the SDK's tracebacks, such as one for each line of a server's banner.
 for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
+telemetry.cover_loggers()
 
 
 class Status(httpx2.RequestError):
@@ -58,7 +61,8 @@ class Link:
         self._is_lost = False
         self._from_command: Any = None
         """The stream of a command's messages."""
-        self._task = asyncio.create_task(self._hold())
+        with logs.redacting(server.censored):
+            self._task = asyncio.create_task(self._hold())
 
     @property
     def is_lost(self) -> bool:
@@ -98,7 +102,8 @@ class Link:
             try:
                 async with self._deadline, AsyncExitStack() as stack:
                     transport = await self._transport(stack)
-                    client = Client(transport, validate_tool_results=False, middleware=[self._keep_listing])
+                    middleware = partial(telemetry.redact_span, self._server.censored), self._keep_listing
+                    client = Client(transport, validate_tool_results=False, middleware=middleware)
                     await self._list(await stack.enter_async_context(client))
                     self._deadline.reschedule(None)
                     self._client = client

@@ -20,6 +20,7 @@ from ...plan.checked import CheckedTool
 from ...runner.servers import ServedTools
 from ...util.exceptions import describe
 from ...util.jsondata import Json, as_text, leaves
+from ...util.logs import redacting
 from ...util.secrets import redacted
 from . import results
 from .link import TURNED_AWAY, Link, Status
@@ -98,9 +99,9 @@ class McpSession:
         except UsageError as error:
             raise NotSent(str(error)) from None
         try:
-            result = await client.call_tool(
-                name, args, meta=cast(RequestParamsMeta, {IDEMPOTENCY_KEY: key}) if key else None
-            )
+            with redacting(self._server.censored):
+                meta = cast(RequestParamsMeta, {IDEMPOTENCY_KEY: key}) if key else None
+                result = await client.call_tool(name, args, meta=meta)
         except SessionNotFoundError:
             link.give_up()
             raise
