@@ -95,7 +95,7 @@ def refusal(handler, args):
         (Status | None, "string | null", None, None),
         (uuid.UUID, "uuid", str(ID), ID),
         (dt.date, "date", "2027-01-31", dt.date(2027, 1, 31)),
-        (dt.datetime, "integer", 0, dt.datetime(1970, 1, 1, tzinfo=dt.UTC)),
+        (dt.timedelta, "integer", 60, dt.timedelta(minutes=1)),
         (Decimal, "number", 0.1, Decimal("0.1")),
         (Decimal, "string", "12.50", Decimal("12.50")),
         (float, "number", 10, 10.0),
@@ -106,15 +106,30 @@ def refusal(handler, args):
         (set[int], "list<integer>", [1], {1}),
         (tuple[int, ...], "list<integer>", [1], (1,)),
         (Iterable[Status], "list<string>", ["open"], [Status.OPEN]),
-        (Address, "{city: string, postCode: string}", {"city": "Rio", "postCode": "1"}, Address(city="Rio", postCode="1")),
-        (Address, "{city: string, post_code: string}", {"city": "Rio", "post_code": "1"}, Address(city="Rio", postCode="1")),
+        (
+            Address,
+            "{city: string, postCode: string}",
+            {"city": "Rio", "postCode": "1"},
+            Address(city="Rio", postCode="1"),
+        ),
+        (
+            Address,
+            "{city: string, post_code: string}",
+            {"city": "Rio", "post_code": "1"},
+            Address(city="Rio", postCode="1"),
+        ),
         (Renamed, "{town: string}", {"town": "Rio"}, Renamed(city="Rio")),
         (Period, "{first: date}", {"first": "2027-01-01"}, Period(dt.date(2027, 1, 1))),
-        (Options, "{deep: boolean, since: date}", {"deep": True, "since": "2027-01-01"}, {"deep": True, "since": dt.date(2027, 1, 1)}),
+        (
+            Options,
+            "{deep: boolean, since: date}",
+            {"deep": True, "since": "2027-01-01"},
+            {"deep": True, "since": dt.date(2027, 1, 1)},
+        ),
         (Annotated[list[str], BeforeValidator(str.split)], "string", "a b", ["a", "b"]),
         (list[int] | list[str], "list<string>", ["a"], ["a"]),
     ],
-)  # fmt: skip
+)
 def test_an_argument_becomes_its_annotation(annotation, declared, sent, expected):
     seen = []
     result, _ = run(taking(annotation, seen), f"{{x: {declared}}}", {"x": sent})
@@ -156,7 +171,9 @@ def test_a_bound_argument_that_cannot_be_converted_stays_hidden():
         raise ValueError(f"{value} is unknown")
 
     handler = taking(Annotated[str, AfterValidator(check)], [])
-    result, [reply] = run(handler, "{x: string | null}", {}, more="bind: {x: context.tenant}", context={"tenant": "acme"})
+    result, [reply] = run(
+        handler, "{x: string | null}", {}, more="bind: {x: context.tenant}", context={"tenant": "acme"}
+    )
     assert (result.writes, "acme" in reply, "the host's arguments are invalid" in reply) == ([], False, True)
 
 
@@ -272,7 +289,9 @@ def numbered(x, idempotency_key: int):
     pass
 
 
-@pytest.mark.parametrize(("handler", "name"), [(grep, "context"), (kubectl, "context"), (dial, "call"), (numbered, "idempotency_key")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("handler", "name"), [(grep, "context"), (kubectl, "context"), (dial, "call"), (numbered, "idempotency_key")]
+)
 def test_a_parameter_that_collides_with_an_injected_name_is_refused(handler, name):
     assert f"as `{name}`, but" in refusal(handler, "{x: string}")
 

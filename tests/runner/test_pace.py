@@ -1,8 +1,9 @@
-"""A tool's `rate`, and a handler's `retry_after`. Only lower bounds on time are asserted, since a machine may be slow."""
+"""A tool's `rate`, and a handler's `retry_after`. Times have only lower bounds, since a machine may be slow."""
 
 import asyncio
 import datetime as dt
 import itertools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import format_datetime
@@ -11,6 +12,7 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts.runner.pace import Pace
+from ptc_contracts.util.threads import Threads
 
 from support import DONE, call, codes, contract, serving
 
@@ -22,6 +24,10 @@ def paced(tool, stage=""):
     name = f"paced_{next(_serial)}"
     stages = f"stages: {{s: {{mode: direct, goal: g, tools: {{{name}: {{approval: never}}}}, {stage}}}}}"
     return contract(f"tools: {{{name}: {{args: {{n: integer}}, {tool}}}}}\n{stages}"), name
+
+
+def ignore(value, error):
+    pass
 
 
 def calls(name, count):
@@ -56,6 +62,30 @@ def test_turns_are_spaced_and_come_in_order():
         return [(number, at - began >= number / 50) for number, at in taken]
 
     assert asyncio.run(main()) == [(number, True) for number in range(6)]
+
+
+def test_calls_that_waited_for_a_thread_do_not_start_together():
+    (shop, name), starts = paced("effect: read, rate: 20/s", "concurrency: 4"), []
+    busy, release = threading.Semaphore(0), threading.Event()
+
+    async def main(api):
+        threads = Threads()
+        for _ in range(64):  # As many as the process lends to handlers.
+            threads.submit_handler(lambda: (busy.release(), release.wait(10)), ignore, concurrency=1, is_write=False)
+        assert all(busy.acquire(timeout=10) for _ in range(64))
+        running = asyncio.create_task(ptc.arun(shop, handlers={name: note}, client=api.client()))
+        await asyncio.sleep(0.5)
+        released = time.monotonic()
+        release.set()
+        await running
+        return released
+
+    def note(n):
+        starts.append(time.monotonic())
+
+    with serving(calls(name, 4), DONE) as api:
+        released = asyncio.run(main(api))
+    assert starts[3] - released >= 3 / 20
 
 
 def test_the_wait_for_a_turn_is_not_part_of_the_timeout():

@@ -15,7 +15,9 @@ from msgspec import Struct, field
 
 from ..plan.checked import CheckedTool
 from ..util.forks import on_fork
+from ..util.workers import Job
 
+_POLL = 0.01
 _SLACK = 0.002
 """Seconds by which a timer may ring late without delaying the turns after it. Turns are spaced that much wider in each
 second, so that catching up never puts more than `rate` calls into one."""
@@ -33,6 +35,8 @@ class Pace:
         self._interval = (1 + _SLACK) / rate
         self._next = -math.inf
         self._mutex = threading.Lock()
+        self._queued: list[Job] = []
+        """Calls that have had their turn, but still wait for a thread."""
         self._lines: dict[asyncio.AbstractEventLoop, _Line] = {}
 
     async def turn(self) -> None:
@@ -49,9 +53,20 @@ class Pace:
             if not line.length:
                 del self._lines[loop]
 
+    def wait_for(self, job: Job) -> None:
+        """Count a turn from when its job gets a thread, or else such jobs would pile up and then start together."""
+        if job.state == "queued":
+            with self._mutex:
+                self._queued.append(job)
+
     def _take(self) -> float:
-        """Take the turn if it has come. If not, give the seconds until it does."""
+        """Take the turn if it has come. If not, give the seconds to wait before asking again."""
         with self._mutex:
+            while self._queued:
+                if self._queued[-1].state == "queued":
+                    return _POLL
+                if (started := self._queued.pop().started_at) is not None:
+                    self._next = max(self._next, started + self._interval)
             now = time.monotonic()
             if now < self._next:
                 return self._next - now

@@ -157,6 +157,8 @@ class CallPool:
                 concurrency=self.concurrency,
                 is_write=call.idempotency_key is not None,
             )
+            if handler.pace:
+                handler.pace.wait_for(attempt.job)
 
     async def _await(self, attempt: Attempt, work: Callable[[], Awaitable[Any]]) -> None:
         try:
