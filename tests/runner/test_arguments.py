@@ -52,6 +52,7 @@ class Tenant(BaseModel):
 
 
 ID = uuid.UUID(int=7)
+RIO = Address(city="Rio", postCode="1")
 
 
 def one_write(args, more=""):
@@ -110,13 +111,13 @@ def refusal(handler, args):
             Address,
             "{city: string, postCode: string}",
             {"city": "Rio", "postCode": "1"},
-            Address(city="Rio", postCode="1"),
+            RIO,
         ),
         (
             Address,
             "{city: string, post_code: string}",
             {"city": "Rio", "post_code": "1"},
-            Address(city="Rio", postCode="1"),
+            RIO,
         ),
         (Renamed, "{town: string}", {"town": "Rio"}, Renamed(city="Rio")),
         (Period, "{first: date}", {"first": "2027-01-01"}, Period(dt.date(2027, 1, 1))),
