@@ -22,6 +22,7 @@ import msgspec
 
 from ..errors import JournalError
 from ..loop.loop import Step
+from ..plan.upgrade import upgraded
 from ..util.jsondata import encode
 from . import keys
 from .base import (
@@ -52,6 +53,7 @@ _TABLES = (
 _INFO = "run_id, contract, state, started, updated"
 _RUN_WITH_LOG = "ptcc_runs LEFT JOIN ptcc_log USING (run_id) WHERE run_id = ?"
 _DELETED_AT_ONCE = 500
+_decode_steps = msgspec.json.Decoder(list[Step]).decode
 
 
 class Cursor(Protocol):
@@ -173,16 +175,22 @@ class SqlJournal(Journal):
             raise self._unknown(run_id)
         name = f"the run `{run_id}` in {self}"
         with _undamaged(name):
-            info, count, head = _info(rows[0][:5]), rows[0][5], _body(0, *rows[0][6:])
-            self._check_format(_decoded(head, _Versioned, name).format, name)
+            info, count = _info(rows[0][:5]), rows[0][5]
             steps: list[Step] = []
-            for row in rows[1:]:
-                steps += _decoded(_body(len(steps) + 1, *row[6:]), list[Step], name)
+            with _decoding(name):
+                header = self._header(_body(0, *rows[0][6:]), name)
+                for row in rows[1:]:
+                    steps += _decode_steps(_body(len(steps) + 1, *row[6:]))
             if not steps or len(steps) != count:  # A lost last step could hide a write that has started.
                 raise ValueError(f"it has {len(steps)} of {count} steps")
             if info.state in FINAL and latest_result(steps[-1:]) is None:
                 raise ValueError(f"it is marked {info.state} and has no result")
-            return info, _decoded(head, Header, name), steps
+            return info, header, steps
+
+    def _header(self, body: bytes, name: str) -> Header:
+        self._check_format(msgspec.json.decode(body, type=_Versioned).format, name)
+        fields = msgspec.json.decode(body)
+        return msgspec.convert(fields | {"plan": upgraded(fields.get("plan"))}, Header)
 
     def runs(self, *, state: State | None = None, limit: int | None = None) -> list[RunInfo]:
         where, values = ("WHERE state = ?", [state]) if state else ("", [])
@@ -252,15 +260,14 @@ def _undamaged(name: str) -> Iterator[None]:
         raise JournalError(f"{name} is damaged ({error}); restore a backup") from None
 
 
-def _decoded(body: bytes, kind: type[T], name: str) -> T:
-    """`body` has matched its checksum, so it is what some release wrote."""
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    """For a row that has matched its checksum, and so is what some release wrote."""
     try:
-        return msgspec.json.decode(body, type=kind)
+        yield
     except msgspec.DecodeError as error:
-        detail = f"{str(error)!r:.200}"
-        raise JournalError(
-            f"{name} holds what only a newer release can read ({detail}); upgrade ptc-contracts"
-        ) from None
+        what = f"what only a newer release can read ({str(error)!r:.200})"
+        raise JournalError(f"{name} holds {what}; upgrade ptc-contracts") from None
 
 
 def _info(row: Sequence[Any]) -> RunInfo:
