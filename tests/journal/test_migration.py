@@ -13,7 +13,7 @@ import ptc_contracts as ptc
 from ptc_contracts.cli import main
 from ptc_contracts.journal.base import FORMAT
 
-from support import DONE, HANDLERS, charge, serving
+from support import DONE, HANDLERS, ROOT, charge, serving
 
 
 def finish_the_paused_run(place):
@@ -63,6 +63,10 @@ def test_a_role_that_may_not_create_tables_resumes_its_runs(postgres, load_forma
             pytest.raises(ptc.JournalError, match="permission denied"),
         ):
             journal.claim_key("k", "one", "a", None)
+        advice = (ROOT / "docs/journal.md").read_text(encoding="utf-8").partition("```sql")[2].partition("```")[0]
+        sql(postgres, advice.replace("your_role", name))
+        with closing(ptc.open_journal(restricted)) as journal:
+            assert [journal.claim_key("k", run, run, None).taken_by for run in ("one", "two")] == [None, "one"]
     finally:
         sql(postgres, f"DROP OWNED BY {name}; DROP ROLE {name}")
 
