@@ -82,6 +82,7 @@ def test_noise_that_is_already_in_the_data_is_dropped():
     "source",
     [
         "all(total == sum(entries) for total, entries in zip(totals, books))",
+        "same(reversed(totals), [sum(entries) for entries in books])",
         "totals == [sum(entries) for entries in books]",
         "same(enumerate(totals), reversed([(n, sum(entries)) for n, entries in enumerate(books)]))",
         "subset(enumerate(totals), [(n, sum(entries)) for n, entries in enumerate(books)])",
@@ -104,6 +105,16 @@ def test_a_programs_noise_passes_and_a_cent_does_not(source):
     assert check.test({"totals": totals, "books": books})
     for off in (0.01, -0.01):
         assert not check.test({"totals": [*totals[:7], totals[7] + off, *totals[8:]], "books": books})
+
+
+def test_many_residues_of_different_sizes_find_their_partners():
+    chance = random.Random(0)
+    amounts = [chance.randrange(10**6) / 100 for _ in range(500)]
+    residues = sorted(amount + 0.1 - amount - 0.1 for amount in amounts)
+    check = rule(
+        "same(residues, [a + 0.1 - a - 0.1 for a in amounts])", residues="list<number>", amounts="list<number>"
+    )
+    assert check.test({"residues": residues, "amounts": amounts})
 
 
 def test_what_leaves_a_rule_is_plain_json():

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 from ..schema.validate import matcher
 from . import arithmetic
-from .lookup import KeyIndex
+from .lookup import KeyIndex, unpaired
 from .tolerance import rounded
 from .values import EvaluationError, Keyer, Table, day, equal, instant, kind_of, named, plain
 
@@ -25,28 +24,8 @@ def key_set(key: Keyer, values: Iterable[Any]) -> KeyIndex:
 def difference(key: Keyer, left: Sequence[Any], right: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """The values that only the left list has, and those that only the right has, counting duplicates."""
     left_keys, right_keys = list(map(key, left)), list(map(key, right))
-    if left_keys == right_keys:
-        return [], []
-    only_left, only_right = _surplus(left_keys, right_keys), _surplus(right_keys, left_keys)
-    index = KeyIndex(right_keys[position] for position in only_right)
-    partners = {position: index.take(left_keys[position]) for position in only_left}
-    taken = set(partners.values())
-    return (
-        [left[position] for position, partner in partners.items() if partner is None],
-        [right[position] for place, position in enumerate(only_right) if place not in taken],
-    )
-
-
-def _surplus(keys: list[Any], others: list[Any]) -> list[int]:
-    """The positions of the keys that are left over once each is paired with one of `others`."""
-    unmatched = Counter(others)
-    surplus = []
-    for position, key in enumerate(keys):
-        if unmatched.get(key):
-            unmatched[key] -= 1
-        else:
-            surplus.append(position)
-    return surplus
+    only_left, only_right = unpaired(left_keys, right_keys)
+    return [left[position] for position in only_left], [right[position] for position in only_right]
 
 
 def sources(values: Any) -> Sources:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
@@ -351,9 +352,11 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
         row_keys, owners = table
         try:
             wanted = tuple([key(part(scope)) for key, part in zip(keyers, probe, strict=True)])
-            return {owners[row]: items[owners[row]] for row in row_keys.positions(wanted)}.values()
+            matching = row_keys.positions(wanted)
         except FAULTS:
             return items
+        # One at a time, since `any` stops at the first. An item with several matching keys comes once.
+        return (items[position] for position, _ in groupby(matching, owners.__getitem__))
 
     return run
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -19,19 +20,26 @@ class KeyIndex:
 
     def __init__(self, keys: Iterable[Any]) -> None:
         self._keys = list(keys)
+        self._searched: dict[Any, list[int]] = {}
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._distinct or (self._involves_range(key) and next(self._search(key), None) is not None)
+        if key in self._distinct:
+            return True
+        return (self._holds_range or _has_range(key)) and next(self._search(key), None) is not None
 
     def positions(self, key: Any) -> list[int]:
         """Where the keys stand that equal this one, in order."""
-        if self._involves_range(key):
-            return sorted(entries[index][1] for entries, index in self._search(key))
-        return self._positions.get(key, [])
+        if _has_range(key):
+            return self._search_all(key)
+        if not self._holds_range:
+            return self._positions.get(key, [])
+        if key not in self._searched:
+            self._searched[key] = self._search_all(key)
+        return self._searched[key]
 
     def take(self, key: Any) -> int | None:
-        """The position of a key that equals this one through a range. Each position is given out once."""
-        for entries, index in self._search(key) if self._involves_range(key) else ():
+        """The position of the lowest key that equals this one and has not been taken before."""
+        for entries, index in self._search(key):
             return entries.pop(index)[1]
         return None
 
@@ -50,9 +58,6 @@ class KeyIndex:
     def _holds_range(self) -> bool:
         return _has_range(tuple(self._keys))
 
-    def _involves_range(self, key: Any) -> bool:
-        return self._holds_range or _has_range(key)
-
     @cached_property
     def _by_outline(self) -> tuple[dict[Any, list[tuple[float, int]]], float]:
         """For each outline, the lowest sum and the position of its keys, sorted. Also the widest range of sums."""
@@ -66,6 +71,9 @@ class KeyIndex:
             entries.sort()
         return by_outline, widest
 
+    def _search_all(self, key: Any) -> list[int]:
+        return sorted(entries[index][1] for entries, index in self._search(key))
+
     def _search(self, key: Any) -> Iterator[tuple[list[tuple[float, int]], int]]:
         """Each equal key, as its list in `_by_outline` and its place in that list."""
         by_outline, widest = self._by_outline
@@ -76,6 +84,42 @@ class KeyIndex:
             if equal_keys(key, self._keys[entries[index][1]]):
                 yield entries, index
             index += 1
+
+
+def unpaired(left: list[Any], right: list[Any]) -> tuple[list[int], list[int]]:
+    """The positions in each list that are left over once equal keys are paired, each key with one other."""
+    if left == right:
+        return [], []
+    only_left, only_right = _surplus(left, right), _surplus(right, left)
+    if only_left and only_right:
+        if _has_range(tuple(left)):
+            return _unpaired_ranges(left, right)
+        if _has_range(tuple(right)):
+            only_right, only_left = _unpaired_ranges(right, left)
+    return only_left, only_right
+
+
+def _surplus(keys: list[Any], others: list[Any]) -> list[int]:
+    unmatched = Counter(others)
+    surplus = []
+    for position, key in enumerate(keys):
+        if unmatched.get(key):
+            unmatched[key] -= 1
+        else:
+            surplus.append(position)
+    return surplus
+
+
+def _unpaired_ranges(ranges: list[Any], others: list[Any]) -> tuple[list[int], list[int]]:
+    """The range that ends first takes the lowest key that it covers, which leaves the most for the rest."""
+    index = KeyIndex(others)
+    in_turn = sorted(range(len(ranges)), key=lambda position: _summary(ranges[position])[2])
+    partners = {position: index.take(ranges[position]) for position in in_turn}
+    taken = set(partners.values())
+    return (
+        [position for position in range(len(ranges)) if partners[position] is None],
+        [position for position in range(len(others)) if position not in taken],
+    )
 
 
 def _has_range(key: Any) -> bool:
