@@ -24,6 +24,8 @@ _LABEL = (
     rf"(?:{_PASSWORD}|token|secret|signature|credentials?|(?:api|access|account|private|secret|subscription)[-_]?key)"
 )
 _HEADER = r"(?:authorization|cookie)"
+# A header is told by its scheme from a message such as "card authorization: declined", which the model should read.
+_SCHEME = r"(?:basic|bearer|digest|token|negotiate|ntlm|oauth|apikey|bot|aws4-[\w-]++)"
 # In each pattern, group 1 is kept and the rest of the match is hidden.
 _FORMS = (
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[^-]|-(?!----))++",
@@ -37,7 +39,8 @@ _FORMS = (
     rf"""(?i)((?:{_LABEL}|{_HEADER}){_IS}b?\\")(?:[^\\\n]|\\[^"])++""",
     rf"""(?i)((?:{_LABEL}|{_HEADER}){_IS}b?(["']))(?:(?!\2)[^\\\n]|\\.)++""",
     rf"(?i)({_PASSWORD} ?= ?)(?:\{{(?:[^}}\n]|\}}\}}){{1,200}}\}}|(?!\[redacted\])[^;\"'\n]{{1,200}}(?=;))",
-    rf"""(?i)({_HEADER}{_IS})(?!b?\\?["'])\S[^\n]*+""",
+    rf"(?i)(authorization{_IS})(?:{_SCHEME} [^\n]++|(?=[a-z]*+\d)[\w.~+/=-]{{16,}}+)",
+    rf"(?i)(cookie{_IS})[\w.-]++=[^\n]*+",
     rf"""(?i)({_PASSWORD}{_IS})(?!b?\\?["']|\[redacted\])\S++""",
     rf"""(?i)({_LABEL}{_IS})(?!b?\\?["']|\[redacted\])[^\s"'&,;]++""",
     r"(?i)(bearer )[\w.~+/=-]{8,}+",
