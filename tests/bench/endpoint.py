@@ -3,10 +3,12 @@
 The answer is worked out from the results that the client sent, so an arm that drops or spoils one gives a wrong answer.
 """
 
+import http.client
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 import work
 
@@ -59,6 +61,30 @@ def response_to(request, earlier=()):
     return head | {"output": ([] if done else opening) + (calls or _ending(results)), "usage": usage}, results
 
 
+def completion_for(request):
+    """Chat Completions. The model's name is the shape of the work, and the tool on offer says which language."""
+    offered = {tool["function"]["name"] for tool in request["tools"]}
+    name, programs = ("run_code", work.PYTHON) if "run_code" in offered else ("run_program", work.JAVASCRIPT)
+    function = {"name": name, "arguments": json.dumps({"code": programs[request["model"]]})}
+    message = {"role": "assistant", "tool_calls": [{"id": "call_1", "type": "function", "function": function}]}
+    return {
+        "id": "chat_1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": request["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+        "usage": {"prompt_tokens": 900, "completion_tokens": 90, "total_tokens": 990},
+    }
+
+
+def chat_requests(url):
+    """How many Chat Completions requests the endpoint has served."""
+    connection = http.client.HTTPConnection(urlsplit(url).netloc)
+    with closing(connection):
+        connection.request("POST", "/v1/chat/completions", '{"model": "count"}')
+        return json.load(connection.getresponse())["count"]
+
+
 @contextmanager
 def started():
     """The endpoint's URL."""
@@ -76,7 +102,15 @@ def _serve():
         body, memory["results"] = response_to(request, memory["results"] if "previous_response_id" in request else ())
         return Reply(body)
 
-    with Server(respond) as server:
+    served = []
+
+    def chat(request, socket):
+        if request["model"] == "count":
+            return Reply({"count": len(served)})
+        served.append(request["model"])
+        return Reply(completion_for(request))
+
+    with Server({"openai": respond, "openai-chat": chat}) as server:
         print(server.url, flush=True)
         sys.stdin.read()
 

@@ -132,7 +132,7 @@ def _pinned_and_bare(bench, contract, count):
 def pinned(bench):
     """A pinned program beside plain Python"""
     (Path(bench.folder) / "pin.js").write_text(work.PROGRAM, encoding="utf-8")
-    contract = work.loaded(bench.folder, work.source().partition("    answer:")[0] + "    program: pin.js\n")
+    contract = work.loaded(bench.folder, work.source_without_answer() + "    program: pin.js\n")
     note = "Wall time, with a warm V8 worker and handlers that do nothing. `asyncio.gather` checks nothing."
     table(note, "Calls", "Pinned", "`asyncio.gather`", "Ratio")
     for count in bench.sizes(100, 1000, 5000):

@@ -8,8 +8,9 @@ import time
 class Bench:
     """What every section is given."""
 
-    def __init__(self, url, folder, runner, quick):
+    def __init__(self, url, folder, runner, quick, peers):
         self.url, self.folder, self.runner, self.quick = url, folder, runner, quick
+        self.peers = peers
         self.least, self.most = (2, 2) if quick else (4, 16)
 
     def sizes(self, *sizes):

@@ -11,6 +11,7 @@ from pathlib import Path
 import commands
 import endpoint
 import local
+import programs
 import runs
 from measure import Bench
 
@@ -18,10 +19,12 @@ SECTIONS = {
     each.__name__: each
     for each in (
         *(runs.main, runs.memory, runs.ours, runs.interfaces),
+        *(programs.code_mode, programs.concurrent, programs.runtimes),
         *(local.verify, local.resume, local.rules, local.pinned),
         *(commands.startup, commands.scale, commands.commands),
     )
 }
+DEFAULT = ("main", "memory", "code_mode", "concurrent", "runtimes")
 PACKAGES = ("ptc-contracts", "openai", "openai-agents")
 
 
@@ -38,7 +41,10 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"sections:{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: main memory; `all` runs the rest too")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"default: {' '.join(DEFAULT)}; `all` runs the rest too"
+    )
+    parser.add_argument("--peers", metavar="PYTHON", help="a Python that has the packages in peers.txt")
     parser.add_argument("--quick", action="store_true", help="one tiny size, to see that it all still works")
     options = parser.parse_args()
     names = [name for name in SECTIONS if name != "ours"] if options.sections == ["all"] else options.sections
@@ -47,9 +53,9 @@ def main():
     print(machine())
     print("Times are medians after a warm-up. The model is scripted, and is served by another process.")
     with endpoint.started() as url, tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
-        for name in names or ("main", "memory"):
+        for name in names or DEFAULT:
             print(f"\n## {SECTIONS[name].__doc__}")
-            SECTIONS[name](Bench(url, folder, runner, options.quick))
+            SECTIONS[name](Bench(url, folder, runner, options.quick, options.peers))
 
 
 if __name__ == "__main__":

@@ -58,7 +58,9 @@ class WorkerProcess:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 env={name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
-                start_new_session=True,
+                # Its own group keeps Ctrl-C from it. In a session of its own, Linux would ignore its low priority.
+                process_group=0,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             raise UsageError(f"cannot start the JavaScript sandbox: {error}") from None

@@ -1,0 +1,104 @@
+"""Two ways to have a model write a program and run it locally, each in a process of its own.
+
+    python contenders.py NAME URL FOLDER
+
+Each line of standard input, `SHAPE CALLS RUNS AT_ONCE`, asks for some runs. The answer is a line with their seconds.
+pydantic-ai has a virtual environment of its own, so this module imports neither side until it is asked to.
+"""
+
+import asyncio
+import json
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import work
+
+
+def ours(url, folder, shape, repos):
+    """One request, and then the program as a pin. Every rule is checked."""
+    import openai
+
+    import ptc_contracts as ptc
+
+    (Path(folder) / "program.js").write_text(work.JAVASCRIPT[shape], encoding="utf-8")
+    contract = work.loaded(folder, work.source_without_answer() + "    program: program.js\n")
+    client = openai.AsyncOpenAI(base_url=url, api_key="no-key-is-needed")
+    prompt = [{"role": "user", "content": "word " * 800}]
+    request = {"model": shape, "messages": prompt, "tools": [{"function": {"name": "run_program"}}]}
+
+    async def run():
+        json.loads(await client.post("/chat/completions", content=json.dumps(request).encode(), cast_to=bytes))
+        return (await ptc.arun(contract, {"repos": repos}, handlers=[work.get_build_status])).output
+
+    return run
+
+
+def pydantic_ai(url, folder, shape, repos):
+    """Its leanest form: one request, the output submitted from the program, and only its shape checked."""
+    from pydantic_ai import Agent
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai_harness import CodeMode
+    from typing_extensions import TypedDict
+
+    class Status(TypedDict):
+        repo: str
+        status: str
+        failed_tests: list[str]
+
+    class Failure(TypedDict):
+        repo: str
+        failed_tests: list[str]
+
+    class Summary(TypedDict):
+        total: int
+        passed: int
+        failed: int
+        evidence: list[Failure]
+
+    async def stage_input() -> list[str]:
+        return repos
+
+    async def get_build_status(repo: str) -> Status:
+        return work.status_of(repo)
+
+    agent = Agent(
+        OpenAIChatModel(shape, provider=OpenAIProvider(base_url=url, api_key="no-key-is-needed")),
+        output_type=Summary,
+        tools=[stage_input, get_build_status],
+        capabilities=[
+            CodeMode(max_tool_calls=10_000, resource_limits={"max_suspensions": 50_000}, allow_final_output=True)
+        ],
+    )
+
+    async def run():
+        return (await agent.run("Find out which repositories pass and which fail.")).output
+
+    return run
+
+
+async def _serve(name, url, folder):
+    @cache
+    def checked(shape, calls):
+        repos = work.repos(calls)
+        run, expected = globals()[name](url, folder, shape, repos), work.summary([*map(work.status_of, repos)])
+
+        async def run_and_check():
+            if (output := await run()) != expected:
+                raise SystemExit(f"{name} gave a wrong result: {str(output)[:500]}")
+
+        return run_and_check
+
+    for line in sys.stdin:
+        shape, *numbers = line.split()
+        calls, runs, at_once = map(int, numbers)
+        run, began = checked(shape, calls), time.perf_counter()
+        for _ in range(runs // at_once):
+            await asyncio.gather(*(run() for _ in range(at_once)))
+        print(time.perf_counter() - began, flush=True)
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve(*sys.argv[1:]))
