@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..errors import UsageError
 from ..events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, RequestFailed
@@ -15,8 +17,9 @@ from ..plan.checked import CheckedPlan, CheckedStage
 from ..plan.model import Runtime
 from ..schema.strict import Dialect
 from ..util.diagnostics import Finding
-from ..util.exceptions import describe, is_transient
+from ..util.exceptions import is_instance
 from ..util.jsondata import Json
+from . import failures
 
 if TYPE_CHECKING:
     from ..util.threads import Threads
@@ -72,6 +75,9 @@ class Conversation(ABC):
     def apply(self, decision: AskModel | AnswerCall | Grant | OfferTools) -> None:
         """Put a decision of the guard into the next request. Calls may be answered in any order."""
 
+    def request_failed(self) -> None:  # noqa: B027 - Most conversations send the same request again.
+        """The last request got no response."""
+
 
 class Transport(ABC):
     """Sends requests. It never retries, since the guard decides which requests are safe to send again."""
@@ -81,7 +87,11 @@ class Transport(ABC):
 
     @abstractmethod
     async def exchange(self, request: BuildRequest) -> Any:
-        """The response's body, which may hold an error. The SDK's exceptions pass through."""
+        """The response's body, which may hold an error. If the server gave no answer, the SDK's exception passes."""
+
+    def partial_response(self, why: str) -> Any:
+        """After an `exchange` was cancelled: a failed response with the items that had arrived, or None."""
+        return None
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -111,33 +121,79 @@ class Provider(ABC):
         """A response that an earlier release stored, as `Conversation.read` gives it now."""
         return event
 
-    @abstractmethod
-    def read_error(self, body: Any, status: int | None, retry_after: float | None) -> RequestFailed: ...
+    def keywords(self, request: Json) -> Json:
+        """A request as arguments for the SDK's own `create`."""
+        return request
 
     def read_exception(self, error: BaseException) -> RequestFailed:
         """What a transport, or the application's own client, raised."""
-        if isinstance(error, UsageError):
-            return RequestFailed("permanent", str(error), unprocessed=True)
-        response: Any = getattr(error, "response", None)
-        status, body = getattr(response, "status_code", None), getattr(error, "body", None)
-        if status or body:
-            return self.read_error(body or str(error), status, _retry_after(getattr(response, "headers", {})))
-        cause = f" ({describe(error.__cause__)})" if error.__cause__ else ""
-        return RequestFailed("transient" if is_transient(error) else "permanent", describe(error) + cause)
+        return failures.read_exception(error)
 
     def preload(self) -> None:  # noqa: B027 - A provider with no SDK has nothing to import.
         """Import the SDK, which is slow, before a stage's clock starts."""
+
+    def address(self, client: Any) -> str | None:
+        """The URL that requests go to, if it is known. `client` may be None, or another provider's."""
+        return None
 
     @abstractmethod
     def takes_client(self, client: object) -> bool: ...
 
     @abstractmethod
     def transport(self, name: TransportName, client: Any, threads: Threads) -> Transport:
-        """With no client, it makes one from the SDK's own environment variables. Raises `UsageError`."""
+        """With no client, it uses one made from the SDK's own environment variables. Raises `UsageError`."""
 
 
-def _retry_after(headers: Any) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    return None
+class Sdk(ABC):
+    """A vendor's Python package, which is imported only when it is needed."""
+
+    module: str
+    client: str
+    """The name of its plain synchronous client."""
+    request_options: Mapping[str, Any] = {}
+
+    def load(self) -> Any:
+        return import_module(self.module)
+
+    @abstractmethod
+    def new_client(self, http_client: Any) -> Any:
+        """Raises `UsageError` if the environment holds no credentials."""
+
+    def has_client(self, client: object) -> bool:
+        return is_instance(client, {self.module: {"BaseClient"}})
+
+
+class Endpoint(Struct, frozen=True):
+    """All that the HTTP transport needs to know of an API."""
+
+    sdk: Sdk
+    path: str
+    assemble: Callable[[Iterable[Any], str], Json]
+    """Makes a stream's events into a body. If they stop short it is an error, with the given text as its message."""
+    stream_fields: Json = field(default_factory=lambda: {"stream": True})
+    wanted_events: re.Pattern[bytes] | None = None
+
+
+class HttpProvider(Provider):
+    """A provider that is reached through an official SDK."""
+
+    endpoint: Endpoint
+
+    def preload(self) -> None:
+        self.endpoint.sdk.load()
+        import_module(".transports.http", __package__)
+
+    def address(self, client: Any) -> str | None:
+        if self.takes_client(client):
+            return str(client.base_url)
+        return os.environ.get(f"{self.endpoint.sdk.module.upper()}_BASE_URL")
+
+    def takes_client(self, client: object) -> bool:
+        return self.endpoint.sdk.has_client(client)
+
+    def transport(self, name: TransportName, client: Any, threads: Threads) -> Transport:
+        from .transports.http import HttpTransport
+
+        if name == "websocket":
+            raise UsageError(f"the provider `{self.name}` has no `websocket` transport; use `http` or `stream`")
+        return HttpTransport(self.endpoint, client, threads, streams=name == "stream")

@@ -7,8 +7,10 @@ provider's dialect lacks moves into the description, and the guard enforces it a
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -36,6 +38,8 @@ _REFUSED = (
 _STRUCTURE = {"$ref", "anyOf", "oneOf", "properties", "items", "additionalProperties"}
 _STRUCTURE |= {"unevaluatedProperties", "unevaluatedItems"}
 _MOST_PAIRS = 40_000
+_ENGINE_SPECIFIC = re.compile(r"\(\?(?!:)|\[\[|&&|~~|\|\||--")
+"""Flags, named groups and operations on sets, which engines spell differently."""
 
 
 class Dialect(Struct, frozen=True, eq=False):
@@ -51,6 +55,11 @@ class Dialect(Struct, frozen=True, eq=False):
     most_levels: float = math.inf
     large_enum: tuple[float, float] = (math.inf, math.inf)
     """An enum with more values than the first number may have only as many characters as the second."""
+    refused_characters: re.Pattern[str] | None = None
+    """What an enum's value or a field's name cannot hold."""
+
+    def refuses(self, text: object) -> bool:
+        return isinstance(text, str) and bool(self.refused_characters and self.refused_characters.search(text))
 
 
 class NotStrict(Exception):
@@ -70,6 +79,10 @@ def loosen(schema: Json) -> Json:
 
     def complete(part: Json) -> Json:
         part.pop("$schema", None)
+        if isinstance(part.get("pattern"), str) and not _is_portable(part["pattern"]):
+            _move_to_description(part, "pattern")
+        if not all(map(_is_portable, part.get("patternProperties") or ())):
+            _move_to_description(part, "patternProperties", "additionalProperties")
         return {"items": {}} | part if "array" in refs.type_names(part) else part
 
     loose: Json = refs.rewrite(schema, complete)
@@ -78,6 +91,24 @@ def loosen(schema: Json) -> Json:
         loose["properties"] = refs.rewrite({"properties": refs.declared(schema, schema)}, complete)["properties"]
         loose["description"] = f"{loose.get('description', '')} Must also fit: {dumps(combined)}".strip()
     return {"properties": {}} | loose | {"type": "object"}
+
+
+def _move_to_description(part: Json, *keywords: str) -> None:
+    notes = ", ".join(f"{key}: {dumps(part.pop(key))}" for key in keywords if key in part)
+    part["description"] = f"{part.get('description', '')} ({notes})".strip()
+
+
+@lru_cache(maxsize=1024)
+def _is_portable(pattern: str) -> bool:
+    """Whether an API can be sent this pattern. Servers check it with Python's engine, and enforce it with another."""
+    if _ENGINE_SPECIFIC.search(pattern):
+        return False
+    try:
+        matcher(pattern)
+        re.compile(pattern)
+    except (ValueError, re.error, OverflowError, RecursionError):
+        return False
+    return True
 
 
 class _Lowering:
@@ -162,14 +193,17 @@ class _Lowering:
         values = refs.choices(schema)
         if not values or any(type(value) not in refs.SCALARS for value in values):
             raise _refusal(place, "has an enum that is empty or holds objects or lists")
+        names = list(dict.fromkeys(refs.SCALARS[type(value)] for value in values))
+        typed = {"type": names[0] if len(names) == 1 else names}
+        if any(map(self._dialect.refuses, values)):
+            return typed
         characters = sum(len(str(value)) for value in values)
         many_values, most_characters = self._dialect.large_enum
         if len(values) > many_values and characters > most_characters:
             raise _refusal(place, f"has a large enum of more than {most_characters:,} characters")
         self._counts["enum values"] += len(values)
         self._counts["characters of names and values"] += characters
-        names = list(dict.fromkeys(refs.SCALARS[type(value)] for value in values))
-        return {"type": names[0] if len(names) == 1 else names, "enum": values}
+        return typed | {"enum": values}
 
     def _typed(self, schema: Json, place: str) -> Json:
         names = refs.type_names(schema)
@@ -196,6 +230,8 @@ class _Lowering:
         properties = {}
         for name, part in written.items():
             inner = f"{place}.{name}".removeprefix(".")
+            if self._dialect.refuses(name):
+                raise _refusal(place, f"has the field {dumps(name)}, whose name the API refuses")
             properties[name] = self._lower(part, inner)
             if name in required:
                 continue
@@ -238,17 +274,16 @@ def _told_apart(a: Json, b: Json) -> bool:
 def _is_kept(keyword: str, value: Any, dialect: Dialect) -> bool:
     if keyword == "format":
         return value in dialect.formats
-    if keyword == "pattern" and value is not None:
-        try:
-            matcher(value)
-        except ValueError:
-            return False
+    if keyword == "pattern":
+        return isinstance(value, str) and _is_portable(value)
     return value is not None and not isinstance(value, bool)
 
 
 def _described(lowered: Json, schema: Json) -> Json:
     sent = {key for part in (lowered, *lowered.get("anyOf", ())) for key in part}
     notes = [f"{key}: {dumps(schema[key])}" for key in _NOTED if schema.get(key) is not None and key not in sent]
+    if "enum" not in sent and ("enum" in schema or "const" in schema):
+        notes.insert(0, f"one of: {dumps(refs.choices(schema))}")
     text = " ".join(filter(None, (schema.get("description"), f"({', '.join(notes)})" if notes else None)))
     if not text:
         return lowered

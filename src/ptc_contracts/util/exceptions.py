@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
 from ..errors import TransientError
 
 _TRANSIENT = {
@@ -15,13 +17,29 @@ _TRANSIENT = {
     "socket": {"gaierror"},
 }
 _TRANSIENT["httpx2"] = _TRANSIENT["httpx"]
+_NOT_CONNECTED = {
+    "httpx": {"ConnectError", "ConnectTimeout", "PoolTimeout"},
+    "httpx2": {"ConnectError", "ConnectTimeout", "PoolTimeout"},
+    "builtins": {"ConnectionRefusedError"},
+    "socket": {"gaierror"},
+}
+
+
+def is_instance(value: object, classes: Mapping[str, Collection[str]]) -> bool:
+    """`classes` holds the names of classes by their top-level package."""
+    return any(base.__name__ in classes.get(base.__module__.partition(".")[0], ()) for base in value.__class__.__mro__)
 
 
 def is_transient(error: BaseException) -> bool:
     reason = getattr(error, "reason", None) if isinstance(error, OSError) else None  # urllib wraps the real error.
     if any(isinstance(each, TransientError | TimeoutError | ConnectionError) for each in (error, reason)):
         return True
-    return any(base.__name__ in _TRANSIENT.get(base.__module__.partition(".")[0], ()) for base in type(error).__mro__)
+    return is_instance(error, _TRANSIENT)
+
+
+def never_connected(error: BaseException) -> bool:
+    """Whether a request failed before it had a connection. The SDKs wrap the HTTP library's exception in their own."""
+    return is_instance(error, _NOT_CONNECTED) or is_instance(error.__cause__, _NOT_CONNECTED)
 
 
 def describe(error: BaseException) -> str:

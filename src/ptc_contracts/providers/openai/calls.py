@@ -9,6 +9,7 @@ from msgspec import Struct, convert, field
 
 from ...events import HostedCall, Item, ToolCall, ToolSearch
 from ...util.jsondata import Json, dumps, leaves, show
+from ..functions import arguments_text
 
 
 class _Caller(Struct):
@@ -23,7 +24,7 @@ def _program(caller: _Caller | None) -> str | None:
 class _Function(Struct):
     call_id: str
     name: str
-    arguments: str
+    arguments: str | None = None
     caller: _Caller | None = None
     namespace: str | None = None
 
@@ -85,7 +86,7 @@ class _Searched(Struct):
 
 def _function(raw: Json) -> Item:
     call = convert(raw, _Function)
-    return ToolCall(call.call_id, call.name, call.arguments, _program(call.caller), call.namespace)
+    return ToolCall(call.call_id, call.name, arguments_text(call.arguments), _program(call.caller), call.namespace)
 
 
 def _custom(raw: Json) -> Item:
@@ -103,7 +104,7 @@ def _approval_request(raw: Json) -> Item:
     return ToolCall(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
 
 
-def _mcp(raw: Json) -> Item:
+def mcp_call(raw: Json) -> HostedCall:
     call = convert(raw, _Mcp)
     asked = ToolCall(call.id, call.name, call.arguments or "{}", _program(call.caller), call.server_label, "mcp")
     if call.error is None and call.output is not None:
@@ -152,7 +153,7 @@ READERS: dict[str, Callable[[Json], Item]] = {
     "shell_call": _action,
     "apply_patch_call": _action,
     "mcp_approval_request": _approval_request,
-    "mcp_call": _mcp,
+    "mcp_call": mcp_call,
     "code_interpreter_call": _code_interpreter,
     "web_search_call": _web_search,
     "file_search_call": _file_search,

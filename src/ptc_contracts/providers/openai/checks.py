@@ -10,7 +10,8 @@ from ...plan.kinds import KINDS
 from ...plan.model import TOOL_NAME, VARIABLE, Tool
 from ...util.diagnostics import Finding, listing, suggest
 from ...util.jsondata import KeyPath, dotted, leaves
-from .profile import ENVIRONMENTS, SUPPORT
+from ..functions import runs_locally
+from .profile import ENVIRONMENTS, RESERVED_FUNCTIONS, RESERVED_NAMESPACES, SUPPORT
 
 _CREDENTIAL = r"(?i)auth|key|token|secret|passw|cookie"
 _IN_URL = r"(?i)://[^/@]*:[^/@]+@|[?&][\w-]*(?:key|token|secret|password)=[^&]+"
@@ -95,6 +96,22 @@ def unsupported_kind(contract: CheckedPlan) -> Iterator[Finding]:
             yield Finding("invalid-value", "a patch changes files", (*path, "effect"), "write `effect: write`")
 
 
+def reserved_names(contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
+    sent = {name for stage in stages if not runs_locally(stage) for name in stage.uses} if stages else contract.tools
+    for name, tool in contract.plan.tools.items():
+        if name not in sent or tool.kind not in ("function", "custom"):
+            continue
+        # The API puts a deferred top-level tool in a namespace of its own name.
+        reserved = RESERVED_NAMESPACES if tool.defer else RESERVED_FUNCTIONS
+        if tool.namespace in RESERVED_NAMESPACES:
+            message = f"the API keeps the namespace `{tool.namespace}` for its own tools"
+            help = f"give it another name, such as `{tool.namespace}_tools`"
+            yield Finding("invalid-name", message, ("namespaces", tool.namespace), help, on_key=True)
+        elif not tool.namespace and name in reserved:
+            message, help = f"the API keeps the name `{name}` for its own tool", f"rename it, as in `run_{name}`"
+            yield Finding("invalid-name", message, ("tools", name), help, on_key=True)
+
+
 def _unsupported_in(stage: CheckedStage) -> Iterator[Finding]:
     path, first = ("stages", stage.name), dict[object, CheckedTool]()
     for name, use in stage.uses.items():
@@ -127,6 +144,7 @@ def _clash(a: Tool, b: Tool, same_name: bool) -> tuple[str, str] | None:
 def findings(contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
     for check in (invalid_options, secret_in_contract, unsupported_kind):
         yield from check(contract)
+    yield from {(each.path, each.message): each for each in reserved_names(contract, stages)}.values()
     for stage in stages:
         yield from _unsupported_in(stage)
         if "format" in (stage.spec.request.get("text") or ()):

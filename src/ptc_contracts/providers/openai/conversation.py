@@ -10,17 +10,20 @@ from msgspec.structs import replace
 from ...events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, RequestFailed
 from ...plan.checked import CheckedStage
 from ...util.jsondata import Json
+from .. import request_fields
 from ..base import Conversation, Message, RawResponse
-from . import replies, tools, wire
+from ..bodies import as_json
+from . import replay, replies, tools, wire
 from .profile import SUPPORT
 from .variables import Variables
 
 
 def fixed_fields(stage: CheckedStage) -> Json:
     definitions = tools.for_stage(stage.contract, stage)
-    fields = {"store": False, **stage.spec.request, "instructions": stage.spec.prompt, "tools": definitions}
+    chosen = request_fields.translated(stage.spec.request, request_fields.RESPONSES)
+    fields = {"store": False, **chosen, "instructions": stage.spec.prompt, "tools": definitions}
     if output := tools.output_format(stage):
-        fields["text"] = {**stage.spec.request.get("text", {}), "format": output}
+        fields["text"] = {**request_fields.as_mapping(chosen.get("text")), "format": output}
     specs = [use.tool.spec for use in stage.uses.values()]
     if shown := [name for spec in specs if (name := SUPPORT[spec.kind].include)]:
         fields["include"] = list(dict.fromkeys([*(fields.get("include") or ()), *shown]))
@@ -46,10 +49,11 @@ class ResponsesConversation(Conversation):
         self._last_response: str | None = None
         self._choice: Json | str | None = None
         # A program sees only the deferred tools that were loaded before it began, so a search must be able to go first.
-        self._can_force = not any(use.tool.spec.defer for use in stage.uses.values())
+        has_deferred = any(use.tool.spec.defer for use in stage.uses.values())
+        self._can_force = stage.spec.runtime == "hosted" and not has_deferred
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
-        body = self._variables.hidden(wire.as_json(body))
+        body = self._variables.hidden(as_json(body))
         event = wire.read_response(body, self._stage.contract)
         if isinstance(event, RequestFailed) or event.malformed:
             return event, None
@@ -63,7 +67,7 @@ class ResponsesConversation(Conversation):
         ran = {str(item.get("approval_request_id")) for item in output if item.get("type") == "mcp_call"}
         sent = enumerate(self._items[self._settled :], self._settled)
         self._unused = {id: at for at, item in sent if item.get("approve") and (id := replies.call_id(item)) not in ran}
-        self._items += output
+        self._items += replay.as_input(output, for_model=not self._stage.is_program)
         self._calls = [item for item in output if item.get("type") in replies.ANSWERED_BY]
         self._last_response, self._settled = response.id, len(self._items)
         self._answers, self._notes = {}, []
@@ -73,6 +77,9 @@ class ResponsesConversation(Conversation):
             self._ask(decision)
         else:
             self._answer(decision)
+
+    def request_failed(self) -> None:
+        self._last_response = None  # The server may have lost it, and the full transcript serves in every case.
 
     def _answer(self, decision: AnswerCall | Grant | OfferTools) -> None:
         self._answers[decision.id], self._changed = decision, True

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Struct
 
 from ...schema.strict import Dialect
@@ -50,6 +52,8 @@ SUPPORT: dict[str, KindSupport] = {
         include="file_search_call.results",
     ),
 }
+RESERVED_NAMESPACES = ("web", "browser", "python", "computer", "file_search", "image_gen", "multi_tool_use")
+RESERVED_FUNCTIONS = ("python",)
 ENVIRONMENTS = ("local", "container_auto", "container_reference")
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
@@ -66,6 +70,7 @@ DIALECT = Dialect(
     most_characters=120_000,
     most_levels=10,
     large_enum=(250, 15_000),
+    refused_characters=re.compile(r'["\\\x00-\x1f]'),
 )
 _RESERVED_FIELDS = {
     "model": "use the `model` key beside `request`",

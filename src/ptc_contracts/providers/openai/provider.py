@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ...events import ModelResponded, RequestFailed
+from ...events import ModelResponded
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.diagnostics import Finding
 from ...util.jsondata import Json
-from ..base import Conversation, Message, Provider, Transport, TransportName
-from . import callers, checks, conversation, tools, wire
+from ..base import Conversation, Endpoint, HttpProvider, Message, Transport, TransportName
+from . import callers, checks, conversation, stream, tools
 from .profile import PROFILE
+from .sdk import SDK
 
 if TYPE_CHECKING:
     from ...util.threads import Threads
 
 
-class OpenAiProvider(Provider):
+class OpenAiProvider(HttpProvider):
     name = "openai"
     profile = PROFILE
+    endpoint = Endpoint(SDK, "/responses", stream.assemble, wanted_events=stream.WANTED_EVENTS)
 
     def findings(self, contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
         return checks.findings(contract, stages)
@@ -39,20 +40,9 @@ class OpenAiProvider(Provider):
     def upgraded(self, event: ModelResponded, contract: CheckedPlan) -> ModelResponded:
         return replace(event, items=callers.normalised(event.items, contract))
 
-    def read_error(self, body: Any, status: int | None, retry_after: float | None) -> RequestFailed:
-        return wire.read_error(body, status, retry_after)
-
-    def preload(self) -> None:
-        import_module(".transports.http", __package__)
-
-    def takes_client(self, client: object) -> bool:
-        from .transports.base import is_client
-
-        return is_client(client)
-
     def transport(self, name: TransportName, client: Any, threads: Threads) -> Transport:
-        from .transports import http, websocket
+        if name != "websocket":
+            return super().transport(name, client, threads)
+        from ..transports.websocket import WebSocketTransport
 
-        if name == "websocket":
-            return websocket.WebSocket(client, threads)
-        return (http.StreamedHttp if name == "stream" else http.Http)(client, threads)
+        return WebSocketTransport(self.endpoint, client, threads)

@@ -9,6 +9,7 @@ from ...plan.model import STAGE_INPUT, TOOL_NAME
 from ...schema import refs
 from ...schema.shape import Shape
 from ...util.jsondata import Json
+from ..functions import RUN_PROGRAM_FUNCTION, runs_locally
 from .profile import DIALECT, SUPPORT
 
 __all__ = ["TOOL_NAME"]
@@ -25,6 +26,11 @@ _OR_ERROR = 'If the call fails, the value is {"tool_error": {"code", "message"}}
 
 
 def for_stage(contract: CheckedPlan, stage: CheckedStage) -> list[Json]:
+    if runs_locally(stage):
+        runner = RUN_PROGRAM_FUNCTION
+        definition = _function(runner.name, runner.description, runner.args, None)
+        del definition["allowed_callers"]  # A server with no hosted runtime may not know the field.
+        return [definition]
     tools = [use.tool for use in stage.uses.values()]
     if stage.spec.tool_search == "client":
         definitions = _grouped(contract, (t for t in tools if not t.spec.defer), in_program=stage.is_program)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ...errors import InputError
 from ...util.jsondata import Json, show
-from . import calls, replies, wire
+from . import calls, replay, replies, wire
 
 _KEPT = ("name", "namespace", "arguments", "input", "code", "result")
 _OPAQUE = ("fingerprint", "encrypted_content")
@@ -37,7 +37,7 @@ def turns(records: Sequence[Any]) -> Iterator[Turn]:
                 f"entry {number} of the transcript is {show(record, 80)}; each entry must be a Responses item "
                 'with a "type", or an exchange such as {"request": …, "response": …}'
             )
-    return _of_items(records) if is_item_list(records) else map(_of_exchange, records)
+    return _of_items(input_items({"input": list(records)})) if is_item_list(records) else map(_of_exchange, records)
 
 
 def _of_exchange(record: Json) -> Turn:
@@ -78,7 +78,9 @@ def _is_reply(item: Json) -> bool:
 
 def input_items(request: Json) -> list[Json]:
     items = request.get("input")
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    if not isinstance(items, list):
+        return []
+    return [item for item in items if isinstance(item, dict) and not replay.is_restated(item)]
 
 
 def _program_of(item: Json) -> Any:
@@ -95,6 +97,7 @@ class Replay:
         self._open: dict[str, Json] = {}
         self._calls: dict[str, Json] = {}
         self._hosted: set[str] = set()
+        self._compactions: set[str] = set()
         self._heard_any = False
 
     def heard(self, output: list[Json], waiting: Collection[str]) -> None:
@@ -108,6 +111,13 @@ class Replay:
                 self._said[_identity(item)] = item
             elif kind == "shell_call":
                 self._hosted.add(replies.call_id(item))
+            elif kind == "compaction":
+                self._compactions.add(replies.call_id(item))
+                self._compacted()
+
+    def _compacted(self) -> None:
+        """What came before a compaction may be left out of later requests, unless it is a call that still waits."""
+        self._said = {_identity(call): call for call in self._open.values()}
 
     def implied_request(self, response: Json | None) -> Json | None:
         """A request that was not recorded, if the response shows all that it answered."""
@@ -155,6 +165,9 @@ class Replay:
 
     def _check_history(self, items: list[Json]) -> None:
         replayed = {_identity(item): item for item in items}
+        if compactions := {name for kind, name in replayed if kind == "compaction"} - self._compactions:
+            self._compactions |= compactions  # The client had the history compacted by a request of its own.
+            self._compacted()
         if not self._open and replayed.keys().isdisjoint(self._said):
             self._said.clear()  # A new conversation, as for the next stage.
         for (kind, name), said in self._said.items():

@@ -15,24 +15,17 @@ from ...events import Item, ModelResponded, RequestFailed, Tokens
 from ...plan.checked import CheckedPlan
 from ...util.diagnostics import listing
 from ...util.jsondata import Json, show
+from .. import failures
+from ..bodies import as_json
 from . import callers, calls
+from .stream import FINAL_EVENTS, StreamReader
 
-FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_PASSIVE = {"reasoning", "compaction", "tool_search_output", "mcp_list_tools"}
-_OUT_OF_CREDIT = {
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
+__all__ = ["FINAL_EVENTS", "StreamReader", "as_json"]
+_PASSIVE = {
+    *("reasoning", "compaction", "tool_search_output", "mcp_list_tools", "configuration_update"),
+    *("reasoning_deadline", "current_time_reminder", "clock_call", "clock_call_output"),
 }
-_PASSING_CODES = {
-    "server_error",
-    "server_is_overloaded",
-    "rate_limit_exceeded",
-    "slow_down",
-    "websocket_connection_limit_reached",
-}
+"""Items that neither act nor say anything to the user."""
 
 
 class _Program(Struct):
@@ -117,6 +110,21 @@ def kind_of(raw: Any) -> str:
     return str(raw.get("type") or ("message" if "role" in raw else "")) if isinstance(raw, dict) else ""
 
 
+def without_repeats(output: Sequence[Any]) -> list[Any]:
+    """The API sometimes sends a message twice: under the same id, or straight after itself under a new one."""
+    kept: list[Any] = []
+    seen: dict[str, Any] = {}
+    for raw in output:
+        if isinstance(raw, dict) and raw.get("type", "message") in ("message", "reasoning"):
+            last = kept[-1] if kept and kind_of(raw) == kind_of(kept[-1]) == "message" else None
+            if seen.get(str(raw.get("id"))) == raw or (last and last | {"id": None} == raw | {"id": None}):
+                continue
+            if raw.get("id"):
+                seen[str(raw["id"])] = raw
+        kept.append(raw)
+    return kept
+
+
 def read_items(output: Sequence[Any]) -> list[Item]:
     """Raises `ValueError` for an item that lacks what its type demands."""
     items: list[Item] = []
@@ -152,18 +160,20 @@ def dropped_tools(sent: list[Json], body: Json) -> str | None:
         return None
     kept = {"function", *(str(each.get("type")).partition("_2")[0] for each in echoed if isinstance(each, dict))}
     if lost := sorted({each["type"] for each in sent} - kept):
-        return f"the endpoint dropped the request's tools of type {listing(lost)}; use one that supports them"
+        fix = failures.USE_LOCAL_RUNTIME if "programmatic_tool_calling" in lost else "use one that supports them"
+        return f"the endpoint dropped the request's tools of type {listing(lost)}; {fix}"
     return None
 
 
 def read_response(body: Any, contract: CheckedPlan) -> ModelResponded | RequestFailed:
-    if isinstance(body, dict) and (body.get("error") or body.get("status") == "failed"):
-        failed, began = read_error(body), "output" in body
+    if failures.has_error(body) or (isinstance(body, dict) and body.get("status") == "failed"):
         ran = [each for each in callers.normalised([*_salvaged(body)], contract) if each.request is None]
-        return replace(failed, unprocessed=failed.unprocessed and not began, ran=ran)
+        return replace(failures.read_error(body), ran=ran)
+    if not isinstance(body, dict) or body.get("output") is None:
+        return failures.foreign(body)
     try:
         response = msgspec.convert(body, _Response)
-        items = callers.normalised(read_items(response.output), contract)
+        items = callers.normalised(read_items(without_repeats(response.output)), contract)
     except (ValueError, msgspec.ValidationError) as error:
         return ModelResponded(
             [*callers.normalised([*_salvaged(body)], contract)], malformed=f"the response cannot be read: {error}"
@@ -204,57 +214,3 @@ def _tokens(response: _Response) -> Tokens:
     )
 
 
-def error_of(body: Any) -> Json:
-    """The error object of an HTTP body, a failed response or an `error` event, which may be nested or flat."""
-    if not isinstance(body, dict):
-        return {"message": str(body or "")}
-    inner = body.get("error")
-    return inner if isinstance(inner, dict) else {"message": inner} if inner else body
-
-
-def read_error(body: Any, status: int | None = None, retry_after: float | None = None) -> RequestFailed:
-    error = error_of(body)
-    codes = {str(error.get("code")), str(error.get("type"))}
-    if status is None and isinstance(body, dict) and isinstance(body.get("status"), int):
-        status = body["status"]
-    passing = status in (408, 409, 429) or (status or 0) >= 500 or not codes.isdisjoint(_PASSING_CODES)
-    label = " ".join(str(part) for part in (status and f"HTTP {status}", error.get("code")) if part)
-    message = f"{label or 'the API failed'}: {str(error.get('message') or 'no message')[:500]}"
-    transient = passing and codes.isdisjoint(_OUT_OF_CREDIT)
-    turned_away = 400 <= (status or 0) < 500 and status not in (408, 424)  # 424 is a hosted tool's own failure.
-    return RequestFailed("transient" if transient else "permanent", message, retry_after, turned_away)
-
-
-class StreamReader:
-    """Finds the one final body in the events of a response."""
-
-    def __init__(self) -> None:
-        self._done: dict[int, Any] = {}
-        self._began = False
-
-    def read(self, event: Any) -> Json | None:
-        if not isinstance(event, dict):
-            return None
-        if event.get("type") == "response.output_item.done" and isinstance(event.get("output_index"), int):
-            self._done[event["output_index"]] = event.get("item")
-        elif event.get("type") == "error":
-            return {"error": error_of(event), "status": event.get("status")} | (self._output if self._began else {})
-        elif event.get("type") in FINAL_EVENTS:
-            body = event["response"] if isinstance(event.get("response"), dict) else {}
-            # Some gateways leave the items out of the last event. `added` events hold only placeholders.
-            return body if body.get("output") else body | self._output
-        self._began = True
-        return None
-
-    @property
-    def _output(self) -> Json:
-        return {"output": [self._done[index] for index in sorted(self._done)]}
-
-
-def as_json(value: Any) -> Any:
-    """A response, item or event of the SDK as the JSON that it was read from."""
-    return (
-        value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-        if hasattr(value, "model_dump")
-        else value
-    )

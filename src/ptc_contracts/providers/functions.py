@@ -1,0 +1,40 @@
+"""A stage's tools as ordinary functions, which every provider has."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ..plan.checked import CheckedPlan, CheckedStage
+from ..plan.model import RUN_PROGRAM
+from ..schema import refs
+from ..schema.shape import Shape
+
+
+class Function(Struct, frozen=True):
+    name: str
+    description: str
+    args: Shape
+
+
+RUN_PROGRAM_FUNCTION = Function(
+    RUN_PROGRAM,
+    "Run one JavaScript program, which calls the stage's tools and computes its output.",
+    Shape(refs.record({"code": {"type": "string", "description": "The whole program."}}), from_model=True),
+)
+
+
+def runs_locally(stage: CheckedStage) -> bool:
+    return stage.is_program and stage.spec.runtime == "local"
+
+
+def offered(contract: CheckedPlan, stage: CheckedStage | None) -> list[Function]:
+    """With no stage, every tool of the file. A deferred tool is offered from the start, since the list must not change."""
+    if stage and runs_locally(stage):
+        return [RUN_PROGRAM_FUNCTION]
+    tools = [use.tool for use in stage.uses.values()] if stage else contract.tools.values()
+    return [Function(tool.name, tool.spec.description, tool.offered) for tool in tools if tool.spec.kind == "function"]
+
+
+def arguments_text(text: str | None) -> str:
+    """Servers have several ways to say that a call has no arguments."""
+    return "{}" if text is None or text.strip() in ("", "null") else text
