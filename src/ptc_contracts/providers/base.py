@@ -75,7 +75,7 @@ class Conversation(ABC):
     def apply(self, decision: AskModel | AnswerCall | Grant | OfferTools) -> None:
         """Put a decision of the guard into the next request. Calls may be answered in any order."""
 
-    def request_failed(self) -> None:  # noqa: B027 - Most conversations send the same request again.
+    def request_failed(self, failure: RequestFailed) -> None:  # noqa: B027 - Most conversations send the same request again.
         """The last request got no response."""
 
 

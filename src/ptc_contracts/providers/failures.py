@@ -36,7 +36,8 @@ _OVERFLOW = re.compile(
 )
 _NO_HOSTED_RUNTIME = re.compile(r"programmatic_tool_calling|allowed_callers|output_schema")
 _UNSUPPORTED = re.compile(r"(?i)not support|unsupported|unknown|unrecognized|invalid (value|tool|type)|not permitted")
-_LOST_RESPONSE = re.compile(r"(?i)previous[_ ]response")
+LOST_RESPONSE = re.compile(r"(?i)previous[_ ]response")
+"""Matches the failure of a chained request, when the server does not hold the response before it."""
 _WAIT_IN_TEXT = re.compile(r"(?i)(?:try again|retry) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|s|m(?!il)|h))+)")
 
 
@@ -119,6 +120,8 @@ def read_error(body: Any) -> RequestFailed:
     # A status inside a 200 may come from any point of the work, and 424 is a hosted tool's own failure.
     unprocessed = 400 <= (http_status or 0) < 499 and http_status not in (408, 424) and "output" not in outer
 
+    if unprocessed and LOST_RESPONSE.search(message):  # The conversation then sends its full transcript.
+        return RequestFailed("transient", message, 0.0, unprocessed)
     is_limited = status == 429 or "rate_limit_exceeded" in codes
     if not is_limited and (status == 413 or codes & _INCURABLE_CODES or _OVERFLOW.search(text)):
         return RequestFailed("incurable", message, unprocessed=unprocessed)
@@ -137,7 +140,7 @@ def lost_previous_response(body: Any) -> bool:
     """Whether the server refused a chained request because it does not hold the response before it."""
     if not has_error(body) or (isinstance(body, dict) and body.get("output")):
         return False
-    return any(_LOST_RESPONSE.search(str(error_of(body).get(key))) for key in ("code", "param", "message"))
+    return any(LOST_RESPONSE.search(str(error_of(body).get(key))) for key in ("code", "param", "message"))
 
 
 def _status(value: object) -> int | None:

@@ -28,7 +28,7 @@ def runs_locally(stage: CheckedStage) -> bool:
 
 
 def offered(contract: CheckedPlan, stage: CheckedStage | None) -> list[Function]:
-    """With no stage, every tool of the file. A deferred tool is offered from the start, since the list must not change."""
+    """With no stage, every tool of the file. Deferred tools are among them, since the list must not change."""
     if stage and runs_locally(stage):
         return [RUN_PROGRAM_FUNCTION]
     tools = [use.tool for use in stage.uses.values()] if stage else contract.tools.values()

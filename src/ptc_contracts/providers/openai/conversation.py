@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, RequestFailed
 from ...plan.checked import CheckedStage
 from ...util.jsondata import Json
-from .. import request_fields
+from .. import failures, request_fields
 from ..base import Conversation, Message, RawResponse
 from ..bodies import as_json
 from . import replay, replies, tools, wire
@@ -78,8 +78,9 @@ class ResponsesConversation(Conversation):
         else:
             self._answer(decision)
 
-    def request_failed(self) -> None:
-        self._last_response = None  # The server may have lost it, and the full transcript serves in every case.
+    def request_failed(self, failure: RequestFailed) -> None:
+        if failures.LOST_RESPONSE.search(failure.message):
+            self._last_response = None
 
     def _answer(self, decision: AnswerCall | Grant | OfferTools) -> None:
         self._answers[decision.id], self._changed = decision, True

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...events import tool_error
 from ...util.jsondata import Json
 from . import calls, wire
 
@@ -20,7 +19,7 @@ def as_input(output: Sequence[Any], *, for_model: bool) -> Iterator[Json]:
         if item.get("type") == "shell_call_output" and isinstance(item.get("output"), list):
             item = item | {"output": list(map(_without_creator, item["output"]))}
         yield _without_creator(item)
-        if for_model and item.get("type") == "mcp_call":
+        if for_model and item.get("type") == "mcp_call" and item.get("error") is None and item.get("output"):
             yield from _restated(item)
 
 
@@ -39,9 +38,8 @@ def _restated(mcp_call: Json) -> Iterator[Json]:
     ran = calls.mcp_call(mcp_call)
     call_id = _RESTATED + hashlib.sha256(ran.call.id.encode()).hexdigest()[:24]
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", f"{ran.call.namespace}_{ran.call.tool}")[:64]
-    result = ran.result if ran.error is None else tool_error("tool-error", ran.error)
     yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": ran.call.arguments}
-    yield {"type": "function_call_output", "call_id": call_id, "output": result}
+    yield {"type": "function_call_output", "call_id": call_id, "output": ran.result}
 
 
 def is_restated(item: Json) -> bool:

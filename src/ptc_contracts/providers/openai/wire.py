@@ -212,5 +212,3 @@ def _tokens(response: _Response) -> Tokens:
         output=usage.output_tokens,
         tier=response.service_tier,
     )
-
-

@@ -51,7 +51,9 @@ class HttpTransport(SdkTransport):
             body = body | endpoint.stream_fields
         payload = {"content": encode(body)} if self._takes_bytes else {"body": dict(body)}
         options = {"max_retries": 0, **endpoint.sdk.request_options}
-        return self.client.post(endpoint.path, cast_to=httpx2.Response, options=options, stream=self._streams, **payload)
+        return self.client.post(
+            endpoint.path, cast_to=httpx2.Response, options=options, stream=self._streams, **payload
+        )
 
     async def _receive_async(self, body: Json, chunks: list[bytes]) -> Any:
         async with aclosing(await self._post(body)) as response:
