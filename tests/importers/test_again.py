@@ -1,5 +1,7 @@
 """Importing into a file that exists, and `--check`."""
 
+import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -205,3 +207,34 @@ def test_a_file_that_cannot_be_updated_safely_is_left_alone(bring, text, error):
 def test_a_strangers_file_under_the_locks_name_is_left_alone(bring):
     LOCK.write_text('{"mine": 1}')
     assert (bring([PING]).status, LOCK.read_text(), FILE.exists()) == (2, '{"mine": 1}', False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_line_endings_and_the_encoding_are_kept(bring, encoding):
+    bring([STOCK])
+    for file in (FILE, LOCK):
+        file.write_text(file.read_text(), encoding, newline="\r\n")
+    start = FILE.read_bytes()[:4]
+    assert (bring([STOCK_2, PING]).status, FILE.read_bytes()[:4]) == (0, start)
+    for file in (FILE, LOCK):
+        text = file.read_bytes().decode(encoding)
+        assert ("ping" in text, text.count("\n")) == (True, text.count("\r\n"))
+
+
+def test_the_comments_around_a_removed_tool_stay(bring):
+    bring([STOCK, PING, tool("last")])
+    edit("  ping:\n", "  # Before.\n  ping:\n")
+    edit("  last:\n", "  # After.\n  last:\n")
+    assert bring([STOCK, tool("last")]).status == 0
+    assert FILE.read_text().endswith("  # Before.\n\n  # After.\n  last:\n    effect: read\n")
+
+
+def test_the_files_of_release_0_1_open_and_are_updated(ptcc, bring):
+    released = Path(__file__).with_name("released")
+    shutil.copytree(released, ".", dirs_exist_ok=True)
+    assert ptcc("import", "list.json", "-o", FILE).out == "tools.yaml is unchanged\n"
+    assert (FILE.read_text(), LOCK.read_text()) == ((released / FILE).read_text(), (released / LOCK).read_text())
+    edit("Count.", "Mine.")
+    before, tools = FILE.read_text(), Path("list.json").read_text().replace('"sku"', '"code"')
+    assert bring(json.loads(tools)["tools"]).status == 0
+    assert FILE.read_text() == before.replace("sku", "code")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..integrations.openapi.document import mapping, sequence, unreachable
+from ..integrations.openapi.document import can_name_field, mapping, sequence, unreachable
 from ..integrations.openapi.flatten import NULL, as_reference, flattened, is_nullable, options
 from ..schema import refs
 from ..schema.shorthand import BOUNDS
@@ -17,7 +17,7 @@ from ..schema.validate import matcher
 from ..util import limits
 from ..util.jsondata import Json, as_text, dumps, show
 from .repairs import TYPE_NAMES
-from .spelling import FORMATS, Lossy, can_name_field, spelt_pattern
+from .spelling import FORMATS, Lossy, spelt_pattern
 
 _ANY_OBJECT: Json = {"type": "object"}
 _DESCRIBED = ("multipleOf", "uniqueItems", "not", "contains", "dependentRequired", "propertyNames")
@@ -85,6 +85,9 @@ class Approximator:
     def _alternatives(self, schema: Json, remarks: list[str]) -> Json:
         common = {key: schema[key] for key in schema.keys() & {"type", "items", "format"}}
         alternatives = [each if "$ref" in each else common | each for each in map(mapping, options(schema))]
+        if "x-expansionResources" in schema:
+            # An id that can be expanded into its record. Spelt out, these would put nearly every type in each result.
+            alternatives = [_ANY_OBJECT if "$ref" in each else each for each in alternatives]
         return _union([self._type(each, remarks) for each in alternatives])
 
     def _choices(self, schema: Json, remarks: list[str]) -> Json:

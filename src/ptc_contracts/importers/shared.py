@@ -42,6 +42,12 @@ def spell(catalogue: Catalogue, document: Json, prefix: str) -> None:
         )
 
 
+def _mistakes(types: Json) -> list[Finding]:
+    findings: list[Finding] = []
+    Shorthand(types, findings.append)
+    return findings
+
+
 class _Components:
     """What the named schemas of a document are to each other."""
 
@@ -116,13 +122,13 @@ class _SharedSpeller(Speller):
         while self._waiting:
             name, ref, is_input = self._waiting.popleft()
             schema = self._components.schema(ref)
-            self.types[name] = self._spelt(schema, name, "" if "items" in schema else "option", is_input)
-        findings: list[Finding] = []
-        Shorthand(self.types, findings.append)
-        for finding in findings:
-            self.types[str(finding.path[1])] = "any"
-            self.unread.add(f"the type `{finding.path[1]}` cannot be written ({finding.message})")
-        return dict(sorted(self.types.items()))
+            self.types[name] = self._spelt(schema, name, "" if "items" in schema else "fields", is_input)
+        types = dict(sorted(self.types.items()))
+        while findings := _mistakes(types):
+            for finding in findings:
+                types[str(finding.path[1])] = "any"
+                self.unread.add(f"the type `{finding.path[1]}` cannot be written ({finding.message})")
+        return types
 
     def _spelt(self, schema: Json, owner: str, place: str, is_input: bool) -> Any:
         self._owner, self._is_input = owner, is_input
@@ -151,4 +157,4 @@ class _SharedSpeller(Speller):
 
     def _identity(self, schema: Json, place: str) -> bytes:
         """An inherited field keeps its type. Other objects that happen to be alike stay apart."""
-        return encode([self._owner if place in ("result", "option") else place, self._is_input, schema])
+        return encode([self._owner if place in ("result", "fields") else place, self._is_input, schema])

@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from ..integrations.openapi.document import can_name_field
 from ..schema import refs
 from ..schema.shorthand import BOUNDS, BUILT_IN
 from ..util.jsondata import Json, dumps, encode
@@ -33,10 +34,6 @@ def spelt(schema: Json, tool: str, taken: Mapping[str, Any], *, is_result: bool)
     if "properties" in bare and bare.get("type", "object") == "object":
         return speller.fields(bare, ""), speller.types
     return speller.described(schema, "result"), speller.types
-
-
-def can_name_field(name: str) -> bool:
-    return bool(name.strip()) and "?" not in name and "？" not in name
 
 
 def _bare(schema: Any) -> Json:

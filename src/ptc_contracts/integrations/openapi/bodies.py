@@ -10,17 +10,19 @@ from msgspec import Struct, field
 
 from ...util.diagnostics import listing
 from ...util.jsondata import Json
-from .document import Unsupported, followed, mapping, sequence
+from .document import Unsupported, can_name_field, followed, mapping, sequence
 from .flatten import NULL, as_reference, flattened, is_nullable, options
-from .parameters import Parameter, parameter
+from .parameters import SENDABLE, Parameter, parameter
 
 Encoding = Literal["json", "form", "multipart", "text"]
-JSON = re.compile(r"(?i)(application|text)/([\w.*+-]*\+)?json\b(?!-)|\*/\*")
+JSON = re.compile(r"(?i)(application|text)/([\w.*+-]*\+)?json\b(?!-)|(\*/\*|application/\*|json|)$")
 _ENCODINGS: dict[Encoding, re.Pattern[str]] = {
     "json": JSON,
     "form": re.compile(r"(?i)application/x-www-form-urlencoded"),
     "multipart": re.compile(r"(?i)multipart/form-data"),
-    "text": re.compile(r"(?i)text/(?!event-stream)|application/([\w.+-]*[+-])?(xml|yaml|ndjson|jsonl|jwt|graphql)\b"),
+    "text": re.compile(
+        r"(?i)text/(?!event-stream)|application/([\w.+-]*[+-])?(xml|html|yaml|ndjson|jsonl|jwt|graphql)\b"
+    ),
 }
 """The preferred one is first."""
 _OTHER_FIELDS = ("additionalProperties", "patternProperties", "discriminator")
@@ -65,7 +67,7 @@ def body(document: Json, method: str, operation: Json, declared: list[Json], tak
     if _is_file(flat, document) or (is_form and any(_is_file(each, document) for each in fields.values())):
         raise Unsupported("it uploads a file")
     common: Json = {
-        "media_type": "application/json" if "*" in media_type else media_type,
+        "media_type": media_type if "/" in media_type and "*" not in media_type else "application/json",
         "encoding": encoding,
         "is_required": request.get("required") is True,
         "styles": {
@@ -76,13 +78,13 @@ def body(document: Json, method: str, operation: Json, declared: list[Json], tak
     }
     fields = {name: each for name, each in fields.items() if flattened(each, document).get("readOnly") is not True}
     has_other_fields = any(flat.get(key) not in (None, True, False, {}) for key in _OTHER_FIELDS)
-    if not fields or has_other_fields or any(name in taken for name in fields):
+    if not fields or has_other_fields or any(name in taken or not can_name_field(name) for name in fields):
         name = "body"
         while name in taken:
             name = f"request_{name}"
         about = {"description": request["description"]} if request.get("description") else {}
         required = [name] if common["is_required"] else []
-        return Body(**common, arguments={name: about | schema}, required=required, whole=name)
+        return Body(**common, arguments={name: about | schema | SENDABLE}, required=required, whole=name)
     required = [name for name in fields if name in sequence(flat.get("required"))]
     # In a form null cannot be written, and in a new record it has nothing to clear.
     nullable = [name for name, each in fields.items() if name not in required and NULL in options(each)]
@@ -106,7 +108,7 @@ def success(document: Json, method: str, operation: Json) -> Success:
         schema = mapping(mapping(content[chosen[0]]).get("schema")) if chosen else {}
         if not chosen or (chosen[1] == "json" and _is_file(schema, document)):
             raise Unsupported(f"its result is a file or a stream: {listing(content)}")
-        asked = asked or chosen[0]
+        asked = asked or (chosen[0] if re.fullmatch(r"[\w.+-]+/[ -~]+", chosen[0], re.ASCII) else None)
         schemas.append(schema if chosen[1] == "json" else _TEXT)
     if not schemas:  # Many descriptions leave out the body that a 200 has.
         return Success(NULL if [*successes] == ["204"] else {}, None)

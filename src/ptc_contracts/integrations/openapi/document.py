@@ -54,6 +54,11 @@ def sequence(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def can_name_field(name: str) -> bool:
+    """Whether a contract's shorthand can have a field of this name."""
+    return bool(name) and name == name.strip() and "?" not in name and "？" not in name
+
+
 def followed(document: Json, value: Any) -> Json:
     """The parameter, body, response or path that a value is or refers to. Raises `Unsupported`."""
     part = mapping(value)

@@ -113,10 +113,11 @@ def _operation(listed: _Listed, document: Json, reader: ParameterReader) -> Oper
     method, written = listed.method.upper(), listed.written
     if method == "TRACE":
         raise Unsupported("TRACE would show the request's credentials to the model")
-    path = listed.path.partition("#")[0]  # Some descriptions tell two operations on one path apart in this way.
-    if not path.startswith("/") or re.search(r"(?i)/(\.|%2e){1,2}([/?]|$)|[\\\x00-\x1f]|\?.*\{", path):
-        raise Unsupported(f"{show(listed.path)} is not a plain path that starts with `/`")
     given = [followed(document, each) for part in (listed.item, written) for each in sequence(part.get("parameters"))]
+    path, in_query = _path(listed.path)
+    for index, each in enumerate(given):
+        if each.get("in") == "path" and str(each.get("name")) in in_query:
+            given[index] = each | {"in": "query", "name": in_query[str(each["name"])]}
     declared = [*{(str(each.get("in")), str(each.get("name"))): each for each in given}.values()]
     inputs = reader.read(declared, path)
     return Operation(
@@ -129,6 +130,19 @@ def _operation(listed: _Listed, document: Json, reader: ParameterReader) -> Oper
         body=None if method in ("GET", "HEAD") else bodies.body(document, method, written, declared, inputs.arguments),
         result=bodies.success(document, method, written),
     )
+
+
+def _path(written: str) -> tuple[str, dict[str, str]]:
+    """A path with the fixed part of its query, and the name in the query of each variable that stood there.
+
+    OpenAPI allows neither, nor the `#note` that tells two operations on one path apart, but descriptions have them.
+    """
+    path, _, query = re.sub(r"\{[?&][^{}]*\}|#.*", "", written).partition("?")
+    if not path.startswith("/") or re.search(r"(?i)/(\.|%2e){1,2}(/|$)|[\\\x00-\x1f]", path):
+        raise Unsupported(f"{show(written)} is not a plain path that starts with `/`")
+    fixed = "&".join(pair for pair in query.split("&") if "{" not in pair)
+    variables = {variable: name for name, variable in re.findall(r"([^&=]+)=\{([^{}]+)\}", query)}
+    return f"{path}?{fixed}" if fixed else path, variables
 
 
 def _description(written: Json, item: Json) -> str | None:

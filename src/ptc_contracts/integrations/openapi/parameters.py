@@ -13,6 +13,8 @@ from .document import Unsupported, mapping
 Place = Literal["path", "query", "header"]
 VARIABLE = re.compile(r"\{([^{}]+)\}")
 """A parameter's place in a path."""
+SENDABLE: Json = {"readOnly": False}
+"""A parameter or a body is sent even if its type is one that records only ever show, such as an id."""
 _SET_BY_HTTP = re.compile(
     r"(?i)accept(-encoding|-charset)?|content-(type|length|encoding)|host|connection|te|trailer|transfer-encoding"
     r"|upgrade|expect|keep-alive|user-agent"
@@ -76,6 +78,7 @@ class ParameterReader:
                     inputs.host_headers.append(name)
             else:
                 argument = name.lower().replace("-", "_") if place == "header" else name
+                argument = argument.replace("?", "").strip() or place
                 while argument in inputs.arguments:
                     argument += f"_{place}"
                 inputs.arguments[argument] = parameter(written, self._is_swagger)
@@ -108,7 +111,7 @@ def parameter(written: Json, is_swagger: bool) -> Parameter:
         name=str(written["name"]),
         place=place,
         # A request cannot hold a null parameter, so there null only says that the parameter is absent.
-        schema=({} if is_required else {"default": None}) | schema | about,
+        schema=({} if is_required else {"default": None}) | schema | about | SENDABLE,
         is_required=is_required,
         style=style,
         explode=explode,
