@@ -101,4 +101,5 @@ async def _serve(name, url, folder):
 
 
 if __name__ == "__main__":
+    sys.modules["trio"] = None  # Neither side needs it, but httpcore imports it where the development tools brought it.
     asyncio.run(_serve(*sys.argv[1:]))

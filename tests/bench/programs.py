@@ -1,6 +1,7 @@
 """Programs that run in our own sandbox: beside pydantic-ai's code mode, many at once, and beside the hosted runtime."""
 
 import asyncio
+import compileall
 import math
 import os
 import statistics
@@ -95,6 +96,7 @@ def code_mode(bench):
         return
     note = "CPU per run, workers included. Ours checks every rule; pydantic-ai checks only shapes."
     table(note, "Work", "Ours", "pydantic-ai", "Ratio", "Aim")
+    compileall.compile_dir(work.ROOT / "src", quiet=1)  # As pip does for an install, and has done for the peer.
     _compare(bench, "Cold start", COLD_AIM, [lambda: _cold(bench, "ours"), lambda: _cold(bench, "pydantic_ai")])
     with Contender(bench, "ours") as ours, Contender(bench, "pydantic_ai") as peer:
         for (shape, calls), aim in list(AIMS.items())[: 1 if bench.quick else None]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -69,7 +70,7 @@ class WorkerProcess:
         self._pipes = Pipes(*(file.fileno() for file in self._files))
         self.pid = self._child.pid
         self._unchecked = 0.0
-        """The processor time that it has used since its memory was last looked at."""
+        """The seconds that it has worked since its memory was last looked at."""
 
     def started(self) -> Waits[None]:
         """Until the worker says that it is ready. Anything else that it says is why it is not."""
@@ -86,7 +87,8 @@ class WorkerProcess:
         raise UsageError(f"cannot start the JavaScript sandbox: its worker was not ready after {_START_SECONDS}s")
 
     def ask(self, request: bytes, seconds: float) -> Waits[tuple[float, bytes]]:
-        """The processor time that the request used, which should not pass `seconds`, and the program's state."""
+        """The processor time that the program has used so far, and its state. The request may use `seconds`."""
+        began = time.monotonic()
         self._pipes.send(request)
         answer, waits, first_reading = bytearray(), 0, None
         while not answer.endswith(b"\n"):
@@ -108,7 +110,7 @@ class WorkerProcess:
             spent = float(used)
         except ValueError:
             raise WorkerLost("broken") from None
-        self._unchecked += spent
+        self._unchecked += time.monotonic() - began
         if self._unchecked > _CHECK_EVERY:
             self._check()
         return spent, state

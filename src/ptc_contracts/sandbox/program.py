@@ -225,8 +225,7 @@ class RunningProgram:
             seconds = min(seconds, SHARED_STEP_SECONDS, SHARED_SECONDS - self._spent)
         if seconds <= 0:
             return b'["Ended","","time"]'
-        spent, answer = yield from worker.ask(verb, self._key, seconds, content)
-        self._spent += spent
+        self._spent, answer = yield from worker.ask(verb, self._key, seconds, content)
         return answer
 
     def _opening(self) -> bytes:

@@ -2,7 +2,7 @@
 
 A request is a line, `VERB KEY SECONDS LENGTH`, and then that many bytes. `start` carries a line of options and the
 code, `resume` carries the replies, and `drop` nothing. The first two are answered with a line: the processor time that
-was used, a space, and the program's state as JSON.
+the program has used so far, a space, and its state as JSON.
 
 The thread that writes an answer also reads the next request, so a program that pauses again and again stays on its
 isolate's thread. The main thread starts and frees isolates, and stops a step that uses more than its `SECONDS`.
@@ -38,11 +38,14 @@ class _Request(NamedTuple):
     content: bytes
 
 
-class _Computation(NamedTuple):
-    key: int
-    scripts: Scripts
-    began: float
-    deadline: float
+class _Computation:
+    """One step of a program."""
+
+    def __init__(self, request: _Request, isolate: int) -> None:
+        self.key, self.seconds, self.isolate = request.key, request.seconds, isolate
+        self.scripts = _start(request.content) if request.verb == b"start" else _resume(request.content)
+        self.deadline: float | None = None
+        """Set when the main thread first sees the step. Most steps are over by then, and the clock is slow to read."""
 
 
 class _Service:
@@ -75,14 +78,13 @@ class _Service:
     def _begin(self, request: _Request) -> None:
         if request.verb == b"start":
             self._isolates[request.key] = self._engine.new_isolate()
-        isolate, began = self._isolates[request.key], time.process_time()
-        scripts = _start(request.content) if request.verb == b"start" else _resume(request.content)
+        step = _Computation(request, self._isolates[request.key])
         with self._lock:
-            self._step = _Computation(request.key, scripts, began, began + request.seconds)
+            self._step = step
             if self._main_is_idle:
                 self._main_is_idle = False
                 self._for_main.put(None)
-        self._engine.evaluate(isolate, next(scripts))
+        self._engine.evaluate(step.isolate, next(step.scripts))
 
     def _watch(self) -> _Request:
         """Keep the time while the isolates' threads serve requests, until there is one for the main thread."""
@@ -102,12 +104,14 @@ class _Service:
 
     def _stop_if_late(self) -> bool:
         with self._lock:
-            step = self._step
-            if step is None or time.process_time() < step.deadline:
+            if (step := self._step) is None:
+                return False
+            step.deadline = step.deadline or time.process_time() + step.seconds
+            if time.process_time() < step.deadline:
                 return False
             self._step = None
         self._engine.free(self._isolates.pop(step.key))
-        _write(b"%f %b" % (time.process_time() - step.began, _OUT_OF_TIME))
+        _write(b"%f %b" % (step.seconds, _OUT_OF_TIME))
         return True
 
     def _on_result(self, kind: int, text: bytes) -> None:
@@ -115,11 +119,11 @@ class _Service:
             if (step := self._step) is None:  # The main thread has stopped it.
                 return
             try:
-                self._engine.evaluate(self._isolates[step.key], step.scripts.send((kind, text)))
+                self._engine.evaluate(step.isolate, step.scripts.send((kind, text)))
                 return
             except StopIteration as finished:
                 state, self._step = finished.value, None
-        _write(b"%f %b" % (time.process_time() - step.began, state))
+        _write(b"%f %b" % (time.thread_time(), state))
         request = _read() if state.startswith(b'["Waiting"') else _Request(b"drop", step.key, 0, b"")
         if request.verb == b"resume":
             self._begin(request)
