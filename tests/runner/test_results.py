@@ -82,6 +82,15 @@ class Rich(BaseModel):
     card: Annotated[str, PlainSerializer(lambda text: text[-2:], when_used="json")]
 
 
+class Cleaned(BaseModel):
+    price: Annotated[Decimal, PlainSerializer(str)]
+    ratio: float
+
+    @pydantic.field_serializer("ratio")
+    def clean(self, ratio):
+        return None if ratio != ratio else ratio
+
+
 class Holder(BaseModel):
     kept: Any = 1
     image: bytes = b""
@@ -122,6 +131,7 @@ class Row:
             None,
             '{"link":"https://example.com/a","file":"/a","key":"**********","card":"34"}',
         ),
+        (Cleaned(price="1.10", ratio=NAN), None, '{"price":"1.10","ratio":null}'),
         (Account("ana", "hunter2"), None, '{"userName":"ana"}'),
         ({BROKEN_NAME: [BROKEN_NAME, "\ud83d" + "\ude00"]}, None, '{"caf\ufffd":["caf\ufffd","😀"]}'),
         (Holder(kept=BROKEN_NAME), "{kept: string}", '{"kept":"caf\ufffd"}'),

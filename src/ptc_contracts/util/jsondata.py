@@ -74,6 +74,10 @@ def loads(text: str | bytes) -> Any:
         raise ValueError(TOO_DEEP) from None
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
+    return _within_depth(value, text)
+
+
+def _within_depth(value: Any, text: str | bytes) -> Any:
     if len(text) > 2 * limits.NESTING and _brackets(text) > limits.NESTING:
         _check_depth(value)
     return value
@@ -89,16 +93,18 @@ def plain(value: object, form: Callable[[object], Any] | None = None) -> Any:
     `form` is the `JsonForm` for a value that is not JSON already.
     """
     try:
-        copy = loads(_encode_builtins(value))
-        if copy == value:  # The encoder changes what JSON cannot hold: NaN becomes null, and bytes become base64.
-            return copy
-    except (TypeError, ValueError, RecursionError):
-        pass
+        data = _encode_builtins(value)
+        copy = _decode(data)
+        is_json = copy == value  # The encoder changes what JSON cannot hold: NaN becomes null, and bytes become base64.
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        is_json = False
+    if is_json:
+        return _within_depth(copy, data)
     if form is None:
         from .jsonform import JsonForm
 
         form = JsonForm()
-    return loads(encode(form(value)))
+    return _decode(encode(form(value)))
 
 
 def well_formed(text: str) -> str:

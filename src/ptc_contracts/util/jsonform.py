@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from uuid import UUID
 
 import msgspec
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
     from ..schema.types import Type
 
 _Simplifier = Callable[[Any, "Type | None"], Any]
-_NEED_NOTHING = frozenset({int, bool, type(None)})
+_NEED_NOTHING = frozenset({int, bool, type(None), date, time, timedelta, UUID})
+"""The classes that the encoder writes as they should be."""
+_COLLECTIONS = (list, tuple, set, frozenset, deque)
 _MISSING_IN_PANDAS = ("NAType", "NaTType")
 
 
@@ -39,7 +42,7 @@ class _NoJsonForm(Exception):
 
 
 class JsonForm:
-    """Turns one kind of value into dicts, lists, text and numbers.
+    """Turns a value into one that the encoder writes as it should be.
 
     `expected` is the type that the contract gives the value. It settles what has two forms, such as a `Decimal`.
     With `trims`, a field that `expected` leaves out is dropped unread, so nothing in it can fail. With `mends_text`,
@@ -55,6 +58,10 @@ class JsonForm:
             return self._convert(value, self._expected, 0)
         except _NoJsonForm as error:
             raise ValueError(f"{dotted(reversed(error.steps)) or 'the value'} {error}") from None
+        except RecursionError:
+            raise ValueError(TOO_DEEP) from None
+        except TypeError as error:  # msgspec says so of a key inside one of its structs.
+            raise ValueError(str(error)) from None
 
     def _convert(self, value: Any, expected: Type | None, depth: int) -> Any:
         kind = type(value)
@@ -68,7 +75,7 @@ class JsonForm:
             return value
         if depth > limits.NESTING:
             raise ValueError(TOO_DEEP)
-        if expected is not None and expected.loose:
+        if expected is not None and "any" in expected.kinds:
             expected = None
         if kind is not dict and kind is not list:
             value = _simplifier(cast(Hashable, kind))(value, expected)
@@ -88,7 +95,8 @@ class JsonForm:
         converted: list[Any] = []
         try:
             for item in items:
-                converted.append(self._convert(item, expected, depth))
+                is_ready = type(item) is str and item.isascii()
+                converted.append(item if is_ready else self._convert(item, expected, depth))
         except _NoJsonForm as error:
             error.steps.append(len(converted))
             raise
@@ -106,15 +114,16 @@ class JsonForm:
                 continue
             if name in converted:
                 raise _NoJsonForm(f"has two keys that are both `{name}` in JSON")
+            is_ready = value.isascii() if type(value) is str else type(value) in _NEED_NOTHING
             try:
-                converted[name] = value if type(value) in _NEED_NOTHING else self._convert(value, field_type, depth)
+                converted[name] = value if is_ready else self._convert(value, field_type, depth)
             except _NoJsonForm as error:
                 error.steps.append(name)
                 raise
         return converted
 
     def _key(self, key: Any, depth: int) -> str:
-        name = self._convert(key, None, depth)
+        name = msgspec.to_builtins(self._convert(key, None, depth))
         if isinstance(name, dict | list):
             raise _NoJsonForm(f"has a key of type {type(key).__name__}, which JSON cannot hold")
         return as_text(name)
@@ -258,39 +267,54 @@ def _corrected(dumped: Any, source: Any, expected: Type | None) -> Any:
             return source
     elif dumped is None and isinstance(source, float) and not math.isfinite(source):
         return source
-    if getattr(type(source), "__pydantic_root_model__", False):
+    if _fields_of(source.__class__).is_root:
         return _corrected(dumped, source.root, expected)
-    if type(dumped) is list and isinstance(source, Sequence | Set) and len(source) == len(dumped):
+    if type(dumped) is list and isinstance(source, _COLLECTIONS) and len(source) == len(dumped):
         item = expected and expected.item
-        return [_corrected(new, old, item) for new, old in zip(dumped, source, strict=True)]
+        return [new if new is old else _corrected(new, old, item) for new, old in zip(dumped, source, strict=True)]
     return _corrected_fields(dumped, source, expected) if type(dumped) is dict else dumped
 
 
 def _corrected_fields(dumped: dict[str, Any], source: Any, expected: Type | None) -> dict[str, Any]:
     declared, rest = ((expected.fields or {}), expected.rest) if expected else ({}, None)
-    if isinstance(source, Mapping):
+    fields = _fields_of(source.__class__)
+    if fields.is_mapping:
         if len(source) != len(dumped):
             return dumped
         pairs = zip(dumped.items(), source.values(), strict=True)
         return {key: _corrected(new, old, declared.get(key, rest)) for (key, new), old in pairs}
-    attributes, by_alias = _aliases(type(source))  # type: ignore[arg-type]
-    corrected = {}
+    corrected, stored = {}, getattr(source, "__dict__", {})
     for key, new in dumped.items():
-        name = attributes.get(key, key)
+        name = fields.aliases.get(key, key)
         if name != key:
-            usual, other = (key, name) if by_alias else (name, key)
+            usual, other = (key, name) if fields.sends_aliases else (name, key)
             key = other if other in declared and usual not in declared and other not in dumped.keys() - {key} else usual
-        old = getattr(source, name, new)
-        corrected[key] = new if old is new else _corrected(new, old, declared.get(key, rest))
+        old = stored[name] if name in stored else getattr(source, name, new)
+        is_final = old is new or name in fields.own_serializers
+        corrected[key] = new if is_final else _corrected(new, old, declared.get(key, rest))
     return corrected
 
 
+class _ClassFields(NamedTuple):
+    aliases: dict[str, str]
+    """The attribute behind each alias."""
+    sends_aliases: bool
+    own_serializers: set[str]
+    """The fields whose JSON form the author has chosen."""
+    is_root: bool
+    is_mapping: bool
+
+
 @lru_cache(maxsize=1024)
-def _aliases(kind: type) -> tuple[dict[str, str], bool]:
-    """The attribute behind each alias of a model, and whether the model is sent under its aliases."""
-    aliases = {each.serialization_alias: name for name, each in getattr(kind, "__pydantic_fields__", {}).items()}
+def _fields_of(kind: Any) -> _ClassFields:
+    fields, decorators = getattr(kind, "__pydantic_fields__", {}), getattr(kind, "__pydantic_decorators__", None)
+    own = {name for name, each in fields.items() if any(hasattr(mark, "when_used") for mark in each.metadata)}
+    for serializer in decorators.field_serializers.values() if decorators else ():
+        own.update(fields if "*" in serializer.info.fields else serializer.info.fields)
+    aliases = {each.serialization_alias: name for name, each in fields.items()}
     aliases |= {each.alias: name for name, each in getattr(kind, "__pydantic_computed_fields__", {}).items()}
-    return aliases, sends_aliases(kind)
+    is_root = getattr(kind, "__pydantic_root_model__", False)
+    return _ClassFields(aliases, sends_aliases(kind), own, is_root, issubclass(kind, Mapping))
 
 
 def sends_aliases(kind: type) -> bool:

@@ -31,7 +31,7 @@ def resolved(annotation: Any, owner: Any) -> Any:
         return annotation
     module = sys.modules.get(getattr(owner, "__module__", None) or "")
     names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
-    nearby = _enclosed_names(owner)
+    nearby = enclosed_names(owner)
     holder = SimpleNamespace(__annotations__={"it": annotation})
     while True:
         try:
@@ -45,7 +45,7 @@ def resolved(annotation: Any, owner: Any) -> Any:
             raise Unresolved(describe(error)) from None
 
 
-def _enclosed_names(owner: Any) -> dict[str, Any]:
+def enclosed_names(owner: Any) -> dict[str, Any]:
     """The names that a nested function has from the function around it, and its type parameters."""
     names = {each.__name__: each for each in getattr(owner, "__type_params__", ())}
     if cells := getattr(owner, "__closure__", None):

@@ -30,9 +30,9 @@ _MOST_PROBLEMS = 5
 def model_of(annotation: Any, default: Any = inspect.Parameter.empty) -> type[BaseModel]:
     """A model with one field, so that pydantic reads the annotation and a `Field` as it does in any model."""
     _admit_typed_dicts(annotation)
-    field = _eager(annotation) if default is inspect.Parameter.empty else (_eager(annotation), default)
+    field: Any = _eager(annotation) if default is inspect.Parameter.empty else (_eager(annotation), default)
     try:
-        model: type[BaseModel] = create_model("PtcParameter", **{FIELD: field})  # type: ignore[call-overload]
+        model: type[BaseModel] = create_model("PtcParameter", **{FIELD: field})
         model.model_rebuild()
     except Exception as error:
         raise Inconvertible(reason_of(error)) from None
