@@ -4,13 +4,14 @@ import ssl
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import date
 
 import agents
 import openai
 import pytest
 from agents import Agent, ModelSettings, RunConfig, RunContextWrapper, Runner, RunState, UserError, function_tool
 from integrations.hosted_tools import HOSTED, hosted_model
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 import ptc_contracts as ptc
 from ptc_contracts.integrations.agents import ContractFailed, guarded, result_of, resuming
@@ -167,6 +168,30 @@ def test_a_write_after_a_false_result_is_neither_run_nor_offered(run):
 
 
 HONEST = [checks(), [emitted(TRUE), message("acme/web fails.")], [rerun()], [message({"reran": ["acme/web"]})]]
+
+
+def test_an_argument_that_the_sdk_could_not_convert_is_refused_before_the_function():
+    charged = []
+
+    @function_tool(name_override="charge")
+    def tool(run: RunContextWrapper[None], day: date = Field(alias="id"), cents: int = Field(gt=0)) -> dict:  # noqa: B008
+        charged.append(day)
+        return {"receipt": b"r-1"}
+
+    turns = [charge("2027-01-01", 0)], [charge("soon")], [charge("2027-01-01")], [message("Done.")]
+    with serving(*turns) as api:
+        result = result_of(plainly(seller(api, shop(pay()), [price, tool]), json.dumps(IDS)))
+    assert (charged, codes(result)) == ([date(2027, 1, 1)], ["invalid-arguments"] * 2)
+    assert outputs_in(api.requests[-1])[-1] == {"receipt": "r-1"}
+
+
+def test_a_function_tool_that_cannot_work_is_refused_when_the_agent_is_guarded():
+    @function_tool(name_override="charge")
+    def tool(id: int, cents: int):
+        yield id
+
+    with serving() as api, pytest.raises(ptc.UsageError, match=r"takes `id` as `int`.*\n.*is a generator"):
+        seller(api, shop(pay()), [price, tool])
 
 
 @WAYS

@@ -5,10 +5,12 @@ import shutil
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
+import psutil
 import pytest
 from cli.conftest import ptcc  # noqa: F401
 from integrations.mcp_servers import scripted
@@ -99,13 +101,44 @@ IMAGE = {"type": "image", "data": "AA==", "mimeType": "image/png"}
         (saying(), "list<integer>", []),
         (saying(), None, None),
         (saying("one", "two"), "string", "one\ntwo"),
-        (saying("Nothing found"), "list<string>", "Nothing found"),
+        (saying("urgent"), "list<string>", ["urgent"]),
+        (saying("7"), "list<string>", ["7"]),
+        (saying("7"), "list<integer>", [7]),
+        (saying("[1, 2]"), "list<string>", [1, 2]),
+        (saying("null"), "list<string>", "null"),
+        (saying("Nothing found"), "list<integer>", "Nothing found"),
+        (saying('{"a": 1}', "This tool is deprecated."), "{a: integer}", {"a": 1}),
+        (saying('{\n  "a": 1\n}\n\n[20 calls left]'), "{a: integer}", {"a": 1}),
+        (saying("Found:", '{"a": 1}', '{"a": 2}'), "list<map<integer>>", [{"a": 1}, {"a": 2}]),
+        (saying("[1, 2]\nCached."), "list<integer>", [1, 2]),
+        (saying("[1] Smith, 2020"), "list<integer>", "[1] Smith, 2020"),
+        (saying('{"a": 1}\n{"a": 2}'), "{a: integer}", '{"a": 1}\n{"a": 2}'),
+        (saying('{"a": 1}', '{"a": 2}', "Cached."), "{a: integer}", [{"a": 1}, {"a": 2}, "Cached."]),
+        (saying('{"a": 1}', '{"a": '), "list<map<integer>>", [{"a": 1}, '{"a": ']),
         ({"content": [*saying("See:")["content"], IMAGE]}, None, ["See:", IMAGE]),
     ],
 )
 def test_the_value_of_a_result(result, returns, value):
     shop = contract(text(look=f"returns: {returns}" if returns else ""))
     assert results.value(result, shop.checked.tools["look"]) == value
+
+
+@pytest.mark.parametrize(("cursor", "then"), [("", "more"), ("", "same"), ("", "error"), ("2", "more"), ("2", "same")])
+def test_an_empty_or_repeating_cursor(cursor, then):
+    server = McpServer(COMMAND, env={"CURSORS": json.dumps([cursor, then])})
+    assert run(call("look", {}), call("add", {}), handlers=server)[1] == ["ok", "ok"]
+
+
+def test_a_server_that_died_while_idle_is_started_again_before_a_write():
+    def approve(approval):
+        psutil.Process(calls()[0]["pid"]).kill()
+        time.sleep(0.3)
+        return True
+
+    with serving([call("look", {})], [call("add", {})], [message("Done.")]) as api:
+        shop = contract(text(approval="always"))
+        result = ptc.run(shop, handlers=McpServer(COMMAND), client=api.client(), approve=approve)
+    assert (result.writes[0].outcome, len({each["pid"] for each in calls()})) == ("done", 2)
 
 
 def test_a_result_that_has_drifted_is_refused():
@@ -283,7 +316,8 @@ def test_a_live_import_reads_every_page_and_calls_only_what_is_asked(ptcc):  # n
     assert calls() == []
     assert "no such cart" in ptcc(*source, "--call", "look=" + json.dumps({"reply": json.dumps(FAILED)})).err
     Path("args.json").write_text(json.dumps({"reply": json.dumps({"result": saying('{"units": 3}')})}))
-    assert "+ returns.units: number" in ptcc(*source, "--call", "look=args.json").out
+    assert "~ look" in ptcc(*source, "--call", "look=args.json").out
+    assert "units: number" in Path("tools.yaml").read_text()
     assert "SHOP" in calls()[-1]["env"]
     assert_stopped()
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..runner.functions import loading
+from ..runner.functions.hints import enclosed_names
 from ..runner.functions.signatures import layers_of
 from .catalogue import Catalogue
 
@@ -93,7 +94,7 @@ def _of_module(module: ModuleType) -> dict[str, Any]:
     if hasattr(module, "__all__"):
         return {name: getattr(module, name, None) for name in module.__all__}
     public = {name: each for name, each in vars(module).items() if not name.startswith("_")}
-    own = {name: each for name, each in public.items() if isinstance(each, partial) or _is_written_in(module, each)}
+    own = {name: each for name, each in public.items() if _is_written_in(module, each)}
     inner = (layer for each in own.values() for layer in layers_of(each) if inspect.isfunction(layer))
     places = (each.__code__.co_qualname for each in inner)
     makers = {place.partition(".")[0] for place in places if ".<locals>." in place}
@@ -101,13 +102,16 @@ def _of_module(module: ModuleType) -> dict[str, Any]:
 
 
 def _is_written_in(module: ModuleType, member: Any) -> bool:
-    if isinstance(member, type) or not (callable(member) or _is_sdk_tool(member)):
-        return False
-    function = layers_of(member)[-1]
-    if not inspect.isfunction(function):
+    try:
+        if isinstance(member, partial):
+            return True
+        function = layers_of(member)[-1] if callable(member) or _is_sdk_tool(member) else None
+        if isinstance(member, type) or not inspect.isfunction(function):
+            return False
+    except Exception:  # A lazy proxy, such as a web framework's `request`, raises as soon as it is looked at.
         return False
     # A decorator from elsewhere that lacks `functools.wraps` still holds the function that it was given.
-    held = inspect.getclosurevars(function).nonlocals.values() if function.__closure__ else ()
+    held = enclosed_names(function).values()
     homes = [each.__module__ or "" for each in (function, *held) if inspect.isfunction(each)]
     return any(f"{home}.".startswith(f"{module.__name__}.") for home in homes)
 

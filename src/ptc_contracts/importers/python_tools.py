@@ -93,6 +93,9 @@ class _Function:
             annotation = parameter.annotation()
             if shown(annotation).startswith(_SDK_CONTEXTS):
                 return None
+            if any(hasattr(each, "dependency") for each in (parameter.default, *typing.get_args(annotation)[1:])):
+                fix = "bind it with `functools.partial`, or import the service's OpenAPI file"
+                raise Unusable(f"`{name}` is a `Depends`, which only its web framework supplies; {fix}")
             model = model_of(annotation, parameter.default if parameter.default is not LEFT_OUT else None)
             self._schemas.add_argument(model, self._signature.innermost)
         except Unresolved as why:

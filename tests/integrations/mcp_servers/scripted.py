@@ -19,6 +19,12 @@ def answer(request):
     if method == "initialize":
         info = {"name": "scripted", "version": "1"}
         return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
+    if method == "tools/list" and "CURSORS" in os.environ:  # The first page's cursor, and what it leads to.
+        cursor, then = json.loads(os.environ["CURSORS"])
+        if "cursor" in params and then == "error":
+            return {"error": {"code": -32602, "message": "Invalid cursor"}}
+        page = PAGES[1] if "cursor" in params else PAGES[0]
+        return {"result": {"tools": page if then == "more" else [*PAGES[0], *PAGES[1]], "nextCursor": cursor}}
     if method == "tools/list":
         return {"result": {"tools": PAGES[1]} if params.get("cursor") else {"tools": PAGES[0], "nextCursor": "2"}}
     if method != "tools/call":
