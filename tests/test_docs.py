@@ -12,6 +12,7 @@ from contextlib import ExitStack
 import pytest
 from markdown_it import MarkdownIt
 
+import ptc_contracts as ptc
 from ptc_contracts.cli import main
 
 from support import EXAMPLES, ROOT, contract
@@ -70,6 +71,24 @@ def test_the_python_page(tmp_path, simulate):
     code = "\n".join(text for language, text, _ in blocks("docs/python.md") if language == "python")
     done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=os.environ, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_handlers_page(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, text, before in blocks("docs/handlers.md"):
+        if saved := re.search(r"Save this as `([\w.]+)`:$", before):
+            (tmp_path / saved[1]).write_text(text)
+        elif written := re.search(r"written this in `([\w.]+)`:$", before):
+            assert text in (tmp_path / written[1]).read_text()
+        elif language == "python":
+            exec(text, names)
+        elif language == "yaml":
+            assert contract(text).checked.tools
+        for line, shown in re.findall(r"^\$ ptcc (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+            assert main(shlex.split(line)) == 0
+            assert_shown(shown, capsys.readouterr().out)
+    assert ptc.load("stage.yaml").warnings == ()
 
 
 def test_the_tool_kinds_page():
