@@ -6,10 +6,12 @@ from ..errors import UsageError
 from ..plan.checked import CheckedPlan, CheckedStage
 from ..plan.model import DEFAULT_PROVIDER, Runtime
 from ..util.diagnostics import suggest
+from .anthropic.provider import AnthropicProvider
 from .base import Provider
+from .chat.provider import ChatProvider
 from .openai.provider import OpenAiProvider
 
-PROVIDERS: dict[str, Provider] = {each.name: each for each in (OpenAiProvider(),)}
+PROVIDERS: dict[str, Provider] = {each.name: each for each in (OpenAiProvider(), ChatProvider(), AnthropicProvider())}
 
 
 def provider_named(name: str) -> Provider:

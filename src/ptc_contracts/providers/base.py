@@ -133,7 +133,7 @@ class Provider(ABC):
         """Import the SDK, which is slow, before a stage's clock starts."""
 
     def address(self, client: Any) -> str | None:
-        """The URL that requests go to, if it is known. `client` may be None, or another provider's."""
+        """The URL that requests go to, if it is known. `client` is a run's option: None, a client or a list."""
         return None
 
     @abstractmethod
@@ -184,8 +184,9 @@ class HttpProvider(Provider):
         import_module(".transports.http", __package__)
 
     def address(self, client: Any) -> str | None:
-        if self.takes_client(client):
-            return str(client.base_url)
+        for each in client if isinstance(client, list | tuple) else [client]:
+            if self.takes_client(each):
+                return str(each.base_url)
         return os.environ.get(f"{self.endpoint.sdk.module.upper()}_BASE_URL")
 
     def takes_client(self, client: object) -> bool:

@@ -6,18 +6,39 @@ fields of their own, and so is all that stands under `extra_body`.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from ..plan.checked import CheckedStage
+from ..util.diagnostics import Finding
 from ..util.jsondata import Json, KeyPath
 
+RESERVED = {
+    "model": "use the `model` key beside `request`",
+    "input": "the guard builds it from the run's input",
+    "messages": "the guard builds them from the run's input",
+    "instructions": "put them in the stage's `goal`",
+    "system": "put it in the stage's `goal`",
+    "prompt": "put it in the stage's `goal`",
+    "tools": "declare them under `tools`",
+    "functions": "declare them under `tools`",
+    "tool_choice": "the stage's `mode` decides it",
+    "function_call": "the stage's `mode` decides it",
+    "response_format": "declare the stage's `output`",
+    "n": "the guard reads one response to each request",
+    "stream": "choose streaming when you run the contract",
+    "background": "the guard needs each response before it can go on",
+    "previous_response_id": "set `store: true`, and the guard chains the responses",
+    "conversation": "each stage is its own conversation",
+}
+"""The fields of any of the APIs that a contract cannot set, each with what to do instead."""
 _OPENAI = {
     *("metadata", "moderation", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_options", "service_tier"),
     *("prompt_cache_retention", "safety_identifier", "store", "temperature", "top_logprobs", "top_p", "user"),
 }
 RESPONSES = _OPENAI | {
     *("access_programs", "context_management", "image", "include", "max_output_tokens", "max_tool_calls"),
-    *("reasoning", "storage_routing", "text", "truncation"),
+    *("reasoning", "storage_routing", "stream_options", "text", "truncation"),
 }
 # On Chat Completions `store` and `metadata` mean something else: they keep the completion for later review.
 CHAT = (_OPENAI - {"store", "metadata"}) | {
@@ -35,6 +56,17 @@ _SYNONYMS: list[list[KeyPath]] = [
     [("text", "verbosity"), ("verbosity",)],
     [("stop",), ("stop_sequences",)],
 ]
+
+
+def findings(stages: Sequence[CheckedStage]) -> Iterator[Finding]:
+    """The reserved fields that stand inside another."""
+    nested = {(outer, "format"): RESERVED["response_format"] for outer in ("text", "output_config")}
+    nested |= {("extra_body", name): help for name, help in RESERVED.items()}
+    for stage in stages:
+        for (outer, inner), help in nested.items():
+            if inner in as_mapping(stage.spec.request.get(outer)):
+                path = ("stages", stage.name, "request", outer, inner)
+                yield Finding("conflicting-keys", f"`request` cannot set `{outer}.{inner}`", path, help, on_key=True)
 
 
 def translated(request: Json, own: Collection[str]) -> Json:

@@ -10,6 +10,7 @@ from ...plan.kinds import KINDS
 from ...plan.model import TOOL_NAME, VARIABLE, Tool
 from ...util.diagnostics import Finding, listing, suggest
 from ...util.jsondata import KeyPath, dotted, leaves
+from .. import request_fields
 from ..functions import runs_locally
 from .profile import ENVIRONMENTS, RESERVED_FUNCTIONS, RESERVED_NAMESPACES, SUPPORT
 
@@ -147,6 +148,4 @@ def findings(contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[
     yield from {(each.path, each.message): each for each in reserved_names(contract, stages)}.values()
     for stage in stages:
         yield from _unsupported_in(stage)
-        if "format" in (stage.spec.request.get("text") or ()):
-            path, help = ("stages", stage.name, "request", "text", "format"), "declare the stage's `output`"
-            yield Finding("conflicting-keys", "`request` cannot set `text.format`", path, help, on_key=True)
+    yield from request_fields.findings(stages)

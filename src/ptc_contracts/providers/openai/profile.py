@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ...schema.strict import Dialect
 from ..base import Profile
+from ..request_fields import RESERVED
 
 
 class KindSupport(Struct, frozen=True):
@@ -72,16 +73,4 @@ DIALECT = Dialect(
     large_enum=(250, 15_000),
     refused_characters=re.compile(r'["\\\x00-\x1f]'),
 )
-_RESERVED_FIELDS = {
-    "model": "use the `model` key beside `request`",
-    "input": "the guard builds it from the run's input",
-    "instructions": "put them in the stage's `goal`",
-    "prompt": "put it in the stage's `goal`",
-    "tools": "declare them under `tools`",
-    "tool_choice": "the stage's `mode` decides it",
-    "stream": "choose streaming when you run the contract",
-    "background": "the guard needs each response before it can go on",
-    "previous_response_id": "set `store: true`, and the guard chains the responses",
-    "conversation": "each stage is its own conversation",
-}
-PROFILE = Profile(kinds=SUPPORT.keys(), runtimes=("hosted", "local"), dialect=DIALECT, reserved_fields=_RESERVED_FIELDS)
+PROFILE = Profile(kinds=SUPPORT.keys(), runtimes=("hosted", "local"), dialect=DIALECT, reserved_fields=RESERVED)

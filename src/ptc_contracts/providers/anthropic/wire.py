@@ -1,0 +1,85 @@
+"""Reading a message."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, ValidationError, convert
+
+from ...events import RequestFailed, Tokens
+from ...util.jsondata import Json, as_text, show
+from ..base import RawResponse
+from ..functions import arguments_text
+from ..turns import AssistantTurn, FunctionCall, failure_in
+
+_FINISHED = (None, "end_turn", "tool_use", "stop_sequence", "refusal")
+_BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
+_STANDARD = (None, "", "standard", "global", "not_available")
+
+
+class _ToolUse(Struct):
+    name: str
+    id: str | None = None
+    input: Any = None
+
+
+class _CacheWrites(Struct):
+    ephemeral_1h_input_tokens: int | None = None
+
+
+class _MessageUsage(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_creation: _CacheWrites | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+
+
+class _AssistantMessage(Struct):
+    content: list[Json]
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _MessageUsage | None = None
+
+
+def read_turn(body: Any) -> AssistantTurn | RequestFailed:
+    if failure := failure_in(body, "content"):
+        return failure
+    message = convert(body, _AssistantMessage)
+    reason, blocks = message.stop_reason, message.content
+    for block in blocks:
+        if block.get("type") not in _BLOCKS:  # It may stand for a tool that the server ran.
+            raise ValidationError(f"it holds a {show(block.get('type'))} block, which no request asked for")
+    if reason == "tool_use" and not any(block["type"] == "tool_use" for block in blocks):
+        return RequestFailed("transient", "the message stopped for a call, and holds none")
+    text = "".join(convert(block.get("text"), str) for block in blocks if block["type"] == "text")
+    cut_off, refusal = None if reason in _FINISHED else reason, text if reason == "refusal" else None
+    return AssistantTurn(RawResponse(message.id, blocks), text, _tokens(message), cut_off, refusal)
+
+
+def calls_in(blocks: list[Json]) -> list[FunctionCall]:
+    uses = (convert(block, _ToolUse) for block in blocks if block["type"] == "tool_use")
+    return [FunctionCall(use.id or "", use.name, arguments_text(as_text(use.input))) for use in uses]
+
+
+def _tokens(message: _AssistantMessage) -> Tokens:
+    usage = message.usage
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+        return Tokens(message.model, cost=None, reported=False)
+    cached, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    surcharged = [
+        each or "" for each in (usage.service_tier, usage.speed, usage.inference_geo) if each not in _STANDARD
+    ]
+    return Tokens(
+        message.model,
+        input=usage.input_tokens + cached + written,  # This API's own count leaves the cache out.
+        cached=cached,
+        written=written,
+        written_long=(usage.cache_creation or _CacheWrites()).ephemeral_1h_input_tokens or 0,
+        output=usage.output_tokens,
+        tier="+".join(surcharged) or None,
+    )

@@ -1,0 +1,1 @@
+"""Chat Completions, as OpenAI, vLLM, Ollama, llama.cpp, Gemini, OpenRouter and others serve it."""

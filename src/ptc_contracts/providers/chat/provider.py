@@ -1,0 +1,39 @@
+"""Chat Completions, behind the provider interface."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...plan.checked import CheckedPlan, CheckedStage
+from ...util.diagnostics import Finding
+from ...util.jsondata import Json
+from .. import request_fields
+from ..base import Conversation, Endpoint, HttpProvider, Message, Profile
+from ..openai.profile import DIALECT
+from ..openai.sdk import SDK
+from . import conversation, stream
+
+_KEYWORDS = {*request_fields.CHAT, "model", "messages", "tools", "tool_choice", "response_format"}
+
+
+class ChatProvider(HttpProvider):
+    name = "openai-chat"
+    profile = Profile(dialect=DIALECT, reserved_fields=request_fields.RESERVED)
+    endpoint = Endpoint(
+        SDK, "/chat/completions", stream.assemble, {"stream": True, "stream_options": {"include_usage": True}}
+    )
+
+    def findings(self, contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
+        return request_fields.findings(stages)
+
+    def tool_definitions(self, contract: CheckedPlan, stage: CheckedStage | None) -> list[Json]:
+        return conversation.tool_definitions(contract, stage)
+
+    def fixed_fields(self, stage: CheckedStage) -> Json:
+        return conversation.fixed_fields(stage)
+
+    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> Conversation:
+        return conversation.ChatConversation(stage, fixed, opening)
+
+    def keywords(self, request: Json) -> Json:
+        return request_fields.for_sdk(request, _KEYWORDS)

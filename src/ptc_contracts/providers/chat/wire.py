@@ -1,0 +1,121 @@
+"""Reading a completion. Its servers differ in small ways, so every field that can be absent may be."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+from ...events import RequestFailed, Tokens
+from ...util.jsondata import Json, as_text, parsed
+from .. import failures
+from ..base import RawResponse
+from ..functions import arguments_text
+from ..turns import AssistantTurn, FunctionCall, failure_in
+
+_FINISHED = {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "tool_use", "stop_sequence"}
+_SERVER_FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
+
+
+class _CalledFunction(Struct):
+    name: str
+    arguments: Any = None
+
+
+class _ChatToolCall(Struct):
+    function: _CalledFunction
+    id: str | None = None
+
+
+class _ChatMessage(Struct):
+    content: str | list[Json] | None = None
+    refusal: str | None = None
+    tool_calls: list[_ChatToolCall] | None = None
+
+
+class _Choice(Struct):
+    message: Json | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _PromptDetails(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _ChatUsage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _PromptDetails | None = None
+    prompt_cache_hit_tokens: int | None = None
+    num_cached_tokens: int | None = None
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    id: str | None = None
+    model: str | None = None
+    service_tier: str | None = None
+    usage: _ChatUsage | None = None
+
+
+def read_turn(body: Any) -> AssistantTurn | RequestFailed:
+    if failure := failure_in(body, "choices"):
+        return _refused_call(body) or failure
+    completion = convert(body, _Completion)
+    choice = completion.choices[0] if completion.choices else _Choice()
+    if choice.error:
+        return failures.read_error({"error": choice.error})
+    reason = (choice.finish_reason or "").lower()
+    if choice.message is None and reason != "content_filter":
+        return failures.foreign(body)
+    raw = choice.message or {}
+    message = convert(raw, _ChatMessage)
+    if reason.endswith(_SERVER_FAULTS) or (reason == "tool_calls" and not message.tool_calls):
+        return RequestFailed("transient", f"the server gave no usable message, and the finish reason `{reason}`")
+    cut_off = None if reason in _FINISHED else reason
+    text = _text(message.content)
+    return AssistantTurn(RawResponse(completion.id, [raw]), text, _tokens(completion), cut_off, message.refusal or None)
+
+
+def _refused_call(body: Any) -> AssistantTurn | None:
+    """Groq answers a call that breaks its schema with an error. Read as a call, it gets the guard's own refusal."""
+    error = failures.error_of(body)
+    match error.get("code"), parsed(error.get("failed_generation")):
+        case "tool_use_failed", {"name": str(name), "arguments": arguments}:
+            call = {"type": "function", "function": {"name": name, "arguments": as_text(arguments)}}
+            return AssistantTurn(RawResponse(None, [{"role": "assistant", "tool_calls": [call]}]), "", Tokens())
+    return None
+
+
+def calls_in(message: Json) -> list[FunctionCall]:
+    return [
+        FunctionCall(call.id or "", call.function.name, arguments_text(as_text(call.function.arguments)))
+        for call in convert(message, _ChatMessage).tool_calls or ()
+    ]
+
+
+def _text(content: str | list[Json] | None) -> str:
+    if isinstance(content, list):
+        content = "".join(str(part.get("text") or "") for part in content if part.get("type") == "text")
+    text = content or ""
+    # A server with no parser for the model's reasoning leaves it in the text.
+    return text.partition("</think>")[2].lstrip() if text.lstrip().startswith("<think>") else text
+
+
+def _tokens(completion: _Completion) -> Tokens:
+    usage = completion.usage
+    if usage is None or usage.prompt_tokens is None or usage.completion_tokens is None:
+        return Tokens(completion.model, cost=None, reported=False)
+    details = usage.prompt_tokens_details or _PromptDetails()
+    return Tokens(
+        completion.model,
+        input=usage.prompt_tokens,
+        cached=details.cached_tokens or usage.prompt_cache_hit_tokens or usage.num_cached_tokens or 0,
+        written=details.cache_write_tokens or 0,
+        # Gemini counts its thinking only in the total.
+        output=max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens),
+        tier=completion.service_tier or None,
+    )

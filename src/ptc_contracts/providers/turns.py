@@ -1,0 +1,174 @@
+"""The conversation of an API in which whole messages take turns and every tool is an ordinary function."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, groupby
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .. import events
+from ..events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, RequestFailed, Tokens
+from ..plan.checked import CheckedStage
+from ..util.jsondata import Json
+from . import failures
+from .base import Conversation, Message, RawResponse
+from .bodies import as_json
+
+_CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+
+
+class FunctionCall(Struct, frozen=True):
+    id: str
+    """The provider's own, which may be empty or repeat."""
+    name: str
+    arguments: str
+
+
+class AssistantTurn(Struct, frozen=True):
+    """One response, apart from the form that its API gives it."""
+
+    raw: RawResponse
+    text: str
+    usage: Tokens
+    cut_off: str | None = None
+    refusal: str | None = None
+
+
+class _CallIds(Struct, frozen=True):
+    ledger: str
+    """Unique in the conversation."""
+    wire: str
+    """Unique in its message: the provider's own id wherever that can serve."""
+
+
+class TurnConversation(Conversation):
+    """Messages are only ever appended, since some models refuse a history that has changed."""
+
+    def __init__(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> None:
+        self._stage, self._fixed, self._opening = stage, fixed, list(opening)
+        self._history: list[Json] = []
+        """Up to the model's last message. What follows that is built anew for each request."""
+        self._calls: list[_CallIds] = []
+        self._used_ids: set[str] = set()
+        self._answers: dict[str, str] = {}
+        self._notes: list[str] = []
+        self._answer_only = False
+
+    # The API's own forms
+
+    @abstractmethod
+    def _read_turn(self, body: Any) -> AssistantTurn | RequestFailed:
+        """`body` may hold an error. Raises `msgspec.ValidationError` for a malformed response."""
+
+    @abstractmethod
+    def _calls_in(self, output: list[Any]) -> list[FunctionCall]: ...
+
+    @abstractmethod
+    def _opening_messages(self, opening: list[Message]) -> list[Json]: ...
+
+    @abstractmethod
+    def _assistant_messages(self, output: list[Any], call_ids: list[str]) -> list[Json]: ...
+
+    @abstractmethod
+    def _user_messages(self, results: list[tuple[str, str]], note: str) -> list[Json]:
+        """`results` holds each call's id and the text that answers it."""
+
+    @abstractmethod
+    def _request(self, messages: list[Json], *, may_call: bool) -> Json: ...
+
+    # Reading
+
+    def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
+        body = as_json(body)
+        try:
+            turn = self._read_turn(body)
+            if isinstance(turn, RequestFailed):
+                return turn, None
+            calls = self._calls_in(turn.raw.output)
+        except msgspec.ValidationError as error:
+            return ModelResponded([], malformed=f"the response cannot be read: {error}"), None
+        items: list[events.Item] = [*map(self._tool_call, calls, self._ids_for(calls))]
+        if turn.refusal is not None:
+            items = [events.ModelRefusal(turn.refusal)]
+        elif not calls:  # Text beside a call is only a remark on the way.
+            items = [events.Answer(self._answer_in(turn.text))]
+        metadata = body.get("metadata")
+        simulated = isinstance(metadata, dict) and metadata.get("simulated") == "true"
+        return ModelResponded(items, replace(turn.usage, simulated=simulated), turn.cut_off), turn.raw
+
+    def _tool_call(self, call: FunctionCall, ids: _CallIds) -> events.ToolCall:
+        tool = self._stage.contract.plan.tools.get(call.name)  # These APIs have no namespaces to report.
+        return events.ToolCall(ids.ledger, call.name, call.arguments, namespace=tool.namespace if tool else None)
+
+    def _answer_in(self, text: str) -> str:
+        """With no schema to hold it, a model often puts its output in a code block."""
+        if self._stage.output and not self._stage.is_program and text.count("\n```") <= 2:
+            blocks = _CODE_BLOCK.findall(text)
+            return str(blocks[0]) if len(blocks) == 1 else text
+        return text
+
+    def _ids_for(self, calls: list[FunctionCall]) -> list[_CallIds]:
+        """These depend only on the conversation so far, so a resume finds the same."""
+        given, taken = {call.id for call in calls}, set[str]()
+        invented = (
+            each for each in _invented_ids(len(self._used_ids)) if each not in self._used_ids and each not in given
+        )
+        found = []
+        for call in calls:
+            is_usable = bool(call.id) and call.id not in taken
+            ledger = call.id if is_usable and call.id not in self._used_ids else next(invented)
+            found.append(_CallIds(ledger, call.id if is_usable else ledger))
+            taken.add(call.id)
+        return found
+
+    # Writing
+
+    def add_response(self, response: RawResponse) -> None:
+        self._history += self._unsent()
+        self._calls = self._ids_for(self._calls_in(response.output))
+        self._used_ids.update(ids.ledger for ids in self._calls)
+        self._history += self._assistant_messages(response.output, [ids.wire for ids in self._calls])
+        self._answers, self._notes = {}, []
+
+    def apply(self, decision: AskModel | AnswerCall | Grant | OfferTools) -> None:
+        if isinstance(decision, AnswerCall):
+            self._answers[decision.id] = decision.text
+        elif isinstance(decision, AskModel):
+            self._answer_only = decision.answer_only
+            if decision.feedback:
+                self._notes.append(decision.feedback)
+
+    def _unsent(self) -> list[Json]:
+        if not self._history:
+            return self._opening_messages(_alternating([*self._opening, *(Message("user", n) for n in self._notes)]))
+        results = [(ids.wire, self._answers[ids.ledger]) for ids in self._calls if ids.ledger in self._answers]
+        return self._user_messages(results, "\n\n".join(self._notes))
+
+    def request(self, chained: bool | None = None) -> Json:
+        may_call = bool(self._fixed.get("tools")) and not self._answer_only
+        return self._request([*self._history, *self._unsent()], may_call=may_call)
+
+
+def failure_in(body: Any, content_field: str) -> RequestFailed | None:
+    """`content_field` is the one that every true response of the API has."""
+    if failures.has_error(body):
+        return failures.read_error(body)
+    return None if isinstance(body, dict) and body.get(content_field) is not None else failures.foreign(body)
+
+
+def _invented_ids(start: int) -> Iterator[str]:
+    """Nine letters and digits each, which is the only form that every chat template takes."""
+    return (hashlib.sha256(b"%d" % number).hexdigest()[:9] for number in count(start))
+
+
+def _alternating(messages: Iterable[Message]) -> list[Message]:
+    """Some chat templates refuse an empty message, or two in a row from one side."""
+    runs = groupby((each for each in messages if each.text.strip()), lambda each: each.role)
+    return [Message(role, "\n\n".join(each.text for each in run)) for role, run in runs]
