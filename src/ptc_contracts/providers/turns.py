@@ -109,7 +109,7 @@ class TurnConversation(Conversation):
 
     def _answer_in(self, text: str) -> str:
         """With no schema to hold it, a model often puts its output in a code block."""
-        if self._stage.output and not self._stage.is_program and text.count("\n```") <= 2:
+        if self._stage.asked and not self._stage.is_program and text.count("\n```") <= 2:
             blocks = _CODE_BLOCK.findall(text)
             return str(blocks[0]) if len(blocks) == 1 else text
         return text

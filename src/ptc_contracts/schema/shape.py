@@ -91,16 +91,18 @@ class Shape:
     def problem(self, value: Any, name: str) -> str | None:
         """What is wrong with a value. From a model, so is an undeclared field, unless the object is open."""
         problem = self.validator.problem(value, name)
-        if problem or not self._from_model or self._closed or (trimmed := self.mapper.trim(value)) == value:
+        if problem or not self._from_model or self.is_closed or (trimmed := self.mapper.trim(value)) == value:
             return problem
         return f"{dotted((name, *_first_dropped(value, trimmed)))}: the schema does not declare this field"
 
     @cached_property
-    def _closed(self) -> bool:
+    def is_closed(self) -> bool:
         """Whether the validator itself refuses every undeclared field."""
         return not any(
             "properties" in part and "additionalProperties" not in part for _, part in refs.parts(self.schema)
         )
+
+    _closed = property(lambda self: self.is_closed)
 
 
 def _first_dropped(value: Any, trimmed: Any) -> KeyPath:

@@ -42,14 +42,14 @@ def fixed_fields(stage: CheckedStage) -> Json:
     if definitions := tool_definitions(stage.contract, stage):
         fields["tools"] = definitions
         fields["tool_choice"] = {"type": "auto"} | ({"disable_parallel_tool_use": True} if one_at_a_time else {})
-    if stage.output and not stage.is_program and (schema := _output_schema(stage.output)):
+    if stage.asked and not stage.is_program and (schema := _output_schema(stage.asked)):
         output_format = {"type": "json_schema", "schema": schema}
         fields["output_config"] = as_mapping(fields.get("output_config")) | {"format": output_format}
     return fields
 
 
 def _chosen_fields(request: Json) -> Json:
-    defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "cache_control": {"type": "ephemeral"}}
+    defaults: Json = {"max_tokens": DEFAULT_MAX_TOKENS, "cache_control": {"type": "ephemeral"}}
     fields = defaults | request_fields.translated(request, request_fields.MESSAGES)
     if as_mapping(fields.get("output_config")).get("effort") in ("none", "minimal"):
         fields["output_config"] = fields["output_config"] | {"effort": "low"}
@@ -114,7 +114,7 @@ class MessagesConversation(TurnConversation):
         return [{"role": "user", "content": content}] if content else []
 
     def _request(self, messages: list[Json], *, may_call: bool) -> Json:
-        body = self._fixed | {"messages": messages}
+        body: Json = self._fixed | {"messages": messages}
         if "tools" in body and not may_call:
             body["tool_choice"] = {"type": "none"}
         if may_call or _NO_OUTPUT_SCHEMA.search(body["model"] or ""):

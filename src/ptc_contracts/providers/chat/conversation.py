@@ -41,8 +41,8 @@ def fixed_fields(stage: CheckedStage) -> Json:
         fields["tools"] = definitions
     else:
         fields.pop("parallel_tool_calls", None)
-    if stage.output and not stage.is_program:
-        schema = stage.output.wire(DIALECT)
+    if stage.asked and not stage.is_program:
+        schema = stage.asked.wire(DIALECT)
         described = {"name": "output", "schema": schema.schema, "strict": schema.not_strict is None}
         fields["response_format"] = {"type": "json_schema", "json_schema": described}
     return fields

@@ -56,9 +56,9 @@ def offered(stage: CheckedStage, names: Iterable[str]) -> list[Json]:
 
 
 def output_format(stage: CheckedStage) -> Json | None:
-    if stage.is_program or stage.output is None:
+    if stage.is_program or stage.asked is None:
         return None
-    wire = stage.output.wire(DIALECT)
+    wire = stage.asked.wire(DIALECT)
     return {"type": "json_schema", "name": "output", "schema": wire.schema, "strict": wire.not_strict is None}
 
 
