@@ -25,7 +25,7 @@ def of_result(call: str, tool: CheckedTool, result: object) -> CallReturned | Ca
         raise UsageError(f"the result of `{tool.name}` is {_NOT_YET_RUN[type(result)]}")
 
     def json_form(value: object) -> object:
-        return JsonForm(tool.result_type, trims=tool.spec.trims, mends_text=True)(value)
+        return JsonForm(tool.result_type, mends_text=True)(value)
 
     try:
         return CallReturned(call, tool.trimmed(jsondata.plain(result, json_form)))

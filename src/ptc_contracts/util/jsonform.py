@@ -45,12 +45,12 @@ class JsonForm:
     """Turns a value into one that the encoder writes as it should be.
 
     `expected` is the type that the contract gives the value. It settles what has two forms, such as a `Decimal`.
-    With `trims`, a field that `expected` leaves out is dropped unread, so nothing in it can fail. With `mends_text`,
-    half of a surrogate pair becomes U+FFFD in place of an error.
+    A field that has no JSON form is left out if `expected` does not declare it, since it would be dropped anyway.
+    With `mends_text`, half of a surrogate pair becomes U+FFFD in place of an error.
     """
 
-    def __init__(self, expected: Type | None = None, *, trims: bool = False, mends_text: bool = False) -> None:
-        self._expected, self._trims, self._mends_text = expected, trims, mends_text
+    def __init__(self, expected: Type | None = None, *, mends_text: bool = False) -> None:
+        self._expected, self._mends_text = expected, mends_text
 
     def __call__(self, value: object) -> Any:
         """Raises `ValueError`."""
@@ -104,21 +104,22 @@ class JsonForm:
 
     def _object(self, fields: dict[Any, Any], expected: Type | None, depth: int) -> dict[str, Any]:
         declared, rest = (expected.fields, expected.rest) if expected else (None, None)
-        drops = self._trims and rest is None
         converted: dict[str, Any] = {}
         for key, value in fields.items():
             name = key if type(key) is str and key.isascii() else self._key(key, depth)
-            if declared is None:
-                field_type = rest
-            elif (field_type := declared.get(name, rest)) is None and drops:
-                continue
             if name in converted:
                 raise _NoJsonForm(f"has two keys that are both `{name}` in JSON")
-            is_ready = value.isascii() if type(value) is str else type(value) in _NEED_NOTHING
+            if value.isascii() if type(value) is str else type(value) in _NEED_NOTHING:
+                converted[name] = value
+                continue
+            field_type = declared.get(name, rest) if declared else rest
             try:
-                converted[name] = value if is_ready else self._convert(value, field_type, depth)
-            except _NoJsonForm as error:
-                error.steps.append(name)
+                converted[name] = self._convert(value, field_type, depth)
+            except Exception as error:
+                if declared is not None and field_type is None:
+                    continue
+                if isinstance(error, _NoJsonForm):
+                    error.steps.append(name)
                 raise
         return converted
 
