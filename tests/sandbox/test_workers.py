@@ -208,6 +208,15 @@ def test_a_slow_step_blocks_neither_the_event_loop_nor_many_threads():
     assert len(threads) <= 4
 
 
+def test_a_step_that_gets_no_thread_leaves_the_worker_to_others():
+    async def no_thread(work):
+        raise UsageError("no thread")
+
+    with pytest.raises(UsageError, match="no thread") as raised:
+        asyncio.run(RunningProgram("for (;;) {}", []).aadvance(None, no_thread))
+    assert RunningProgram("text(1)", []).start() == End("1"), raised  # Its traceback keeps the step alive.
+
+
 def test_the_pipes_that_windows_uses_carry_large_values(monkeypatch):
     monkeypatch.setattr(process, "Pipes", pipes.ThreadedPipes)
     running = RunningProgram("text((await tools.echo('x'.repeat(2e5))).length)", ["echo"])

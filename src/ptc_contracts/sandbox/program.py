@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import closing
-from typing import Any, Self, cast
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -161,15 +162,20 @@ class RunningProgram:
         return self._end(_Ended("", "stopped"))
 
     async def _afinish(self, step: Waits[ProgramState | None], in_thread: InThread) -> ProgramState | None:
+        state: ProgramState | None
         try:
             next(step)
-            state = await in_thread(lambda: self._finish(step))
         except StopIteration as finished:
             state = finished.value
-        except RuntimeError:  # No thread could be started, and the step may hold a worker's turn.
-            step.close()
-            raise
-        return cast("ProgramState | None", state)
+        else:
+            # The step may hold a worker's turn. If no thread ever takes it over, it has to be closed here.
+            taken = threading.Lock()
+            try:
+                state = await in_thread(lambda: self._finish(step) if taken.acquire(blocking=False) else None)
+            finally:
+                if taken.acquire(blocking=False):
+                    step.close()
+        return state
 
     def _step(self) -> Waits[ProgramState | None]:
         """The next state, or None if the program has outgrown the shared worker and the step must be taken again."""

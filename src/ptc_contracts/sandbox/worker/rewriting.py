@@ -30,9 +30,9 @@ def versions(code: bytes) -> Iterator[bytes]:
     root = _PARSER.parse(code).root_node
     edits = [*_statement_edits(root), *_throw_edits(root, code)]
     yield _edited(code, edits)
-    if root.has_error:  # The parser may have misread the code, so V8 also gets it without those edits.
-        yield code
-        edits = [edit for edit in edits if edit[0] < edit[1]]
+    yield code  # This parser may have misread the code.
+    if root.has_error:  # V8's complaint about the last version is the one reported, so only removals are kept in it.
+        edits = [(start, end, text) for start, end, text in edits if start < end]
     yield _edited(code, [*edits, *_type_edits(root)])
 
 
