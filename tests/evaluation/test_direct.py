@@ -81,3 +81,32 @@ def test_the_program_route_drops_the_pin_and_the_contract_is_untouched():
         "pinned:gpt-5.6-luna": "text(1)",
     }
     assert arms[1].contract.digest == original.digest
+
+
+@pytest.mark.parametrize(
+    ("text", "broken"), [("200 cents, 100 each.", []), ("200 cents, and 7,431 owed.", ["grounded"])]
+)
+def test_the_figures_of_the_message_need_a_source(text, broken):
+    result = played(direct(shop(total())), {"cents": 200, "final_message": text})
+    assert sorted({each.rule for each in result.violations}) == broken
+
+
+def test_computed_fields_and_a_template_stay_the_guards_work():
+    stages = total(
+        more="""computed: {cents: "sum(calls.price[*].result.cents)"}
+    answer: {template: "{output.cents} cents."}"""
+    )
+    arm = direct(shop(stages))
+    result = played(arm, {})
+    assert (arm.packed, result.output, result.answer) == ({}, {"cents": 200}, "200 cents.")
+
+
+def test_a_template_follows_an_earlier_output_that_has_moved():
+    arm = direct(
+        contract("""
+        stages:
+          a: {mode: program, goal: Go., output: list<integer>, ensure: {r: "output == [1]"}, handoff: [{to: b}]}
+          b: {mode: direct, goal: Go., answer: {template: "{{stages.a}} is {stages.a:d}."}}
+        """)
+    )
+    assert arm.contract.checked.plan.stages["b"].answer.template == "{{stages.a}} is {stages.a.value:d}."

@@ -7,7 +7,7 @@ import openai
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts.evaluation import Case, Evaluation, derive, text
+from ptc_contracts.evaluation import Case, Criteria, Evaluation, derive, text
 from ptc_contracts.testing import Call, Program, Say, Simulator
 from ptc_contracts.testing.server import refusal
 
@@ -141,6 +141,21 @@ def test_repeats_do_not_stand_in_for_cases():
     assert (report.arms[1].verdict, report.passed) == ("not enough evidence", False)
 
 
+@pytest.mark.parametrize(
+    ("expecting", "verdict", "reason"),
+    [
+        (0, "not enough evidence", "expect nothing"),
+        (3, "not enough evidence", "too few cases (3)"),
+        (12, "accepted", ""),
+    ],
+)
+def test_only_cases_that_expect_something_can_get_an_arm_accepted(expecting, verdict, reason):
+    some = cases(12, expect={"writes": {"charge": [{"cents": 100}]}})[:expecting]
+    empty = cases(12, expect={"stages": {"pay": {}}, "answer": {}})[expecting:]
+    arm = evaluate(cases=some + empty, criteria=Criteria(margin=0.3)).arms[1]
+    assert (arm.verdict, reason in arm.reason) == (verdict, True)
+
+
 def test_no_more_runs_overlap_than_allowed():
     active, seen = [], []
 
@@ -216,6 +231,6 @@ def test_a_model_without_a_price_needs_the_cap_lifted_and_shows_no_saving():
         given = {"arms": derive(source, models=["terra", "mine"]), "handlers": HANDLERS, "client": simulator.client()}
         with pytest.raises(ptc.UsageError, match="no price is known for `mine`"):
             Evaluation(contract=source, cases=cases(), **given).run()
-        report = Evaluation(contract=source, cases=cases(35), max_cost=None, **given).run()
+        report = Evaluation(contract=source, cases=cases(35, expect={"writes": {}}), max_cost=None, **given).run()
     assert (report.arms[1].verdict, report.arms[1].answered_by) == ("not enough evidence", ["mine"])
     assert "cost of some runs is unknown" in report.arms[1].reason

@@ -50,7 +50,7 @@ def verdict(won, lost, n, saving=-1.0, wrong_on_both=0, missing=0):
     right = n - lost - wrong_on_both
     own = {"correct": stats.share([1] * right + [0] * (n - right), 0.95), "cost": stats.mean([1.0] * n, 0.95)}
     differences = {"correct": paired(won, lost, n), "cost": stats.mean([saving] * n, 0.95)}
-    return decide(own, differences, Criteria(), missing=missing)[0]
+    return decide(own, differences, Criteria(), missing=missing, checked=differences["correct"])[0]
 
 
 @pytest.mark.parametrize(("n", "p_won"), [(35, 0), (40, 0.02), (60, 0.08)])

@@ -7,6 +7,8 @@ from ptc_contracts.testing import load_scenario
 
 from support import SHOP, total
 
+collect_ignore = ["released"]  # test_released.py runs them.
+
 ADD_UP = """
 const {input} = await tools.stage_input({});
 const prices = await Promise.all(input.ids.map(id => tools.price({id})));

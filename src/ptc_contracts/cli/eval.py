@@ -38,8 +38,9 @@ def configure(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("what to run").add_argument
     lists: dict[str, Any] = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
-    add("--routes", **lists, help="direct, program, pinned (default: all that the contract has)")
-    add("--models", **lists, help="such as sol,terra,luna, or full names (default: the contract's)")
+    add("--routes", **lists, help="direct, program, local, pinned (default: those of the contract as it is)")
+    add("--models", **lists, help="such as sol,terra,luna, full names, or PROVIDER:NAME (default: the contract's)")
+    add("--providers", **lists, help="openai, openai-chat, anthropic, for the other models (default: the contract's)")
     add("--pin", action="append", default=[], metavar="[STAGE=]FILE", help="a program to try on the pinned route")
     add("--repeats", type=int, default=1, metavar="N", help="runs of each case on each arm (default: 1)")
     add("--concurrency", type=int, default=4, metavar="N", help="runs at once (default: 4)")
@@ -53,8 +54,12 @@ def configure(parser: ArgumentParser) -> None:
     add("--fee", type=_fee, action="append", default=[], metavar="TOOL=USD", help="for each call to a tool or a kind")
 
     add, usual = parser.add_argument_group("the verdict").add_argument, Criteria()
-    add("--baseline", metavar="ROUTE[:MODEL]", help="what the others are compared with (default: the first arm)")
-    add("--require", metavar="ROUTE[:MODEL]", help="let this arm's verdict alone set the exit status")
+    add(
+        "--baseline",
+        metavar="ARM",
+        help="what the others are compared with, as ROUTE[:PROVIDER][:MODEL] (default: the first arm)",
+    )
+    add("--require", metavar="ARM", help="let this arm's verdict alone set the exit status")
     add("--saving", choices=get_args(Saving), default=usual.saving, help="what must fall (default: %(default)s)")
     for flag, default, help in (
         ("--margin", usual.margin, "the loss of correct runs to rule out"),
@@ -67,7 +72,7 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     contract = load(options.file)
     print_diagnostics(contract.warnings, sys.stderr)
-    arms = derive(contract, options.routes, options.models, _pins(options.pin, contract))
+    arms = derive(contract, options.routes, options.models, _pins(options.pin, contract), options.providers)
     cases = read_cases(options.cases, contract.checked)
     if options.resume and options.output and options.resume.resolve() != options.output.resolve():
         raise UsageError("an evaluation is resumed in its own folder; leave out -o")
@@ -76,9 +81,9 @@ def main(options: Namespace) -> int:
         stack.enter_context(redirect_stdout(sys.stderr))  # What a handler prints must not spoil the report.
         client = None
         if options.simulate:
-            from ..evaluation.scripted import scripted_client
+            from ..evaluation.scripted import scripted_clients
 
-            client = stack.enter_context(scripted_client(options.simulate, options.transport))
+            client = stack.enter_context(scripted_clients(options.simulate, options.transport, arms))
         evaluation = Evaluation(
             contract=contract,
             cases=cases,

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..journal.locate import opened
 from ..pin.saving import candidates, save
-from ..util.diagnostics import printable
+from ..util.display import entry
 from . import options as shared
 
 
@@ -30,7 +30,7 @@ def main(options: Namespace) -> int:
     for each in found:
         if each.objection:
             message = f"error: the program of `{each.stage}` was not pinned: {each.objection}; pin another run"
-            print(printable(message), file=sys.stderr)
+            print(entry(message), file=sys.stderr)
             continue
         folder = each.folder if each.folder and each.folder.is_dir() else Path()
         file = options.output or folder / f"{each.stage}.js"

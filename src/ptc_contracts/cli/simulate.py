@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-import threading
+import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
 from ..testing.server import PATHS, Reply, Server
-from ..util.diagnostics import printable
+from ..util.display import entry
 from ..util.jsondata import Json
 
 
@@ -27,7 +27,7 @@ def main(options: Namespace) -> int:
     def respond(provider: str, request: Json, socket: Json | None) -> Reply:
         reply = simulator.respond(request, socket, provider)
         if reply.status != 200:
-            print(printable(f"refused a request: {reply.body['error']['message']}"), file=sys.stderr, flush=True)
+            print(entry(f"refused a request: {reply.body['error']['message']}"), file=sys.stderr, flush=True)
         return reply
 
     routes = {provider: partial(respond, provider) for provider in PATHS}
@@ -35,5 +35,6 @@ def main(options: Namespace) -> int:
         print("export", *(f"{name}={value}" for name, value in server.variables.items()), flush=True)
         paths = ", ".join(f"/v1{path}" for path in PATHS.values())
         print(f"serving a scripted model at {paths}; stop with Ctrl-C", file=sys.stderr)
-        threading.Event().wait()
+        while True:  # Unlike a wait for an event, a sleep ends at Ctrl-C on Windows too.
+            time.sleep(3600)
     return 0

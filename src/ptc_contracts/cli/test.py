@@ -9,18 +9,23 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from msgspec.structs import replace
 
 from ..contract import Contract, load
 from ..errors import ContractError, PtcError, UsageError
 from ..journal.locate import opened
+from ..plan.model import Runtime
+from ..providers import PROVIDERS
 from ..testing import is_scenario
 from ..testing.scenarios import export, find, suite, trial
 from ..testing.scenarios.read import load_scenario
 from ..testing.scenarios.scenario import Scenario
+from ..testing.scenarios.variants import moved
 from ..util import jsondata
 from ..util.diagnostics import plural
+from ..util.display import error_text
 from ..util.files import read_json, read_text
 from ..util.jsondata import Json
 from . import hosting, narration
@@ -35,6 +40,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=help)
     parser.add_argument("--mutate", action="store_true", help="also list the lies that the contract would believe")
     parser.add_argument("-v", "--verbose", action="store_true", help="tell what happens in each run")
+    parser.add_argument("--provider", choices=PROVIDERS, help="simulate this provider for every stage")
+    parser.add_argument("--runtime", choices=get_args(Runtime), help="simulate hosted programs, or run them locally")
     shared.add_json(parser)
     hosting.add_handlers(parser)
     one = parser.add_argument_group("trying one program, on a contract or a scenario")
@@ -61,6 +68,7 @@ def main(options: Namespace) -> int:
 
 
 def _check(scenario: Scenario, options: Namespace) -> suite.Checked:
+    scenario = moved(scenario, options.provider, options.runtime)
     scenario = replace(scenario, handlers=hosting.handlers(options) or scenario.handlers)
     with redirect_stdout(sys.stderr):  # What a handler prints must not spoil the report.
         return suite.check(scenario, mutating=options.mutate)
@@ -98,7 +106,7 @@ def _test_one(file: Path, load_contract: Callable[[Path], Contract], options: Na
     except ContractError as error:
         report["problems"], details = [each.to_dict() for each in error.diagnostics], str(error)
     except PtcError as error:
-        report["error"], details = str(error), f"error: {error}"
+        report["error"], details = str(error), error_text(error)
     else:
         outcome, locate = checked.outcome, checked.outcome.scenario.locate
         problems = [locate(each).to_dict() for each in outcome.findings if locate]

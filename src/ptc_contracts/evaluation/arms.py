@@ -1,8 +1,8 @@
-"""The arms of an evaluation. Each is one route of the contract on one model."""
+"""The arms of an evaluation. Each is one route of the contract on one model of one provider."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -12,11 +12,14 @@ from ..compiler import stored
 from ..compiler.prompt import add_prompts
 from ..contract import Contract
 from ..errors import InputError, UsageError
-from ..plan.model import Plan
+from ..plan.model import Plan, Stage
+from ..providers import PROVIDERS, runtime_on, stages_by_provider
+from ..providers.base import Provider
 from ..util.diagnostics import listing, suggest
 from .direct import Packing, direct, packings
 
 _MODELS = {name: f"gpt-5.6-{name}" for name in ("sol", "terra", "luna")}
+ROUTES = ("direct", "program", "local", "pinned")
 
 
 class Arm(Struct, frozen=True):
@@ -25,55 +28,112 @@ class Arm(Struct, frozen=True):
     """None for the models that the contract names."""
     contract: Contract
     packed: Mapping[str, Packing]
+    provider: str | None = None
+    """None for the providers that the contract names."""
 
     @property
     def label(self) -> str:
-        return f"{self.route}:{self.model or '+'.join(self.models)}"
+        return ":".join(filter(None, (self.route, self.provider, self.model or "+".join(self.models))))
 
     @property
     def models(self) -> list[str]:
         named = (self.model or stage.model for stage in self.contract.checked.plan.stages.values())
         return list(dict.fromkeys(filter(None, named)))
 
-
-def unpinned(plan: Plan) -> Plan:
-    return replace(plan, stages={name: replace(stage, program=None) for name, stage in plan.stages.items()})
-
-
-ROUTES: dict[str, Callable[[Plan], Plan]] = {"direct": direct, "program": unpinned, "pinned": lambda plan: plan}
+    @property
+    def providers(self) -> list[Provider]:
+        return list(stages_by_provider(self.contract.checked))
 
 
 def derive(
-    contract: Contract, routes: Sequence[str] = (), models: Sequence[str] = (), pins: Mapping[str, str] | None = None
+    contract: Contract,
+    routes: Sequence[str] = (),
+    models: Sequence[str] = (),
+    pins: Mapping[str, str] | None = None,
+    providers: Sequence[str] = (),
 ) -> list[Arm]:
-    """By default, every route that the contract has. `pins` is the code of programs to try, by stage."""
-    plan = _pinned(contract.checked.plan, pins or {})
-    if not plan.stages:
-        raise UsageError(f"the contract `{plan.name}` has no stages, so there is nothing to run")
-    stages = plan.stages.values()
-    possible = {"direct": True, "program": any(each.mode == "program" for each in stages)}
-    possible["pinned"] = any(each.program is not None for each in stages)
-    chosen = list(dict.fromkeys(map(_route, routes))) or [route for route in ROUTES if possible[route]]
-    contracts = {}
+    """Each route on each model. By default, those are the routes that the contract has as it is written.
+
+    A model may be written `PROVIDER:MODEL`; any other runs on each of `providers`. `pins` is the code of programs to
+    try, by stage.
+    """
+    if not contract.stages:
+        raise UsageError(f"the contract `{contract.name}` has no stages, so there is nothing to run")
+    chosen = list(dict.fromkeys(map(_route, routes)))
+    contracts: dict[tuple[str | None, str], Contract] = {}
+    arms = []
+    for provider, model in _targets(models, providers):
+        checked = contract.using(provider).checked
+        plan = _pinned(checked.plan, pins or {})
+        for route in chosen or _own_routes(plan):
+            if _why_not(plan, route) is None:
+                if (provider, route) not in contracts:
+                    contracts[provider, route] = (
+                        _compiled(direct(checked), route) if route == "direct" else _with_programs(plan, route)
+                    )
+                packed = packings(checked) if route == "direct" else {}
+                arms.append(Arm(route, model, contracts[provider, route], packed, provider))
     for route in chosen:
-        if not possible[route]:
-            fix = "keep one with `ptcc pin`, or try one with --pin" if possible["program"] else "use `mode: program`"
-            raise UsageError(f"the contract has no program for the route `{route}`; {fix}")
-        contracts[route] = _compiled(ROUTES[route](plan), route)
-    names: list[str | None] = list(dict.fromkeys(_MODELS.get(name.lower(), name) for name in models))
-    return [
-        Arm(route, model, contracts[route], packings(plan) if route == "direct" else {})
-        for model in names or [None]
-        for route in chosen
-    ]
+        if all(arm.route != route for arm in arms):
+            raise UsageError(f"the contract has no program for the route `{route}`; {_why_not(plan, route)}")
+    return arms
+
+
+def _targets(models: Sequence[str], providers: Sequence[str]) -> list[tuple[str | None, str | None]]:
+    """Each provider and model to run. None stands for what the contract names."""
+    targets: list[tuple[str | None, str | None]] = []
+    for named, model in map(_provider_and_model, models or [""]):
+        targets += [(provider, model or None) for provider in ([named] if named or not providers else providers)]
+    return list(dict.fromkeys(targets))
+
+
+def _provider_and_model(name: str) -> tuple[str | None, str]:
+    """A model's own name may hold a colon too, as `qwen3:8b` does."""
+    first, _, rest = name.partition(":")
+    provider, model = (first, rest) if first in PROVIDERS else (None, name)
+    return provider, _MODELS.get(model.lower(), model)
+
+
+def _program_stages(plan: Plan) -> list[Stage]:
+    return [stage for stage in plan.stages.values() if stage.mode == "program"]
+
+
+def _is_local(plan: Plan) -> bool:
+    return all(stage.runtime == "local" for stage in _program_stages(plan))
+
+
+def _own_routes(plan: Plan) -> list[str]:
+    return ["direct", "local" if _is_local(plan) else "program", "pinned"]
+
+
+def _why_not(plan: Plan, route: str) -> str | None:
+    """What it would take for the plan to have a route that it lacks."""
+    programs = _program_stages(plan)
+    if route != "direct" and not programs:
+        return "use `mode: program`"
+    if route == "pinned" and all(stage.program is None for stage in programs):
+        return "keep one with `ptcc pin`, or try one with --pin"
+    if route == "program" and all(runtime_on(stage.provider, "hosted") != "hosted" for stage in programs):
+        return "its provider has no hosted runtime, so take the route `local`"
+    return None
+
+
+def _with_programs(plan: Plan, route: str) -> Contract:
+    if route == "pinned":
+        return _compiled(plan, route)
+    stages = {name: replace(stage, program=None) for name, stage in plan.stages.items()}
+    if route == "program" and _is_local(plan):
+        stages = {name: replace(stage, runtime=runtime_on(stage.provider, "hosted")) for name, stage in stages.items()}
+    return _compiled(replace(plan, stages=stages), route).using(runtime="local" if route == "local" else None)
 
 
 def find(arms: Sequence[Arm], name: str) -> Arm:
-    """The arm that `ROUTE:MODEL` names. `ROUTE` alone is that route on the first model."""
-    route, _, model = name.partition(":")
-    start = f"{_route(route)}:{_MODELS.get(model.lower(), model)}"
+    """The first arm that fits `ROUTE[:PROVIDER][:MODEL]`."""
+    route, _, rest = name.partition(":")
+    provider, model = _provider_and_model(rest)
     for arm in arms:
-        if arm.label == start or (not model and arm.label.startswith(start)):
+        on_provider = provider is None or provider in (each.name for each in arm.providers)
+        if arm.route == _route(route) and on_provider and model in ("", "+".join(arm.models)):
             return arm
     raise UsageError(f"`{name}` is not run; the arms are {listing([arm.label for arm in arms])}")
 

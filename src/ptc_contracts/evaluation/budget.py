@@ -14,16 +14,23 @@ from .arms import Arm
 from .log import Log
 
 
-def prices_of(models: Sequence[str], table: Prices) -> dict[str, Price]:
-    return {model: price for model in sorted(set(models)) if (price := price_tables.find(table, model))}
+def prices_of(arms: Sequence[Arm], own: Prices, addresses: Mapping[str, str | None]) -> dict[str, Price | None]:
+    """The price of each model that an arm asks for. `addresses` says where each provider is reached."""
+    found: dict[str, Price | None] = {}
+    for arm in arms:
+        for stage in arm.contract.checked.plan.stages.values():
+            model = arm.model or stage.model
+            if model and (model not in found or found[model]):  # A price that is unknown on one arm stays unknown.
+                found[model] = price_tables.find(own, model, addresses[stage.provider])
+    return found
 
 
 def check(
-    contract: CheckedPlan, arms: Sequence[Arm], table: Prices, fees: Mapping[str, float], cap: float | None
+    contract: CheckedPlan, prices: Mapping[str, Price | None], fees: Mapping[str, float], cap: float | None
 ) -> None:
     """A cost that is left out could turn a verdict, so all must be known before the first request."""
-    for model in (model for arm in arms for model in arm.models):
-        if cap is not None and not price_tables.find(table, model):
+    for model, price in prices.items():
+        if cap is not None and price is None:
             raise UsageError(
                 f"no price is known for `{model}`, so the spending cap cannot be kept; "
                 "check the name, give its price with --prices FILE, or pass --max-cost none"

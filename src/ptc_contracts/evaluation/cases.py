@@ -18,7 +18,8 @@ from ..harness.matching import misfits
 from ..harness.stubs import OUTCOMES, Stub
 from ..plan.checked import CheckedPlan
 from ..util import jsondata
-from ..util.diagnostics import listing, printable, suggest
+from ..util.diagnostics import listing, suggest
+from ..util.display import entry
 from ..util.files import read_json_values
 from ..util.jsondata import Json, show
 
@@ -43,6 +44,13 @@ class Expect(_CasePart, frozen=True):
     answer: Words | None = None
     calls: dict[str, list[Json]] = field(default_factory=dict)
     writes: dict[str, list[Json]] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it asks no more than that stages pass, which the guard alone decides."""
+        words = self.answer and (self.answer.mention or self.answer.omit)
+        outputs = any(each != {} for each in self.stages.values()) or self.output not in (UNSET, {})
+        return not (outputs or words or any(self.calls.values()) or self.writes is not None)
 
 
 class Case(_CasePart, frozen=True):
@@ -89,7 +97,7 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
             problems[_MOST_PROBLEMS:] = ["and more"]
             break
     if problems:
-        raise InputError(f"{path} has cases that cannot be run:" + "".join(f"\n  {printable(p)}" for p in problems))
+        raise InputError(f"{path} has cases that cannot be run:" + "".join(f"\n  {entry(p, 2)}" for p in problems))
     return list(cases.values())
 
 
@@ -142,9 +150,9 @@ def _calls(place: str, calls: dict[str, list[Json]], contract: CheckedPlan) -> I
 def _results(case: Case, contract: CheckedPlan) -> Iterator[str]:
     for name, entries in case.tools.items():
         tool = contract.tools.get(name)
-        for index, entry in enumerate(entries):
+        for index, stub in enumerate(entries):
             place = f"tools.{name}[{index}]"
-            if [entry.result is not UNSET, entry.error is not None, entry.fault is not None].count(True) != 1:
+            if [stub.result is not UNSET, stub.error is not None, stub.fault is not None].count(True) != 1:
                 yield f"`{place}` needs exactly one of {listing(OUTCOMES)}"
-            elif tool and tool.returns and not tool.error_when and entry.result is not UNSET:
-                yield from filter(None, [tool.returns.problem(tool.trimmed(entry.result), f"{place}.result")])
+            elif tool and tool.returns and not tool.error_when and stub.result is not UNSET:
+                yield from filter(None, [tool.returns.problem(tool.trimmed(stub.result), f"{place}.result")])

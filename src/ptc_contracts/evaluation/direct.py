@@ -6,6 +6,7 @@ one more field of the output, and the rules are pointed at it. No request is add
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,8 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..expr.parse import Node, member, parse
+from ..plan.checked import CheckedPlan, CheckedStage
 from ..plan.model import AnswerRules, Plan, Stage, Use
 from ..schema import refs
+from ..schema.types import Origin, Type
 from ..util.jsondata import Json, dumps
 
 _INNER = "value"
@@ -34,54 +37,83 @@ class Packing(Struct, frozen=True):
         return rest[_INNER] if self.nested else rest, message[self.field]
 
 
-def packings(plan: Plan) -> dict[str, Packing]:
+def packings(contract: CheckedPlan) -> dict[str, Packing]:
+    """For each program stage whose model gives both an output and an answer."""
     whole: set[str] = set()
-    for name, stage in plan.stages.items():
+    for name, checked in contract.stages.items():
 
         def note(source: str, name: str = name) -> str:
             whole.update(owner for _, owner, has_field in _outputs(parse(source), name) if not has_field)
             return source
 
-        _with_rules(stage, note)
+        _with_rules(checked, note)
     return {
         name: Packing(
             _unused("final_message", stage.output.get("properties", ())), name in whole or not _plain(stage.output)
         )
-        for name, stage in plan.stages.items()
-        if stage.mode == "program" and stage.output is not None
+        for name, stage in contract.plan.stages.items()
+        if stage.mode == "program" and stage.output is not None and not (stage.answer and stage.answer.template)
     }
 
 
-def direct(plan: Plan) -> Plan:
-    packed = packings(plan)
-    return replace(plan, stages={name: _stage(plan, name, packed) for name in plan.stages})
+def direct(contract: CheckedPlan) -> Plan:
+    packed = packings(contract)
+    return replace(contract.plan, stages={name: _stage(each, packed) for name, each in contract.stages.items()})
 
 
-def _stage(plan: Plan, name: str, packed: dict[str, Packing]) -> Stage:
-    stage = _with_rules(plan.stages[name], lambda source: _redirected(source, name, packed))
-    if name not in packed or stage.output is None:
+def _stage(checked: CheckedStage, packed: dict[str, Packing]) -> Stage:
+    def redirected(source: str) -> str:
+        return _redirected(source, checked.name, packed)
+
+    stage = _with_rules(checked, redirected)
+    if not checked.is_program or stage.output is None:
         return stage
-    packing, answer, ensure = packed[name], stage.answer or AnswerRules(), dict(stage.ensure)
-    # A program's output is void if too many reads failed. A direct stage would be let off.
-    more = [
-        (f"few_failures_of_{t}", _tolerance(t, use)) for t, use in stage.tools.items() if plan.tools[t].effect == "read"
-    ]
-    more += [("mention", f"mentions(output.{packing.field}, ({each}))") for each in answer.mention]
+    # Failed reads void a program's output. They count against a direct stage only under an explicit `tolerate`.
+    tools = {name: replace(use, in_program=False, tolerate_is_explicit=True) for name, use in stage.tools.items()}
+    as_direct = replace(stage, mode="direct", program=None, tools=tools)
+    if checked.name not in packed:
+        return as_direct
+    packing, answer, ensure = packed[checked.name], stage.answer or AnswerRules(), dict(stage.ensure)
+    message = f"output.{packing.field}"
+    more = [("mention", f"mentions({message}, ({each}))") for each in answer.mention]
+    if checked.is_grounded:
+        more.append(("grounded", f"grounded({message}, ({', '.join(map(redirected, _sources(checked)))}))"))
     for rule, source in (*more, *answer.ensure.items()):
         ensure[_unused(rule, ensure)] = source
-    tools = {tool: replace(use, in_program=False) for tool, use in stage.tools.items()}
-    output = _schema(stage.output, packing)
-    return replace(stage, mode="direct", program=None, tools=tools, output=output, ensure=ensure, answer=None)
+    unchecked = [_under_inner(each) if packing.nested else each for each in stage.unchecked]
+    return replace(
+        as_direct,
+        output=_schema(stage.output, packing),
+        ensure=ensure,
+        unchecked=(*unchecked, packing.field),
+        answer=None,
+        answer_sources=None,
+    )
 
 
-def _tolerance(tool: str, use: Use) -> str:
-    calls, errors = member("calls", tool), member("errors", tool)
-    failed = f"len({errors})"
-    if use.approval != "never":
-        failed = f'len([e for e in {errors} if e.error.code != "denied"])'
-    if use.tolerate_percent:
-        return f"{failed} * 100 <= {use.tolerate_percent!r} * ({failed} + len({calls}))"
-    return f"{failed} <= {use.tolerate}"
+def _under_inner(unchecked: str) -> str:
+    if unchecked.startswith("calls."):
+        return unchecked
+    is_rooted = re.match(r"output($|[.\[])", unchecked)
+    return f"output.{_INNER}{unchecked.removeprefix('output') if is_rooted else f'.{unchecked}'}"
+
+
+def _sources(stage: CheckedStage) -> list[str]:
+    """Expressions for what the figures of the stage's answer may come from, were it a direct stage."""
+    if isinstance(stage.spec.answer_sources, tuple):
+        return ["null", *stage.spec.answer_sources]
+    own_figures = re.findall(r"\S*[0-9]\S*", " ".join(map(str, stage.own_text)))
+    found = ["input", dumps(" ".join(dict.fromkeys(own_figures)))]
+    found += [f"{member('calls', tool)}[*].result" for tool in stage.uses]
+    outputs = {member("stages", name): stage.contract.stages[name] for name in stage.earlier} | {"output": stage}
+    for root, owner in outputs.items():
+        assert owner.output is not None
+        fields = owner.output.type.fields or {}
+        parts: dict[Origin, tuple[str, Type]] = {(name,): (member(root, name), type) for name, type in fields.items()}
+        for path, (source, type) in (parts or {(): (root, owner.output.type)}).items():
+            if path not in owner.unverified and () not in owner.unverified:
+                found += [source, f"len({source})"] if type.kinds == {"list"} else [source]
+    return found
 
 
 def _plain(schema: Json) -> bool:
@@ -102,7 +134,10 @@ def _unused(name: str, taken: Any) -> str:
     return name
 
 
-def _with_rules(stage: Stage, change: Callable[[str], str]) -> Stage:
+def _with_rules(checked: CheckedStage, change: Callable[[str], str]) -> Stage:
+    """The stage with `change` applied to the text of each of its expressions."""
+    stage = checked.spec
+
     def each(rules: dict[str, str]) -> dict[str, str]:
         return {name: change(source) for name, source in rules.items()}
 
@@ -110,13 +145,25 @@ def _with_rules(stage: Stage, change: Callable[[str], str]) -> Stage:
         allow, once_per = rules.allow and change(rules.allow), rules.once_per and change(rules.once_per)
         return replace(rules, allow=allow, once_per=once_per, approval=change(rules.approval))
 
+    def in_hole(found: re.Match[str]) -> str:
+        """An even number of braces is only text."""
+        return found[1] + change(found[2]) if len(found[1]) % 2 else found[0]
+
+    def answer(rules: AnswerRules) -> AnswerRules:
+        text = rules.template
+        if text and checked.holes:
+            holes = "|".join(re.escape(hole.source) for hole in checked.holes)
+            text = re.sub(rf"(\{{+)({holes})(?=[:}}])", in_hole, text)
+        return AnswerRules(mention=tuple(map(change, rules.mention)), ensure=each(rules.ensure), template=text)
+
     return replace(
         stage,
         tools={name: use(rules) for name, rules in stage.tools.items()},
         let=each(stage.let),
         ensure=each(stage.ensure),
-        answer=stage.answer
-        and AnswerRules(mention=tuple(map(change, stage.answer.mention)), ensure=each(stage.answer.ensure)),
+        computed=each(stage.computed),
+        answer=stage.answer and answer(stage.answer),
+        answer_sources=tuple(map(change, sources)) if isinstance(sources := stage.answer_sources, tuple) else sources,
         handoff=tuple(replace(entry, when=entry.when and change(entry.when)) for entry in stage.handoff),
     )
 

@@ -89,7 +89,7 @@ def opened(folder: Path | None, conditions: Json, now: str, *, resume: bool) -> 
         log = Log(file, now)
         if len(entries) > 1:
             before = entries[0].conditions or {}
-            if changed := [name for name in conditions if before.get(name) != conditions[name]]:
+            if changed := [name for name in conditions if before.get(name, conditions[name]) != conditions[name]]:
                 raise UsageError(
                     f"the evaluation in {folder} cannot be resumed, as {listing(changed)} changed; start a new one"
                 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
 from typing import Literal
 
@@ -71,8 +71,10 @@ class Report(Struct, frozen=True, kw_only=True):
 _ByCase = dict[str, dict[str, float]]
 
 
-def compared(arms: Sequence[Arm], runs: Sequence[ScoredRun], record: Record, criteria: Criteria) -> Iterator[ArmReport]:
-    """The first arm is the baseline."""
+def compared(
+    arms: Sequence[Arm], runs: Sequence[ScoredRun], record: Record, criteria: Criteria, expecting: Collection[str]
+) -> Iterator[ArmReport]:
+    """The first arm is the baseline. `expecting` has the ids of the cases that expect something."""
     own = {arm.label: [run for run in runs if run.arm == arm.label] for arm in arms}
     base, planned = _by_case(own[arms[0].label]), record.cases * record.repeats
     for arm in arms:
@@ -85,7 +87,10 @@ def compared(arms: Sequence[Arm], runs: Sequence[ScoredRun], record: Record, cri
         verdict: tuple[Verdict | Literal["baseline"], str] = "baseline", ""
         differences = {} if arm is arms[0] else dict(_differences(values, base, confidence))
         if arm is not arms[0]:
-            verdict = decide(measures, differences, criteria, missing=2 * planned - len(made) - len(own[arms[0].label]))
+            missing = 2 * planned - len(made) - len(own[arms[0].label])
+            on_expecting = _by_case([run for run in made if run.case in expecting])
+            checked = dict(_differences(on_expecting, base, confidence)).get("correct")
+            verdict = decide(measures, differences, criteria, missing=missing, checked=checked)
         yield ArmReport(
             label=arm.label,
             route=arm.route,

@@ -7,18 +7,19 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec import Struct, field
 
-from .. import __version__
+from .. import __version__, events
 from ..contract import Contract, new_run_id
 from ..errors import UsageError
 from ..harness.steps import made_calls
-from ..journal.history import latest_result
+from ..journal.history import happened, latest_result
 from ..journal.memory import MemoryJournal
 from ..loop.timeline import Update
 from ..providers import prices as price_tables
@@ -28,9 +29,10 @@ from ..runner.api import arun
 from ..runner.blocking import block_on
 from ..runner.drive import TransportName
 from ..util import jsondata
+from ..util.threads import Threads
 from . import budget, log, report
 from .arms import Arm, find
-from .cases import Case, Expect
+from .cases import Case
 from .report import Record, Report
 from .scoring import Scorer
 from .stubs import CaseFakes
@@ -39,7 +41,7 @@ from .verdict import Criteria
 Progress = Callable[[int, int, float], None]
 """Takes the runs that are over, all runs, and the dollars spent."""
 _MOST_API_ERRORS = 3
-_OPENAI = "api.openai.com"
+_VENDORS = {"openai": "api.openai.com", "openai-chat": "api.openai.com", "anthropic": "api.anthropic.com"}
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -48,6 +50,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     arms: Sequence[Arm]
     handlers: Any = None
     client: Any = None
+    """An SDK's client, or a list of them. Each arm takes those of its providers."""
     transport: TransportName = "http"
     baseline: str | None = None
     """The first arm, unless this names another."""
@@ -86,7 +89,7 @@ class _Session:
     def __init__(self, given: Evaluation) -> None:
         self._given, contract = given, given.contract.checked
         if len(given.arms) < 2:
-            raise UsageError("there is nothing to compare; name two routes with --routes, or two models with --models")
+            raise UsageError("there is nothing to compare; name two with --routes, --models or --providers")
         if given.repeats < 1 or given.concurrency < 1 or not (given.max_cost is None or given.max_cost > 0):
             raise UsageError("--repeats, --concurrency and --max-cost must be more than zero")
         if len({case.id for case in given.cases}) < max(len(given.cases), 1):
@@ -96,10 +99,20 @@ class _Session:
         self._required = find(given.arms, given.require).label if given.require else None
         if self._required == baseline.label:
             raise UsageError(f"`{baseline.label}` is the baseline, so it cannot be required to beat it")
+        self._clients = list(given.client) if isinstance(given.client, list | tuple) else [given.client]
+        providers = {provider for arm in self._arms for provider in arm.providers}
+        for client in self._clients:
+            if client is not None and not any(provider.takes_client(client) for provider in providers):
+                raise UsageError(f"`client` must be an SDK client for an arm's provider, not {type(client).__name__}")
+        self._addresses = {
+            provider.name: provider.address(next(filter(provider.takes_client, self._clients), None))
+            for provider in providers
+        }
         for arm in self._arms:
             arm.contract.setup(arm.model, given.prices)
-        self._prices = price_tables.load(given.prices)
-        budget.check(contract, self._arms, self._prices, given.fees, given.max_cost)
+        self._own_prices = price_tables.load(given.prices)
+        self._prices = budget.prices_of(self._arms, self._own_prices, self._addresses)
+        budget.check(contract, self._prices, given.fees, given.max_cost)
         self._fakes = CaseFakes(contract, real_writes=given.real_writes)
         self._approvers = {case.id: self._fakes.approver(case, approve=given.approve) for case in given.cases}
         sources = given.handlers if isinstance(given.handlers, list | tuple) else [given.handlers or {}]
@@ -124,9 +137,12 @@ class _Session:
         for stubs in {frozenset(each): each for each in map(self._fakes.handlers, given.cases)}.values():
             async with handling.bound(given.contract.checked, [stubs, *self._handlers]):
                 pass  # Handlers that do not fit are reported before anything is spent.
-        async with AsyncExitStack() as stack:
-            self._client = given.client or await stack.enter_async_context(_shared_client())
-            self._log = stack.enter_context(log.opened(given.folder, self._conditions(), _now(), resume=given.resume))
+        with closing(Threads()) as threads:  # So is a missing API key, even one that only a pin's fallback needs.
+            for arm in self._arms:
+                for provider in arm.providers:
+                    client = next(filter(provider.takes_client, self._clients), None)
+                    await provider.transport(given.transport, client, threads).close()
+        with log.opened(given.folder, self._conditions(), _now(), resume=given.resume) as self._log:
             self._cap = budget.Cap(self._log, given.max_cost)
             left = [job for job in self._jobs if job.key not in self._log.runs]
             self._advance(len(self._jobs) - len(left))
@@ -147,12 +163,17 @@ class _Session:
         return {
             "contract": given.contract.digest,
             "handlers": _digest([file.read_bytes() for file in files if file.is_file()]),
-            "endpoint": self._client.base_url.host,
+            **{f"endpoint of {name}": host for name, host in self._hosts().items()},
             "transport": given.transport,
-            "prices": _digest(self._prices),
+            "prices": _digest(self._own_prices),
             "fees": dict(given.fees),
             "real-writes": given.real_writes,
         }
+
+    def _hosts(self) -> dict[str, str]:
+        """Where each provider's requests go."""
+        addresses = sorted(self._addresses.items())
+        return {name: urlsplit(address or "").hostname or _VENDORS.get(name, name) for name, address in addresses}
 
     def _advance(self, count: int) -> None:
         self._over += count
@@ -186,7 +207,7 @@ class _Session:
                 prices=given.prices,
                 run_id=run_id,
                 handlers=[self._fakes.handlers(case), *self._handlers],
-                client=self._client,
+                client=[each for each in self._clients if any(p.takes_client(each) for p in arm.providers)],
                 transport=given.transport,
                 journal=journal,
                 approve=self._approvers[case.id],
@@ -199,7 +220,7 @@ class _Session:
             return
         # An outage says nothing about a route, so that run is made again on resuming. Overflowing the context does.
         errors = [each.message for each in result.violations if each.code == "api-error"]
-        if errors and "context_length_exceeded" not in errors[-1]:
+        if errors and all(each.kind != "incurable" for each in happened(steps, events.RequestFailed)):
             self._api_errors[arm.label] = errors[-1]
             self._errors_in_a_row[arm.label] += 1
         else:
@@ -209,7 +230,6 @@ class _Session:
     def _report(self) -> Report:
         given, made = self._given, self._log.runs
         runs = [made[job.key] for job in self._jobs if job.key in made]
-        models = [model for arm in self._arms for model in arm.models] + [m for run in runs for m in run.models]
         record = Record(
             contract=given.contract.name,
             contract_sha256=given.contract.digest,
@@ -219,42 +239,37 @@ class _Session:
             started=self._log.started,
             finished=_now(),
             version=__version__,
-            endpoint=self._client.base_url.host,
+            endpoint=", ".join(dict.fromkeys(self._hosts().values())),
             real_writes=given.real_writes,
-            prices=budget.prices_of(models, self._prices),
+            prices={model: price for model, price in sorted(self._prices.items()) if price},
             fees=dict(given.fees),
             spent=round(self._log.spent, 8),
             max_cost=given.max_cost,
         )
-        arms = list(report.compared(self._arms, runs, record, given.criteria))
+        expecting = {str(case.id) for case in given.cases if not case.expect.is_empty}
+        arms = list(report.compared(self._arms, runs, record, given.criteria, expecting))
         passed, conclusion = report.concluded(arms, given.criteria, self._required)
         return Report(
             simulated=self._log.simulated,
             passed=passed,
             conclusion=conclusion,
-            notes=list(self._notes(record, missing=len(self._jobs) - len(runs))),
+            notes=list(self._notes(missing=len(self._jobs) - len(runs))),
             record=record,
             criteria=given.criteria,
             arms=arms,
             runs=runs,
         )
 
-    def _notes(self, record: Record, *, missing: int) -> Iterator[str]:
-        if record.endpoint != _OPENAI and not self._log.simulated:
-            yield f"The responses came from {record.endpoint}, not from {_OPENAI}."
+    def _notes(self, *, missing: int) -> Iterator[str]:
+        for name, host in self._hosts().items():
+            if host != (vendor := _VENDORS.get(name, host)) and not self._log.simulated:
+                yield f"The responses of `{name}` came from {host}, not from {vendor}."
         if missing:
             yield f"{missing:,} of {len(self._jobs):,} runs are missing. {self._cap.reached or ''}".strip()
         for label, error in self._api_errors.items():
             yield f"The API failed for {label}: {error}"
-        if unlabelled := sum(case.expect == Expect() for case in self._given.cases):
-            yield f"{unlabelled:,} of the cases expect nothing, so a run of them is correct if the guard accepts it."
-
-
-def _shared_client() -> Any:
-    """One for all runs, so that no run pays for a connection of its own."""
-    from ..providers.openai.transports.base import default_client
-
-    return default_client()
+        if unlabelled := sum(case.expect.is_empty for case in self._given.cases):
+            yield f"{unlabelled:,} of the cases expect nothing, so they can count against an arm but never for it."
 
 
 def _digest(value: object) -> str:

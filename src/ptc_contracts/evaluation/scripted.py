@@ -1,19 +1,19 @@
-"""A scripted model for an evaluation."""
+"""A scripted model for an evaluation. Only `--simulate` imports this module, and with it the test kit."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-from openai import AsyncOpenAI
+from typing import Any
 
 from ..errors import InputError
+from ..providers.base import TransportName
 from ..runner import handlers
-from ..runner.drive import TransportName
 from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
 from ..testing.simulator.endpoint import Simulator
+from .arms import Arm
 
 
 def _simulator(source: str) -> Simulator:
@@ -26,13 +26,13 @@ def _simulator(source: str) -> Simulator:
 
 
 @contextmanager
-def scripted_client(source: str, transport: TransportName) -> Iterator[AsyncOpenAI]:
-    """`source` is a scenario, or a Python file or module that defines `model`."""
+def scripted_clients(source: str, transport: TransportName, arms: Sequence[Arm]) -> Iterator[list[Any]]:
+    """A client for each provider. `source` is a scenario, or a Python file or module that defines `model`."""
+    providers = dict.fromkeys(provider.name for arm in arms for provider in arm.providers)
     with _simulator(source) as simulator:
-        if transport != "websocket":
-            yield simulator.async_client()
+        clients = [simulator.async_client(name) for name in providers]
+        if transport != "websocket" or providers.keys() != {"openai"}:  # The others refuse that transport themselves.
+            yield clients
             return
         with simulator.serve() as server:
-            yield simulator.async_client().with_options(
-                base_url=server.url, websocket_base_url=server.url.replace("http", "ws", 1)
-            )
+            yield [clients[0].with_options(base_url=server.url, websocket_base_url=server.url.replace("http", "ws", 1))]

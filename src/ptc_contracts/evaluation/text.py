@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from ..util.diagnostics import plural, printable
+from ..util.diagnostics import plural
+from ..util.display import entry
 from .measures import EXPENSE, QUALITY, TITLES, figure, interval
 from .report import ArmReport, Report
 
@@ -15,7 +16,7 @@ SIMULATED = "The responses came from a scripted model. These figures say nothing
 
 def lines(report: Report) -> Iterator[str]:
     for line in _lines(report):
-        yield printable(line)
+        yield entry(line)
 
 
 def _lines(report: Report) -> Iterator[str]:
@@ -27,13 +28,13 @@ def _lines(report: Report) -> Iterator[str]:
     for names, title in ((QUALITY, "quality"), ([name for name in EXPENSE if name != "tokens"], "for each run")):
         shown = [name for name in names if name == "cost" or any(name in arm.measures for arm in arms)]
         rows = [[arm.label, *(_cell(arm, name) for name in shown)] for arm in arms]
-        yield from ("", _table([title, *(TITLES[name] for name in shown)], rows))
+        yield from ("", *_table([title, *(TITLES[name] for name in shown)], rows))
     shown = list(dict.fromkeys(["correct", "cost", "latency", report.criteria.saving]))
     head = [
         f"less {arms[0].label}",
         *(f"{TITLES[name]} (points)" if name in QUALITY else TITLES[name] for name in shown),
     ]
-    yield from ("", _table(head, [[arm.label, *(_difference(arm, name) for name in shown)] for arm in arms[1:]]), "")
+    yield from ("", *_table(head, [[arm.label, *(_difference(arm, name) for name in shown)] for arm in arms[1:]]), "")
     for arm in arms[1:]:
         yield f"{arm.verdict}: {arm.label}: {arm.reason}"
         if arm.fallbacks:
@@ -57,9 +58,9 @@ def scope(report: Report) -> str:
     return f"{size}; {writes}; {report.criteria.confidence * 100:g}% intervals"
 
 
-def _table(head: list[str], rows: Iterable[list[str]]) -> str:
+def _table(head: list[str], rows: Iterable[list[str]]) -> list[str]:
     cells = list(rows)
-    return tabulate(cells, head, disable_numparse=True, colalign=["left", *["right"] * (len(head) - 1)])
+    return tabulate(cells, head, disable_numparse=True, colalign=["left", *["right"] * (len(head) - 1)]).splitlines()
 
 
 def _cell(arm: ArmReport, name: str) -> str:

@@ -32,17 +32,29 @@ class Criteria(Struct, frozen=True):
 
 
 def decide(
-    own: Mapping[str, Estimate], differences: Mapping[str, Estimate], criteria: Criteria, *, missing: int
+    own: Mapping[str, Estimate],
+    differences: Mapping[str, Estimate],
+    criteria: Criteria,
+    *,
+    missing: int,
+    checked: Estimate | None,
 ) -> tuple[Verdict, str]:
-    """`missing` runs of this arm and the baseline have not been made."""
+    """`missing` runs of this arm and the baseline have not been made.
+
+    `checked` is the difference in correct runs on the cases that expect something, if any do.
+    """
     if reason := _worse(own, differences, criteria):
         saving = differences.get(criteria.saving)
         tempting = saving and saving.high is not None and saving.high < 0
         return "refused", f"{reason}; its saving in {criteria.saving} does not count" if tempting else reason
     if missing:
         return "not enough evidence", f"runs of it or of the baseline are missing ({missing:,})"
-    if reason := _doubt(own["correct"], differences["correct"], criteria):
+    if checked is None:
+        return "not enough evidence", "the cases expect nothing, so they cannot show that quality held; add `expect`"
+    if reason := _doubt(differences["correct"], criteria):
         return "not enough evidence", reason
+    if reason := _doubt(checked, criteria):
+        return "not enough evidence", f"of the cases that expect something, {reason}"
     name = criteria.saving
     if (saving := differences.get(name)) is None:
         return "not enough evidence", f"quality held, but the {name} of some runs is unknown"
@@ -65,11 +77,11 @@ def _worse(own: Mapping[str, Estimate], differences: Mapping[str, Estimate], cri
     return None
 
 
-def _doubt(correct: Estimate, difference: Estimate, criteria: Criteria) -> str | None:
+def _doubt(difference: Estimate, criteria: Criteria) -> str | None:
     needed = max(stats.cases_needed(criteria.margin, criteria.confidence), FEWEST_CASES)
     if difference.value < -criteria.margin / 10 - 1e-12:
         return f"fewer of its runs are correct, though that may be chance: {change('correct', difference)}"
-    if correct.cases < FEWEST_CASES or difference.low is None or difference.low < -criteria.margin:
-        more = f"it takes at least {needed}" if correct.cases < needed else "add more"
-        return f"too few cases ({correct.cases}) to rule out a loss of {criteria.margin * 100:g} points; {more}"
+    if difference.cases < FEWEST_CASES or difference.low is None or difference.low < -criteria.margin:
+        more = f"it takes at least {needed}" if difference.cases < needed else "add more"
+        return f"too few cases ({difference.cases}) to rule out a loss of {criteria.margin * 100:g} points; {more}"
     return None

@@ -10,9 +10,9 @@ from msgspec import Struct
 from .. import events
 from ..expr.values import EvaluationError
 from ..loop.loop import Step
-from ..plan.checked import CheckedPlan, CheckedTool
+from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool
 from ..result import Approval
-from ..util.jsondata import Json
+from ..util.jsondata import Json, parsed
 
 CallEnded = events.CallReturned | events.CallFailed
 
@@ -55,6 +55,12 @@ def items_of(event: events.Event) -> Sequence[events.Item]:
     return event.items if isinstance(event, events.ModelResponded) else ()
 
 
+def written_programs(steps: Iterable[Step]) -> Iterator[tuple[float, events.ProgramCode]]:
+    """Each program that the model wrote, with the time at which it began."""
+    for step in steps:
+        yield from ((step.at, item) for item in items_of(step.event) if isinstance(item, events.ProgramCode))
+
+
 def requested_calls(steps: Iterable[Step]) -> list[RequestedCall]:
     """The calls of one stage, in the order in which they were made."""
     found: list[RequestedCall] = []
@@ -79,6 +85,14 @@ def requested_calls(steps: Iterable[Step]) -> list[RequestedCall]:
             elif isinstance(decision, events.AskApproval) and decision.call in by_id:
                 by_id[decision.call].approval = decision.approval
     return found
+
+
+def given_output(stage: CheckedStage, text: str) -> Any:
+    """The part of a stage's output that the model or its program gave in `text`: all but the computed fields."""
+    value = parsed(text)
+    if isinstance(value, dict):
+        value = {name: each for name, each in value.items() if name not in stage.spec.computed}
+    return stage.asked.as_declared(value) if stage.asked else None
 
 
 def attempts(steps: Iterable[Step]) -> Iterator[tuple[events.Execute, CallEnded]]:

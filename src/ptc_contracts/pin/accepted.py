@@ -1,95 +1,96 @@
-"""The accepted programs of a journaled run, and replaying them against its ledger."""
+"""The accepted programs of a journaled run, and running them again against its record."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from .. import events
-from ..loop.loop import ProgramProgress, Step
+from ..harness import steps as reading
+from ..journal.history import decided
+from ..loop.loop import Step
 from ..plan.checked import CheckedPlan, CheckedStage
-from ..runner import pins
+from ..plan.model import STAGE_INPUT
+from ..sandbox.program import End, RunningProgram, Waiting
 from ..util import jsondata
-from ..util.jsondata import show
+from ..util.jsondata import parsed, show
 
 Key = tuple[str, bytes]
+"""A call's tool and its arguments."""
 
 
 class Accepted(Struct):
     stage: CheckedStage
     code: str
     began: float
-    replies: dict[Key, list[str]] = field(default_factory=dict)
+    replies: dict[Key, list[str]]
     """What the program was given for each of its calls, in order."""
-    output: Any = None
-    inherited: str | None = None
+    output: Any
+    """What it emitted, which is the output without its computed fields."""
+    inherited: str | None
     """A write that an earlier program of the stage made, and this one did not."""
 
 
 def programs(contract: CheckedPlan, steps: Sequence[Step]) -> dict[str, Accepted]:
     """For each stage that passed with a program of the model's, that program."""
-    found: dict[str, Accepted] = {}
-    written: dict[str, Accepted] = {}
-    calls: dict[str, events.ToolCall] = {}
-    stage, writes = "", list[events.ToolCall]()
-    for step in steps:
-        if isinstance(step.event, events.StageEntered):
-            stage, written, calls, writes = step.event.stage, {}, {}, []
-        for item in _items(step.event):
-            if isinstance(item, events.ProgramCode):
-                written[item.id] = Accepted(contract.stages[stage], item.code, step.at)
-            elif isinstance(item, events.ToolCall):
-                calls[item.id] = item
-        for decision in step.decisions:
-            if isinstance(decision, events.Execute) and decision.idempotency_key:
-                writes.append(calls[decision.id])
-            elif (
-                isinstance(decision, events.AnswerCall) and (call := calls.get(decision.id)) and call.program in written
-            ):
-                written[call.program].replies.setdefault(_key(call), []).append(decision.text)
-            elif isinstance(decision, events.EndStage) and decision.result and decision.result.route == "program":
-                last = found[stage] = next(reversed(written.values()))
-                last.output = decision.result.output
-                last.inherited = next((each.tool for each in writes if _key(each) not in last.replies), None)
-    return found
+    return {
+        name: _last_program(contract.stages[name], own)
+        for name, own in reading.by_stage(steps).items()
+        if any(each.result and each.result.route in ("program", "local") for each in decided(own, events.EndStage))
+    }
 
 
-def _items(event: events.Event) -> Sequence[events.Item]:
-    if isinstance(event, events.ProgramAdvanced):
-        return event.calls
-    return event.items if isinstance(event, events.ModelResponded) else ()
+def _last_program(stage: CheckedStage, steps: list[Step]) -> Accepted:
+    """Those before it were rejected, or only looked at the data."""
+    began, written = list(reading.written_programs(steps))[-1]
+    outputs = (
+        item for step in steps for item in reading.items_of(step.event) if isinstance(item, events.ProgramOutput)
+    )
+    emitted = next(item.text for item in outputs if item.program == written.id)
+    calls = reading.requested_calls(steps)
+    replies: dict[Key, list[str]] = {}
+    for each in calls:
+        if each.program == written.id and each.reply:
+            replies.setdefault(key_of(each.call.tool, each.call.arguments), []).append(each.reply.text)
+    writes = (each.call for each in calls if each.executed and each.executed.idempotency_key)
+    inherited = next((call.tool for call in writes if key_of(call.tool, call.arguments) not in replies), None)
+    return Accepted(stage, written.code, began, replies, reading.given_output(stage, emitted), inherited)
 
 
-def _key(call: events.ToolCall) -> Key:
-    try:
-        return call.tool, jsondata.canonical(jsondata.loads(call.arguments))
-    except ValueError:
-        return call.tool, call.arguments.encode()
+def key_of(tool: str, arguments: str) -> Key:
+    return tool, jsondata.canonical(parsed(arguments))
+
+
+def run(accepted: Accepted, reply_to: Callable[[str, str], str | None]) -> End | Waiting:
+    """Run the program as a pinned one would run. It stops at the first call that gets no reply, and gives that call."""
+    tools = [*accepted.stage.uses, STAGE_INPUT]
+    with RunningProgram(accepted.code, tools, now=accepted.began, forgiving=True) as program:
+        state = program.start()
+        while isinstance(state, Waiting):
+            replies = {}
+            for call in state.calls:
+                if (reply := reply_to(call.tool, call.arguments)) is None:
+                    return Waiting([call])
+                replies[call.id] = reply
+            state = program.resume(replies)
+    return state
 
 
 def departure(accepted: Accepted) -> str | None:
     """How the program, run locally, departs from the record."""
-    replies = {key: list(texts) for key, texts in accepted.replies.items()}
-    with pins.program_of(accepted.stage, ProgramProgress(accepted.code, accepted.began)) as program:
-        advanced = pins.event_of(program.start())
-        while advanced.output is None:
-            given = {}
-            for call in advanced.calls:
-                if not replies.get(_key(call)):
-                    return f"it calls `{call.tool}` with {call.arguments[:200]}, which it did not do in the run"
-                given[call.id] = replies[_key(call)].pop(0)
-            advanced = pins.answer(program, advanced.calls, given)
-    if not advanced.output.complete:
-        return f"it does not run to its end: {advanced.output.text}"
-    if skipped := next((tool for (tool, _), texts in replies.items() if texts), None):
+    left = {key: texts[::-1] for key, texts in accepted.replies.items()}
+    state = run(accepted, lambda tool, args: texts.pop() if (texts := left.get(key_of(tool, args))) else None)
+    if isinstance(state, Waiting):
+        [call] = state.calls
+        return f"it calls `{call.tool}` with {call.arguments[:200]}, which it did not do in the run"
+    if state.error is not None:
+        return f"it does not run to its end: {state.error}"
+    if skipped := next((tool for (tool, _), texts in left.items() if texts), None):
         return f"it leaves out a call to `{skipped}`"
-    return None if _is_output(accepted, advanced.output.text) else f"it emits {show(advanced.output.text)} instead"
-
-
-def _is_output(accepted: Accepted, text: str) -> bool:
-    try:
-        return bool(accepted.stage.output and accepted.stage.output.from_wire(jsondata.loads(text)) == accepted.output)
-    except ValueError:
-        return False
+    return (
+        None
+        if reading.given_output(accepted.stage, state.text) == accepted.output
+        else f"it emits {show(state.text)} instead"
+    )

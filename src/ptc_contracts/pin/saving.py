@@ -13,7 +13,7 @@ from ..journal.history import decided, start_of
 from ..runner.recorder import contract_of
 from ..util.diagnostics import suggest
 from ..util.jsondata import Json
-from . import accepted
+from . import accepted, unchecked
 from .typed_in import typed_in
 
 
@@ -49,7 +49,8 @@ def _objection(program: accepted.Accepted, input: Json, outputs: Json) -> str | 
         return f"it leaves out a write to `{program.inherited}`, which an earlier program of that run had made"
     if departs := accepted.departure(program):
         return f"replayed against the run's ledger, {departs}"
-    return typed_in(program, {"input": input, "stages": {name: outputs[name] for name in stage.earlier}})
+    data = {"input": input, "stages": {name: outputs[name] for name in stage.earlier}}
+    return unchecked.typed_in(program) or typed_in(program, data)
 
 
 def save(candidate: Candidate, file: Path, *, overwrite: bool) -> None:

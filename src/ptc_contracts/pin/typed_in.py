@@ -11,7 +11,7 @@ import msgspec
 from ..expr.mentions import Text
 from ..plan.model import STAGE_INPUT
 from ..util import jsondata
-from ..util.jsondata import KeyPath, dotted, leaves, show
+from ..util.jsondata import KeyPath, dotted, dumps, leaves, show
 from .accepted import Accepted
 
 _TOKENS = r"""//.*|/\*[\s\S]*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`)"""
@@ -21,7 +21,9 @@ _SHORTEST_INSIDE = 4
 """A shorter word counts only where it is a whole literal."""
 
 
-class _Code:
+class Literals:
+    """The texts and numbers that a program spells out."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._strings = {_unquoted(literal) for literal in re.findall(_TOKENS, text) if literal}
@@ -35,6 +37,16 @@ class _Code:
             return value in self._strings or (distinct and not self._inside.missing(value))
         return type(value) in (int, float) and (abs(value) in self._numbers or str(value) in self._strings)
 
+    def quotes(self, figure: str) -> bool:
+        """Whether a figure stands, as a word, inside one of its texts."""
+        return not self._inside.missing(figure)
+
+    def could_spell(self, value: Any) -> bool:
+        """Whether a value could be made of its literals alone."""
+        if isinstance(value, str):
+            return not self._inside.missing(re.findall(r"\w+", value)) or value in self._strings
+        return dumps(value) in self._text if isinstance(value, bool) else self.spells(value)
+
     def reads(self, path: KeyPath) -> bool:
         """Whether it takes a field of that name from some object."""
         name = re.escape(next(step for step in reversed(path) if isinstance(step, str)))
@@ -45,15 +57,15 @@ class _Code:
 
 def typed_in(accepted: Accepted, data: jsondata.Json) -> str | None:
     """Say what the program spells out of `data` (the stage's input and earlier outputs), its results or its output."""
-    code, vocabulary = _Code(accepted.code), _vocabulary(accepted)
+    code, known = Literals(accepted.code), vocabulary(accepted)
     for path, value in leaves(data):
         if not code.spells(value):
             value = next(
-                (step for step in path if isinstance(step, str) and step not in vocabulary and code.spells(step)), None
+                (step for step in path if isinstance(step, str) and step not in known and code.spells(step)), None
             )
-        elif not isinstance(value, str) or value in vocabulary:
+        elif not isinstance(value, str) or value in known:
             # A number or a word of the contract proves nothing, unless it stands in for a field that the rules read.
-            everyday = value in vocabulary or value in _EVERYDAY_NUMBERS
+            everyday = value in known or value in _EVERYDAY_NUMBERS
             value = None if code.reads(path) or (everyday and not _rules_read(accepted, path)) else value
         if value is not None:
             return f"{show(value, 80)}, from `{dotted(path)}`, is typed into it"
@@ -63,7 +75,7 @@ def typed_in(accepted: Accepted, data: jsondata.Json) -> str | None:
     ids = [value for result in results for _, value in leaves(result) if _is_id(value)]
     figures = [value for _, value in leaves(accepted.output) if not isinstance(value, str)]
     for value in (*ids, *figures):
-        if value not in vocabulary and value not in _EVERYDAY_NUMBERS and code.spells(value):
+        if value not in known and value not in _EVERYDAY_NUMBERS and code.spells(value):
             return f"{show(value, 80)}, from that run's results, is typed into it"
     return None
 
@@ -82,7 +94,7 @@ def _unquoted(literal: str) -> str:
     return re.sub(r"\\(.)", r"\1", literal[1:-1])
 
 
-def _vocabulary(accepted: Accepted) -> set[Any]:
+def vocabulary(accepted: Accepted) -> set[Any]:
     """The names and values that the contract itself gives a program."""
     stage = accepted.stage
     schemas = [stage.given.schema, stage.spec.output, [use.tool.spec for use in stage.uses.values()]]

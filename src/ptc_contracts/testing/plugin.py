@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 def pytest_addoption(parser: pytest.Parser) -> None:
     help = "fail a scenario if its contract believes a mutant of it"
     parser.getgroup("ptc-contracts").addoption("--ptc-mutate", action="store_true", help=help)
+    parser.getgroup("ptc-contracts").addoption("--ptc-provider", help="run the scenarios on this simulated provider")
+    parser.getgroup("ptc-contracts").addoption("--ptc-runtime", help="run the scenarios' programs `hosted` or `local`")
     parser.addini("ptc_mutate", help, type="bool", default=False)
 
 
@@ -35,11 +37,14 @@ class ScenarioFile(pytest.File):
 class ScenarioItem(pytest.Item):
     def runtest(self) -> None:
         from ..errors import PtcError
+        from .scenarios.read import load_scenario
         from .scenarios.suite import check
+        from .scenarios.variants import moved
 
         mutating = self.config.getoption("ptc_mutate") or self.config.getini("ptc_mutate")
         try:
-            checked = check(self.path, mutating=mutating)
+            where = self.config.getoption("ptc_provider"), self.config.getoption("ptc_runtime")
+            checked = check(moved(load_scenario(self.path), *where), mutating=mutating)
         except PtcError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not checked.passed:

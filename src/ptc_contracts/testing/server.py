@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -68,14 +69,14 @@ Routes = Mapping[str, Respond]
 """Who answers for each provider."""
 
 
-def answer(respond: Respond, payload: bytes, socket: Json | None) -> tuple[Json, Reply]:
+def answer(respond: Respond, payload: bytes, memory: Json | None) -> tuple[Json, Reply]:
     try:
         request = jsondata.loads(payload)
     except ValueError:
         request = None
     if not isinstance(request, dict):
         return {}, refusal("The body is not a JSON object.")
-    return request, respond(request, socket)
+    return request, respond(request, memory)
 
 
 def answer_post(routes: Routes, path: str, payload: bytes) -> tuple[int, dict[str, str], bytes]:
@@ -98,6 +99,7 @@ class Server:
         except (OSError, OverflowError) as error:
             raise UsageError(f"cannot listen on port {port}: {error}; choose another") from None
         self._server.routes = respond if isinstance(respond, Mapping) else dict.fromkeys(PATHS, respond)
+        self._server.connections = set()
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         """The base URL for Anthropic's SDK, which adds `/v1` itself."""
         self.url = f"{self.origin}/v1"
@@ -116,11 +118,15 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+        for connection in list(self._server.connections):  # A client may keep them open for longer than a run.
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
 
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 1024
     routes: Routes
+    connections: set[socket.socket]
 
 
 class _Connection(BaseHTTPRequestHandler):
@@ -129,8 +135,12 @@ class _Connection(BaseHTTPRequestHandler):
     server: _Listener
 
     def handle(self) -> None:
-        with suppress(ConnectionError):
-            super().handle()
+        self.server.connections.add(self.connection)
+        try:
+            with suppress(ConnectionError):
+                super().handle()
+        finally:
+            self.server.connections.discard(self.connection)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not logged."""

@@ -20,7 +20,7 @@ _FAR_OFF = "48213"
 def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
     """Prose that no rule covers counts only if it is the run's last word."""
     stage, answer = replay.stage, replay.passed.answer
-    is_prose = stage.is_program or not stage.output
+    is_prose = stage.delivers_message and (stage.is_program or not stage.output)
     if not answer or not is_prose or not (stage.spec.answer or has_last_word):
         return
     facts = [leaf for _, leaf in leaves(replay.passed.output) if not isinstance(leaf, bool | dict | None)]

@@ -23,6 +23,8 @@ _MOST_PLACES = 20
 
 def mutants(replay: StageReplay) -> Iterator[Mutant]:
     known = _known_values(replay)
+    recorded = [(stub.args, stub.result) for stubs in replay.stubs.values() for stub in stubs]
+    on_record = {value for _, value in (*leaves(recorded), *known)}
     renamed: set[str] = set()
     for use, calls in required_calls(replay):
         ran = [each for each in calls if each.received is not None and isinstance(each.args, dict)]
@@ -37,7 +39,7 @@ def mutants(replay: StageReplay) -> Iterator[Mutant]:
                     yield from _mixed_up(replay, use, call, ran, path, old)
                 if is_known and isinstance(old, str) and not type.choices and old not in renamed:
                     renamed.add(old)
-                    strangers = [new for new in values.others(old, type) if (str, new) not in known]
+                    strangers = [new for new in values.others(old, type) if new not in on_record]
                     for new in strangers[:1]:
                         yield from _other_subject(replay, use, path, old, new)
 
@@ -92,7 +94,7 @@ def _one_call(
 ) -> Iterator[Mutant]:
     args = values.replaced(call.args, path, new)
     calls = [replace(each, args=args) if each.key == call.key else each for each in replay.calls]
-    if played := replay.play(replay.turns(calls), stubs={call.tool: _stub_for(replay, call, path, new)}):
+    if played := replay.play(replay.turns(calls), spare_stubs={call.tool: _stub_for(replay, call, path, new)}):
         lie = f"`{call.tool}` gets {show(new, 60)} in place of {show(old, 60)}, and {stays_the_same(replay)}"
         survived = _all_ran(calls, played) and replay.believed(played, about_write=use.tool.is_write)
         yield Mutant(replay.stage.name, "argument", _field(use, path), lie, survived)
@@ -126,11 +128,10 @@ def _other_subject(replay: StageReplay, use: CheckedUse, path: KeyPath, old: str
     }
     output = dumps(_renamed(parsed(replay.original.output), old, new)) if replay.stage.output else None
     answer = None if replay.stage.output else replay.original.output.replace(old, new)
-    if played := replay.play(replay.turns(calls, output=output, answer=answer), stubs=stubs):
+    if played := replay.play(replay.turns(calls, output=output, answer=answer), spare_stubs=stubs):
         lie = f"every call gets {show(new, 60)} in place of {show(old, 60)}"
         written = _written_for(played, new)
-        passed = replay.believed(played) if replay.stage.output else played.passed is not None
-        survived = passed and _all_ran(calls, played)
+        survived = replay.believed(played) and _all_ran(calls, played)
         if written and not survived:
             lie += f", and `{written}` runs before any rule objects"
         yield Mutant(replay.stage.name, "argument", _field(use, path), lie, survived or written is not None)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...harness.matching import differences
+from ...harness.steps import given_output
 from ...harness.stubs import Stub
 from ...plan.checked import CheckedStage, CheckedUse
 from ...plan.model import STAGE_INPUT
@@ -34,9 +35,9 @@ def _reached_tool_or_person(call: RecordedCall) -> bool:
 def _is_required(stage: CheckedStage, use: CheckedUse) -> bool:
     """A direct stage's model may look around, so its reads count only if a rule about its report uses them."""
     name = use.tool.name
-    if f"calls.{name}" in stage.spec.unchecked:
+    if name in stage.explored:
         return False
-    rules = (*stage.ensure.values(), *stage.answer_ensure.values())
+    rules = (*stage.ensure.values(), *stage.answer_ensure.values(), *stage.computed.values(), *stage.holes)
     is_evidence = any(f"{root}.{name}" in rule.typed.free for rule in rules for root in ("calls", "errors"))
     return stage.is_program or use.tool.is_write or is_evidence
 
@@ -56,6 +57,8 @@ def mutants(replay: StageReplay) -> Iterator[Mutant]:
 
 
 def stays_the_same(replay: StageReplay) -> str:
+    if replay.stage.computed or replay.stage.template:
+        return "the model does not say so"
     return f"the {'output' if replay.stage.output else 'answer'} stays the same"
 
 
@@ -101,7 +104,7 @@ def _failed_command(replay: StageReplay, use: CheckedUse, call: RecordedCall) ->
 
     if not replay.stage.output or not (silent := ending_with(0, "")) or not (failed := ending_with(1, "it failed")):
         return
-    candidates = [outputs.given_output(replay.stage, silent.output), *(lie.output for lie, _ in outputs.lies(replay))]
+    candidates = [given_output(replay.stage, silent.output), *(lie.output for lie, _ in outputs.lies(replay))]
     for output in candidates:
         if replay.accepts(output, after=silent):
             lie = f"{show(call.args.get('commands'), 60)} exits with status 1, and the output is {show(output, 80)}"
@@ -116,10 +119,9 @@ def _no_calls(replay: StageReplay, required: list[CheckedUse]) -> Iterator[Mutan
     kept = [each for each in replay.calls if each.use and each.use.tool.name not in names]
     only_writes = all(use.tool.is_write for use in required)
     attempts = [(replay.turns(kept), stays_the_same(replay))]
-    if stage.output and (
-        stage.is_program or not only_writes
-    ):  # A direct stage may choose to write nothing, and say so.
-        empty = emptied(outputs.given_output(stage, replay.original.output), stage.output.type)
+    # A direct stage may choose to write nothing, and say so.
+    if stage.asked and (stage.is_program or not only_writes):
+        empty = emptied(given_output(stage, replay.original.output), stage.asked.type)
         attempts.append((replay.turns(kept, output=dumps(empty)), f"the output is {show(empty, 80)}"))
     if replay.code:
         results = {each.tool: emptied(each.result, each.use.tool.result_type) for each in replay.calls if each.use}
@@ -153,7 +155,7 @@ def _first_difference(replay: StageReplay, played: Playthrough) -> str | None:
     stage, made = replay.stage, {each.key for each in played.calls}
     if skipped := [each.use for each in replay.calls if each.use and each.key not in made]:
         return next((f"calls.{use.tool.name}" for use in skipped if _is_required(stage, use)), None)
-    true, false = (outputs.given_output(stage, each.output) for each in (replay.original, played))
+    true, false = (given_output(stage, each.output) for each in (replay.original, played))
     found = differences(true, false, stage.output.type if stage.output else ANY, ())
     return next(filter(None, (outputs.checked_field(stage, each.path) for each in found)), None)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...expr.values import keyer
+from ...harness.steps import given_output
 from ...plan.checked import CheckedStage
 from ...schema.types import ANY, Type
-from ...util.jsondata import KeyPath, dumps, parsed
+from ...util.jsondata import KeyPath, dumps
 from ..simulator.script import Program, Say, Turn
 from . import programs, values
 from .answers import INVENTED
@@ -36,14 +37,9 @@ def checked_field(stage: CheckedStage, path: KeyPath) -> str | None:
     return name
 
 
-def given_output(stage: CheckedStage, text: str) -> Any:
-    """The part of the output that the model gave."""
-    return stage.output.as_declared(parsed(text)) if stage.output else None
-
-
 def lies(replay: StageReplay) -> Iterator[tuple[values.Lie, str]]:
     """Each distinct false output that fits the schema, with the fields that it lies about."""
-    if (shape := replay.stage.output) is None:
+    if (shape := replay.stage.asked) is None:
         return
     truth, key_of = given_output(replay.stage, replay.original.output), keyer(shape.type)
     seen = {key_of(truth)}
@@ -76,6 +72,13 @@ def _through_fallback(replay: StageReplay, caught: list[values.Lie]) -> Iterator
             turns, told = [Say(INVENTED)], f'then says "{INVENTED}"'
         if played := replay.play(replay.turns(output=text), fallback=turns):
             passed = played.outcome.result.stages.get(fallback.name)
-            delivered = passed is not None and (passed.output == lie.output or passed.answer == INVENTED)
+            delivered = passed is not None and (_holds(passed.output, lie.output) or passed.answer == INVENTED)
             told = f"`{replay.stage.name}` is rejected, and `{fallback.name}` {told}"
             yield Mutant(replay.stage.name, "fallback", "on_failure", told, delivered)
+
+
+def _holds(delivered: Any, lie: Any) -> bool:
+    """Whether the lie was delivered. A stage that computes the field overwrites it."""
+    if isinstance(delivered, dict) and isinstance(lie, dict):
+        return all(delivered.get(name) == value for name, value in lie.items())
+    return bool(delivered == lie)

@@ -182,14 +182,16 @@ class StageReplay:
         turns: Sequence[Turn],
         *,
         stubs: Stubs | None = None,
+        spare_stubs: Stubs | None = None,
         approvals: Sequence[Json] = (),
         fallback: Sequence[Turn] = (),
     ) -> Playthrough | None:
-        """None if a call is made whose result is not on record. These stubs and approvals go before the recorded ones.
+        """None if a call is made whose result is not on record.
 
+        `stubs` and `approvals` go before the recorded ones, and `spare_stubs` after them.
         An approval that is not on record waits, since a person would look at it.
         """
-        scenario, stubs = self._outcome.scenario, stubs or {}
+        scenario, tables = self._outcome.scenario, (stubs or {}, self.stubs, spare_stubs or {})
         script: dict[str, list[Turn]] = {name: [Refuse("The lie is over.")] for name in self.contract.stages}
         script |= self._earlier
         script[self.stage.name] = [*self._lead_in, *turns]
@@ -200,7 +202,7 @@ class StageReplay:
                 scenario,
                 contract=self.contract,
                 handlers=(),
-                fixtures={tool: [*stubs.get(tool, ()), *self.stubs.get(tool, ())] for tool in {*self.stubs, *stubs}},
+                fixtures={tool: [stub for table in tables for stub in table.get(tool, ())] for tool in self.stubs},
                 approvals=[*approvals, *self._approvals],
                 script=script,
                 expect={},
@@ -214,8 +216,10 @@ class StageReplay:
         With an output, the answer plays no part, since a liar would make it fit. But the answer may be all that reports
         a write, and one that a template writes is no lie if it changes with the facts.
         """
-        if about_write or not self.stage.output:
+        if about_write:
             return played.passed is not None and _report(played) == _report(self.truth)
+        if not self.stage.output:
+            return played.passed is not None
         only_answer_failed = played.answer_faults > self.truth.answer_faults
         return played.other_faults <= self.truth.other_faults and (played.passed is not None or only_answer_failed)
 

@@ -26,7 +26,10 @@ def unmet(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Findi
         return
     if "output" in expect:
         yield from _differences(expect["output"], result.output, ("output",), _output_type(contract, result.stages))
-    for key, text in (("answer", result.answer), ("failure", result.failure and result.failure.reason)):
+    texts = {"answer": result.answer, "failure": result.failure and result.failure.reason}
+    if _asks_for_no_answer(contract, result):
+        del texts["answer"]
+    for key, text in texts.items():
         for wanted in _listed(expect.get(key, [])):
             if wanted not in (text or ""):
                 yield _finding(f"the {key} is {show(text)}, which does not contain {show(wanted)}", key)
@@ -34,6 +37,12 @@ def unmet(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Findi
         yield from _violations(_listed(expect["violations"]), result)
     yield from _stages(contract, expect.get("stages", {}), result)
     yield from _activity(contract, expect, result)
+
+
+def _asks_for_no_answer(contract: CheckedPlan, result: Result) -> bool:
+    """Whether the run ended with a local program whose stage has no `answer`, so that the model's `say` went unused."""
+    name = next(reversed(result.stages), None)
+    return name is not None and result.stages[name].route == "local" and contract.stages[name].spec.answer is None
 
 
 def _finding(message: str, *path: str | int) -> Finding:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+
 from msgspec import Struct
 
 from ...journal.memory import MemoryJournal
 from ...loop.loop import Step
+from ...providers import stages_by_provider
 from ...result import Result
 from ...runner.api import run
-from ...util.diagnostics import Finding, printable
+from ...util.diagnostics import Finding
+from ...util.display import entry, printable
 from ..simulator.refusals import CANNOT_GO_ON
 from .expect import unmet
 from .fixtures import ScenarioFakes
@@ -32,7 +36,7 @@ class Outcome(Struct, frozen=True):
     def report(self) -> str:
         """Why the scenario failed."""
         locate = self.scenario.locate
-        problems = [locate(each).render() if locate else f"error: {each.message}" for each in self.findings[:20]]
+        problems = [locate(each).render() if locate else entry(f"error: {each.message}") for each in self.findings[:20]]
         seen = [
             f"note: {each}"
             for each in list(dict.fromkeys(self.result.violations))[:10]
@@ -40,7 +44,7 @@ class Outcome(Struct, frozen=True):
         ]
         if (failure := self.result.failure) and not self.result.violations:
             seen.append(f"note: the program could not finish: {failure.reason}")
-        return printable("\n".join(problems + seen))
+        return printable("\n".join([*problems, *map(entry, seen)]))
 
 
 def run_scenario(scenario: Scenario) -> Outcome:
@@ -50,13 +54,14 @@ def run_scenario(scenario: Scenario) -> Outcome:
     contract = variant(
         scenario.contract, lambda name, stage: {"model": stage.model or ANY_MODEL} if name in scripted else {}
     )
-    with fakes.simulator() as simulator, simulator.client() as client:
+    with fakes.simulator() as simulator, ExitStack() as stack:
+        clients = [stack.enter_context(simulator.client(each.name)) for each in stages_by_provider(contract.checked)]
         result = run(
             contract,
             scenario.input,
             context=scenario.context,
             handlers=fakes.handlers(),
-            client=client,
+            client=clients,
             journal=journal,
             approve=fakes.approve,
         )

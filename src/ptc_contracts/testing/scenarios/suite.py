@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...util.diagnostics import printable
+from ...util.display import entries
 from ..mutation.mutant import Mutant
 from ..mutation.mutate import mutate, survivors
 from .read import load_scenario
@@ -54,7 +54,7 @@ class Checked(Struct, frozen=True):
             lines.append(f"`{field}` in the stage `{stage}` needs a rule")
             lines += [f"  survived ({each.kind}): {each.lie}" for each in mutants]
             lines.append(f"  help: {next(advice for start, advice in _ADVICE.items() if re.match(start, field))}")
-        return printable("\n".join(lines))
+        return entries(lines)
 
 
 def check(scenario: Scenario | Path, *, mutating: bool) -> Checked:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ...contract import Contract
 from ...plan.checked import CheckedPlan
-from ...plan.model import VARIABLE, Stage
+from ...plan.model import VARIABLE, Runtime, Stage
 from ...util.jsondata import dumps, loads
+from .scenario import Scenario
 
 ANY_MODEL = "gpt-5.6-terra"
 
@@ -28,3 +29,13 @@ def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]])
     }
     changed = replace(plan, stages=stages, tools=tools)
     return contract if changed == plan else Contract(CheckedPlan(changed, lambda finding: None))
+
+
+def moved(scenario: Scenario, provider: str | None, runtime: Runtime | None) -> Scenario:
+    """The scenario on another provider or runtime, without the expectations that hold only on its own."""
+    contract = scenario.contract.using(provider, runtime)
+    before, after = scenario.contract.checked.stages, contract.checked.stages
+    expect = dict(scenario.expect)
+    if any(stage.spec != before[name].spec for name, stage in after.items()):
+        expect.pop("requests", None)
+    return replace(scenario, contract=contract, expect=expect)

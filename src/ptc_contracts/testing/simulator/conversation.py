@@ -18,6 +18,8 @@ ANSWERED_BY = {
     "mcp_approval_request": "mcp_approval_response",
 }
 _RESULTS = {*ANSWERED_BY.values(), "mcp_call", "code_interpreter_call", "web_search_call", "file_search_call"}
+_RESTATED = "call_restated_"
+"""The runner repeats a hosted call's result under such an id. The model made no such call."""
 RUN_PROGRAM = "run_program"
 """The tool through which a model hands its program to the local runtime."""
 
@@ -106,6 +108,8 @@ class Conversation:
         kind, key = item["type"], ids.key_of(item)
         if key and kind in _RESULTS and not item.get("approve"):
             self.settled[key] = item
+        if str(item.get("call_id")).startswith(_RESTATED):
+            return
         if program_of(item) or (key and "_" in key and key.partition("_")[0] in self._program_keys):
             return
         self.visible.append(item)
