@@ -203,6 +203,11 @@ def test_the_size_of_a_page_is_free_when_every_cursor_is_followed():
     assert codes_of(["page"], "every_page(calls.page[*].args.cursor, calls.page[*].result.next)") == []
 
 
+def test_the_help_for_a_cursor_is_to_read_every_page():
+    found = warnings_of(s=stage({"page": {"allow": "args.limit == 50"}}, "sum(calls.page[*].result.cents) >= 0"))
+    assert ["every_page(calls.page[*].args.cursor" in each.help for each in found] == [True, True]
+
+
 def test_two_reads_that_only_cover_each_other_get_one_warning_about_the_first():
     tools = {"find": {"allow": "args.customer_id == input.customer"}, "order": None}
     follows = "same(calls.order[*].args.id, calls.find[*].result.orders[*])"

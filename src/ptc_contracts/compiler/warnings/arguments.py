@@ -12,6 +12,7 @@ from ...expr.typed import SIZE, Typed
 from ...plan.checked import CheckedStage, CheckedUse
 from ...schema.types import NUMBERS, Origin, Type
 from ...util.diagnostics import Finding, nearest
+from .coverage import paging_example
 from .reading import FACT_ROOTS, at_tool, claims_of, is_constant, is_read, parts, spelt, written_by_guard
 
 _CEILINGS = {"maximum", "exclusiveMaximum"}
@@ -34,10 +35,8 @@ def unconstrained_read(stage: CheckedStage) -> Iterator[Finding]:
                 message = f"no rule reads the optional argument `{argument}`, so `{name}` could be narrowed unseen"
             else:
                 message = f"no rule reads the argument `{argument}`, so `{name}` could look up something else"
-            help = (
-                f"constrain it in `allow`, as in `{_example(stage, origin, is_optional)}`, "
-                f"or leave the calls to the model with `unchecked: [calls.{name}]`"
-            )
+            fix = _fix(stage, use, origin, is_optional)
+            help = f"{fix}, or leave the calls to the model with `unchecked: [calls.{name}]`"
             yield at_tool(stage, name, "unconstrained-argument", message, help)
 
 
@@ -119,8 +118,11 @@ def _unread(type: Type, origin: Origin, reads: set[Origin]) -> Iterator[tuple[Or
             yield from _unread(child, inner, reads)
 
 
-def _example(stage: CheckedStage, origin: Origin, is_optional: bool) -> str:
+def _fix(stage: CheckedStage, use: CheckedUse, origin: Origin, is_optional: bool) -> str:
+    if (paging := paging_example(use)) and origin[1:] == (paging[0],):
+        return f"check it in `ensure`, as in `{paging[1]}`"
     argument = reduce(lambda base, step: f"{base}[*]" if step == "*" else member(base, step), origin)
     field = nearest(origin[-1], stage.contract.input.type.fields or ())
     wanted = "null" if is_optional else member("input", field) if field else "input.<name>"
-    return f"all(v == {wanted} for v in {argument})" if "*" in origin else f"{argument} == {wanted}"
+    test = f"all(v == {wanted} for v in {argument})" if "*" in origin else f"{argument} == {wanted}"
+    return f"constrain it in `allow`, as in `{test}`"

@@ -98,8 +98,17 @@ def _ties_arguments(tool: str, tests: list[Typed]) -> bool:
     return any(is_read(("calls", tool, "*", "args"), test.reads) for test in tests)
 
 
-def _example(use: CheckedUse) -> str:
+def paging_example(use: CheckedUse) -> tuple[str, str] | None:
+    """The argument that seems to choose a page, and a rule that would check it."""
     calls, arguments = member("calls", use.tool.name), use.tool.offered.type.fields or {}
-    if cursor := next((name for name in _PAGE_ARGUMENTS if name in arguments), None):
-        return f"every_page({calls}[*].args.{cursor}, {calls}[*].result.<next>)"
-    return f"same({calls}[*].args.<name>, unique(input.<list>))" if arguments else f"len({calls}) == 1"
+    cursor = next((name for name in _PAGE_ARGUMENTS if name in arguments), None)
+    return (cursor, f"every_page({calls}[*].args.{cursor}, {calls}[*].result.<next>)") if cursor else None
+
+
+def _example(use: CheckedUse) -> str:
+    if paging := paging_example(use):
+        return paging[1]
+    calls = member("calls", use.tool.name)
+    return (
+        f"same({calls}[*].args.<name>, unique(input.<list>))" if use.tool.offered.type.fields else f"len({calls}) == 1"
+    )
