@@ -60,9 +60,6 @@ class Toy(Provider):
     def conversation(self, stage, fixed, opening):
         return ToyConversation(fixed, opening)
 
-    def read_error(self, body, status, retry_after):
-        return events.RequestFailed("permanent", str(body))
-
     def takes_client(self, client):
         return isinstance(client, ToyClient)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -50,10 +49,7 @@ def events_in(stream: bytes, wanted: re.Pattern[bytes] | None = None) -> Iterato
 def as_json(value: Any) -> Any:
     """A response, item or event as the JSON that it was read from, with U+FFFD for each half of a surrogate pair."""
     if hasattr(value, "model_dump"):
-        options = {"by_alias": True, "exclude_unset": True, "warnings": False}
-        with suppress(ValueError):
-            return value.model_dump(mode="json", **options)
-        value = value.model_dump(**options)
+        value = value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
     try:
         encode(value)
     except UnicodeEncodeError:

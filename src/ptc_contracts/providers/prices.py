@@ -136,7 +136,7 @@ def _migrated(price: Price) -> Price:
     return replace(price, above=at(1).above, tiers=tiers)
 
 
-# The built-in prices, which `tools/prices.py` writes from genai-prices
+# The built-in prices, which `docs/prices.py` writes from genai-prices
 
 
 class _Model(Struct, array_like=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from ...util.jsondata import Json
@@ -82,14 +83,16 @@ def _identity(item: Any) -> tuple[str, str | None]:
 
 def _merged(streamed: list[Any], final: list[Any]) -> list[Any]:
     """The items of both lists, once each. Those without a name are paired by their order among their type."""
-    ours, theirs = list(map(_identity, streamed)), list(map(_identity, final))
-    if ours == theirs or not streamed:
+    if streamed == final:
         return final
-    unclaimed: dict[tuple[str, str | None], list[int]] = {}
+    unpaired: dict[tuple[str, str | None], list[int]] = {}
     for index in reversed(range(len(final))):
-        unclaimed.setdefault(theirs[index], []).append(index)
-    twins = [indexes.pop() if (indexes := unclaimed.get(identity)) else None for identity in ours]
-    if None not in twins:
-        return final
-    # The stream's own copies are whole, and stand in the right order.
-    return [*streamed, *(final[index] for index in sorted(i for indexes in unclaimed.values() for i in indexes))]
+        unpaired.setdefault(_identity(final[index]), []).append(index)
+    twins = [indexes.pop() if (indexes := unpaired.get(_identity(item))) else None for item in streamed]
+    if None in twins:  # The stream's own copies are whole, and stand in the right order.
+        return [*streamed, *(final[index] for index in sorted(chain.from_iterable(unpaired.values())))]
+    merged = list(final)
+    for item, index in zip(streamed, twins, strict=True):
+        if index is not None and isinstance(item, dict) and isinstance(last := final[index], dict):
+            merged[index] = last | {name: value for name, value in item.items() if value and not last.get(name)}
+    return merged

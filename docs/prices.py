@@ -1,6 +1,6 @@
 """Write the built-in prices from the installed genai-prices, whose import takes longer than most runs.
 
-    python tools/prices.py [DATE]
+    python docs/prices.py [DATE]
 
 Prices are those that hold on DATE, which is today by default.
 """
