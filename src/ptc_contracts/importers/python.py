@@ -22,7 +22,7 @@ from .catalogue import Catalogue
 def is_python(source: str) -> bool:
     """Whether a source is a Python file or a module's name. No code is run to find out."""
     place, _ = loading.split(source)
-    if place.endswith(".py") and "://" not in place:
+    if place.lower().endswith(".py") and "://" not in place:
         return not _starts_a_server(Path(place)) if _is_file(place) else " " not in place
     names = place.split(".")
     return all(map(str.isidentifier, names)) and not _is_file(place) and not shutil.which(place) and _is_module(names)

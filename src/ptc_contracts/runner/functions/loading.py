@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -35,15 +36,17 @@ def split(source: str) -> tuple[str, str | None]:
 
 def _imported(source: str, role: str) -> Any:
     path = Path(source)
-    is_file = path.suffix == ".py" or len(path.parts) > 1
+    is_file = path.suffix.lower() == ".py" or len(path.parts) > 1
     if is_file and not path.is_file():
         raise InputError(f"cannot read the {role} {path}: there is no such file")
     folder = str(path.resolve().parent if is_file else Path.cwd())
     if folder not in sys.path:
         sys.path.append(folder)  # As for a script, the modules beside it can be imported.
     try:
-        spec = importlib.util.spec_from_file_location(f"ptc_handlers_{path.stem}", path) if is_file else None
-        if spec is None or spec.loader is None:
+        name = f"ptc_handlers_{path.stem}"
+        loader = SourceFileLoader(name, str(path.absolute()))
+        spec = importlib.util.spec_from_file_location(name, path, loader=loader) if is_file else None
+        if spec is None:
             return importlib.import_module(source)
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         # Cached bytecode would miss an edit that was made in the same second and left the size as it was.
