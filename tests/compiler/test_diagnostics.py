@@ -42,9 +42,13 @@ stages:
     mode: direct
     goal: Close.
     tools: [close]
+    ensure:
+      closed: len(calls.close) == 1
 """
 ALLOW, WHEN, RETRIES, READ = "args.id in input.ids", "output.cents > 0", "retries: 1", "effect: read"
 ARGS, STATE = "args: {id: string}", "calls.lookup[0].result.state"
+LAST = "closed: len(calls.close) == 1"
+GUESSING = "{mode: direct, goal: Guess., output: {cents: integer}, unchecked: [cents]}"
 
 # What to replace, with what, the one code expected, the text underlined, and a part of the help.
 CASES = [
@@ -117,13 +121,12 @@ CASES = [
     (WHEN, f"{STATE} == 'opne'", "not-in-enum", "'opne'", "`open`"),
     (WHEN, f"{STATE} in ['open', 'shut']", "not-in-enum", "'shut'", "`closed`"),
     (RETRIES, "let: {a: b, b: a}", "let-cycle", "a", None),
-    ("[close]", "[clos]", "unknown-tool", "clos", "`close`"),
+    ("[close]", "[close, clos]", "unknown-tool", "clos", "`close`"),
     (WHEN, "len(calls.close) > 0", "unknown-tool", "close", "own calls"),
     ("to: second", "to: secnd", "unknown-stage", "secnd", "`second`"),
     (READ, f"{READ}\n    namespace: shop", "unknown-namespace", "shop", "namespaces"),
     (WHEN, "stages.first.cents > 0", "stage-not-run", "first", "`output`"),
     ("[close]", "[close]\n    handoff: [{to: first}]", "stage-cycle", "first", "once"),
-    ("[close]", "[close]\n  third: {mode: direct, goal: x}", "unreachable-stage", "third", "handoff"),
     ("      - when", "      - to: second\n      - when", "unreachable-handoff", "second", "move"),
     ("      lookup:\n", "      close: {in_program: true}\n      lookup:\n", "missing-returns", "close", "guess"),
     (READ, "effect: write", "write-in-program", "lookup", "in_program"),
@@ -132,7 +135,29 @@ CASES = [
     ("same(calls.lookup[*].args.id, input.ids)", "true", "unchecked-coverage", "lookup", "same("),
     ("args: {id: string}", "args: {id: string, limit?: integer}", "unconstrained-argument", "lookup", "args.limit"),
     (ALLOW, f"{ALLOW}\n        tolerate: 5%", "unreported-errors", "tolerate", "errors.lookup"),
-    ("args: {id: string}", "args: {id: string, tags: map<string>}", "not-strict", "args", "still enforces"),
+    ("cents: integer", "cents: integer\n      tags: map<string>", "not-strict", "returns", "still enforces"),
+    ("len(calls.close) == 1", "true", "unchecked-write", "close", "calls.close"),
+    ("tools: [close]", "tools: {close: {approval: never}}", "missing-once-per", "close", "once_per: args.id"),
+    ("[*].args.id, input", "[*].args.id + errors.lookup[*].args.id, input", "unreachable-error-rule", "lookup", None),
+    (LAST, f"{LAST}\n  third: {GUESSING}", "unreachable-stage", "third", "handoff"),
+    ("to: second", f"to: second\n    on_failure: third\n  third: {GUESSING}", "weak-fallback", "third", None),
+    (RETRIES, "answer: {template: 'Owed: {output.cent:,}'}", "unknown-field", "cent", "`cents`"),
+    (RETRIES, "answer: {template: 'Owed: {output.cents'}", "template-syntax", "{", "{{"),
+    (RETRIES, "answer: {template: 'Owed: output.cents}'}", "template-syntax", "}", "}}"),
+    (RETRIES, "answer: {template: 'Owed: { }'}", "template-syntax", "{ }", None),
+    (RETRIES, "answer: {template: '{output.cents:.2q}'}", "template-syntax", "output.cents:.2q", ",.2f"),
+    (RETRIES, "answer: {template: '{output.cents:.2d}'}", "template-syntax", None, None),
+    (RETRIES, "answer: {template: '{output.cents:99999999}'}", "template-syntax", None, None),
+    (RETRIES, "answer: {template: '{input.ids:.2f}'}", "type-mismatch", "input.ids:.2f", "number("),
+    (RETRIES, "answer: {template: '{output.cents / 2:d}'}", "type-mismatch", None, ".0f"),
+    (RETRIES, "answer: {template: '{output.cents:%Y}'}", "type-mismatch", None, "date("),
+    (RETRIES, "answer: {template: '{calls.lookup}'}", "type-mismatch", "calls.lookup", "pick a field"),
+    (RETRIES, "answer: {template: '{answer}'}", "unknown-name", "answer", None),
+    (RETRIES, "answer: {sources: [input, output.cent]}", "unknown-field", "cent", "`cents`"),
+    (RETRIES, "computed: {cent: len(calls.lookup)}", "unknown-field", "cent", "`cents`"),
+    (RETRIES, "computed: {cents: input.ids}", "type-mismatch", "input.ids", None),
+    (RETRIES, "computed: {cents: output.cents + 1}", "let-cycle", "output.cents + 1", None),
+    (RETRIES, "unchecked: [calls.lookups]", "unknown-tool", "calls.lookups", "`lookup`"),
 ]  # fmt: skip
 
 
@@ -159,11 +184,12 @@ def test_one_mistake_gives_one_diagnostic(old, new, code, underlined, help):
 def test_every_code_has_a_case():
     kinds = {"unsupported-kind", "escapes-guard", "secret-in-contract"}  # In test_kinds.py.
     with_files = {"include-cycle", "duplicate-name"}
-    assert {case[2] for case in CASES} | with_files | kinds == ERRORS.keys() | WARNINGS.keys()
+    answers = {"context-shown", "unchecked-answer"}  # In test_answers.py.
+    assert {case[2] for case in CASES} | with_files | kinds | answers == ERRORS.keys() | WARNINGS.keys()
 
 
 def test_mistakes_of_every_phase_come_in_one_pass():
-    found = diagnose(("since: date", "since: dat"), (RETRIES, "retrys: 1"), (WHEN, "output.c > 0"), ("[close]", "[x]"))
+    found = diagnose(("since: date", "since: dat"), (RETRIES, "retrys: 1"), (WHEN, "output.c > 0"), ("[close]", "[close, x]"))
     assert [each.code for each in found] == ["unknown-type", "unknown-key", "unknown-field", "unknown-tool"]
 
 

@@ -49,6 +49,8 @@ def ungrounded(text, *values):
         ("15% off $80 saves $12, leaving $68.", [15, 80]),
         ("The bill is $260.\n- 2 bags at $50: $100\n- 4 meals at $40: $160", [2, 50, 4, 40]),
         ("|a|$11|$500|\n|b|$23|$700|\n|c|$47|$900|\n\nIn the end $81 and $2,100.", [11, 23, 47, 500, 700, 900]),
+        ("Of 200 runs:\n- 90 passed (45%)\n- 64 failed (32%)\n- 30 hung (15%)\n- 16 crashed (8%)", [200, 90, 64, 30, 16]),
+        ("All 48 of 48 passed (100%).", 48),
         ("From May 20 to May 29 is 9 days.", [DUE, "2027-05-29"]),
         ("09:30 to 14:15 takes 4 hours 45 minutes.", ["09:30:00", "14:15:00"]),
         # Totals of the sources

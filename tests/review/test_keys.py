@@ -73,6 +73,8 @@ FILES = {
 GONE = ...  # Not `object()`, whose address would be part of the tests' ids.
 PRICE, CHARGE, TOTAL, PAY = "tools.price", "tools.charge", "stages.total", "stages.pay"
 READ, WRITE = f"{TOTAL}.tools.price", f"{PAY}.tools.charge"
+CENTS, ONCE = f"{TOTAL}.computed.cents", f"{WRITE}.once_per"
+TEMPLATE, SOURCES = f"{TOTAL}.answer.template", f"{TOTAL}.answer.sources"
 TEXT = {"effect": "read", "args": {"input": "string"}}
 MCP = {"effect": "read", "kind": "mcp", "options": {"server_label": "docs", "server_url": "https://a.example/mcp"}}
 
@@ -129,8 +131,8 @@ CASES = [
         "tool.output_schema",
         "tools.raw.output_schema",
         {"type": "string"},
-        "widens",
-        "narrows",
+        None,
+        None,
         "tools.raw.returns",
         {"tools.raw": {"effect": "read", "returns": "string"}, "+tools.raw.returns": GONE},
     ),
@@ -159,7 +161,38 @@ CASES = [
     case("tool.upstream", "tools.raw.upstream", "delete_all", "widens", "widens"),
     case("tool.namespace", f"{PRICE}.namespace", "stock", "widens", "widens"),
     case("tool.defer", f"{PRICE}.defer", True, "wording", "wording"),
-    case("stage.mode", f"{TOTAL}.mode", "direct", "widens", "widens"),
+    case("tool.rate", f"{PRICE}.rate", "10/s", "narrows", "widens"),
+    case("tool.rate", f"{PRICE}.rate", "600/m", None, None, given={f"{PRICE}.rate": "10/s"}),
+    case("provider", "provider", "anthropic", "widens", "widens", f"{PAY}.provider"),
+    case("runtime", "runtime", "local", "widens", "widens", f"{TOTAL}.runtime"),
+    case("stage.provider", f"{PAY}.provider", "anthropic", "widens", "widens"),
+    case("stage.runtime", f"{TOTAL}.runtime", "local", "widens", "widens"),
+    case("stage.runtime", f"{TOTAL}.runtime", "local", "widens breaks", "widens", given={f"{TOTAL}.answer": GONE}),
+    case("stage.computed", f"{TOTAL}.computed.cents", "sum(amounts)", "narrows", "widens"),
+    case("stage.computed", CENTS, "len(amounts)", "widens", "widens", given={CENTS: "sum(amounts)"}),
+    case("stage.computed", CENTS, "sum(calls.price[*].result.cents)", None, None, given={CENTS: "sum(amounts)"}),
+    case("stage.unchecked", f"{TOTAL}.unchecked", ["calls.price"], "widens", "narrows"),
+    case("answer.template", TEMPLATE, "{output.cents} in all", "narrows", "widens"),
+    case(
+        "answer.template", TEMPLATE, "In all: {output.cents}", "wording", "wording", given={TEMPLATE: "{output.cents}"}
+    ),
+    case("answer.template", TEMPLATE, "{output.cents / 100}", "widens", "widens", given={TEMPLATE: "{output.cents}"}),
+    case("answer.sources", SOURCES, "any", "widens", "narrows"),
+    case("answer.sources", SOURCES, ["input"], "widens", "widens"),
+    case("answer.sources", SOURCES, ["input", "amounts"], "widens", "narrows", given={SOURCES: ["input"]}),
+    case("use.once_per.key", ONCE, {"key": "args.id"}, None, None, given={ONCE: "args.id"}),
+    case("use.once_per.across", f"{ONCE}.across", "runs", "narrows", "widens", given={f"{ONCE}.key": "args.id"}),
+    case(
+        "use.once_per.for",
+        f"{ONCE}.for",
+        "30d",
+        "widens",
+        "narrows",
+        given={ONCE: {"key": "args.id", "across": "runs"}},
+    ),
+    case("use.tolerate", f"{READ}.tolerate", 0, None, None),
+    case("use.tolerate", f"{PAY}.tools.price.tolerate", 2, "narrows", "widens", given={f"{PAY}.tools.price": {}}),
+    case("stage.mode", f"{TOTAL}.mode", "direct", "widens", "widens narrows"),
     case("stage.goal", f"{PAY}.goal", "Charge it all.", "wording", "wording"),
     case("stage.model", f"{PAY}.model", "gpt-5.6-sol", "widens", "widens"),
     case("stage.model", f"{PAY}.model", "gpt-5.6-terra", None, None),

@@ -16,14 +16,19 @@ from . import stubs
 GUARD, STUBS = "guard.json", "contract_types.py"
 
 
-def files(contract: CheckedPlan) -> dict[str, str]:
-    """Each file's text by its relative path. The same contract always gives the same bytes."""
+def files(contract: CheckedPlan, provider: str | None = None) -> dict[str, str]:
+    """Each file's text by its relative path. The same contract always gives the same bytes.
+
+    `provider` is for a contract with no stages, since only a stage names its own.
+    """
     emitted = {}
     for name, stage in contract.stages.items():
         emitted[f"{name}/tools.json"] = jsondata.pretty(provider_of(stage).tool_definitions(contract, stage))
         emitted[f"{name}/prompt.md"] = stage.spec.prompt
     if not contract.stages:
-        emitted["tools.json"] = jsondata.pretty(provider_named(DEFAULT_PROVIDER).tool_definitions(contract, None))
+        emitted["tools.json"] = jsondata.pretty(
+            provider_named(provider or DEFAULT_PROVIDER).tool_definitions(contract, None)
+        )
     return emitted | {STUBS: stubs.render(contract), GUARD: jsondata.pretty(contract.plan)}
 
 

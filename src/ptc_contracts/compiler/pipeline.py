@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..errors import ContractError
 from ..plan.checked import CheckedPlan
-from ..plan.model import UNREADABLE
+from ..plan.model import UNREADABLE, Runtime
 from ..util import limits
 from ..util.diagnostics import Diagnostic, Finding, Span, too_many
 from ..util.files import read_text
@@ -19,6 +19,7 @@ from . import includes, warnings
 from .answer_checks import grounding_off
 from .build import build
 from .checks import CHECKS
+from .retarget import moved
 from .strictness import not_strict
 from .structure import Document
 
@@ -35,11 +36,11 @@ class Compiled(Struct, frozen=True):
     diagnostics: list[Diagnostic]
 
 
-def check(path: Path, text: str | None = None) -> Compiled:
-    """Raises `InputError` if the file cannot be read."""
+def check(path: Path, text: str | None = None, provider: str | None = None, runtime: Runtime | None = None) -> Compiled:
+    """`provider` and `runtime` replace those of every stage. Raises `InputError` if the file cannot be read."""
     text = read_text(path, limits.CONTRACT_BYTES) if text is None else text
     try:
-        return _check(path, text)
+        return _check(path, text, provider, runtime)
     except ContractError as error:
         return Compiled(None, list(error.diagnostics))
     except RecursionError:
@@ -47,8 +48,10 @@ def check(path: Path, text: str | None = None) -> Compiled:
         return Compiled(None, [Diagnostic("too-large", message, Span(str(path), text, 0, 0), "flatten them")])
 
 
-def compile_file(path: Path, text: str | None = None) -> Compiled:
-    compiled = check(path, text)
+def compile_file(
+    path: Path, text: str | None = None, provider: str | None = None, runtime: Runtime | None = None
+) -> Compiled:
+    compiled = check(path, text, provider, runtime)
     if compiled.contract:
         from .prompt import add_prompts  # Jinja is slow to import, and checking alone does not need it.
 
@@ -56,7 +59,7 @@ def compile_file(path: Path, text: str | None = None) -> Compiled:
     return compiled
 
 
-def _check(path: Path, text: str) -> Compiled:
+def _check(path: Path, text: str, provider: str | None, runtime: Runtime | None) -> Compiled:
     document = includes.read(path, text)
     if len(document.data.get("stages") or ()) > limits.STAGES:
         message = f"the contract has more than the limit of {limits.STAGES:,} stages"
@@ -69,7 +72,7 @@ def _check(path: Path, text: str) -> Compiled:
             found = _diagnostics(document, errors, path)[: limits.ERRORS]
             raise ContractError([*found, too_many(_locate(document, finding).span)])
 
-    contract = CheckedPlan(build(document, path, report), report)
+    contract = CheckedPlan(moved(build(document, path, report), provider, runtime), report)
     for finding in (finding for each in CHECKS for finding in each(contract)):
         report(finding)
     findings = list(errors)

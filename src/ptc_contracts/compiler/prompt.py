@@ -16,6 +16,7 @@ from ..expr.rule import Rule
 from ..expr.typed import Typed
 from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..plan.kinds import KINDS
+from ..plan.model import DEFAULT_PROVIDER
 from ..schema.types import TEXTS, Type
 from ..util.grammars import cache_folder
 from ..util.jsondata import dumps
@@ -90,7 +91,7 @@ def render(stage: CheckedStage) -> str:
             has_context=any("context" in rule.typed.free for rule in shown),
             declarations=is_local and tools and _fenced(declared_tools(tools)),
             tools={name: list(_terms(stage, use)) for name, use in stage.uses.items()},
-            deferred=not is_local and any(tool.spec.defer for tool in tools),
+            deferred=spec.provider == DEFAULT_PROVIDER and not is_local and any(tool.spec.defer for tool in tools),
             has_writes=any(tool.is_write for tool in tools),
             output=asked and _fenced(typescript(asked.schema, "Output")),
             has_rules=bool(shown),
@@ -141,11 +142,9 @@ def _identity(tool: CheckedTool) -> Iterator[str]:
         yield f"Rules see `args` as {_code(_outline(tool.offered.type))}{result}."
 
 
-def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
-    """What the model must know about one tool beyond its definition."""
-    spec, tool = use.spec, use.tool
+def _conventions(stage: CheckedStage, tool: CheckedTool) -> Iterator[str]:
+    """How to call a tool, where that is not as for any function."""
     kind = tool.spec.kind
-    yield from _identity(tool)
     is_hosted_program = stage.is_program and not _is_local(stage)
     if is_hosted_program and (kind != "function" or tool.spec.namespace or not tool.name.isidentifier()):
         yield "Call it by the name that the runtime lists for it."
@@ -153,6 +152,13 @@ def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
         yield "It is no function, so catch what it throws. If its result is text, parse that."
     elif stage.is_program and tool.returns and tool.returns.wrapped:
         yield "Its value comes inside an object, as `{ result: value }`. Rules see the value without that wrapper."
+
+
+def _terms(stage: CheckedStage, use: CheckedUse) -> Iterator[str]:
+    """What the model must know about one tool beyond its definition."""
+    spec, tool = use.spec, use.tool
+    yield from _identity(tool)
+    yield from _conventions(stage, tool)
     if tool.is_write:
         yield "A write." if tool.spec.repeatable else "A write: make each call once, since an identical one is refused."
     if tool.is_write and tool.is_hosted:

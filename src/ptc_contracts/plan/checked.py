@@ -104,7 +104,7 @@ class CheckedTool:
     def trimmed(self, result: Any) -> Any:
         """A result without the fields that its type does not declare, unless the type allows others."""
         returns = self.returns
-        if returns is None or (returns._closed and returns.validator.accepts(result)):
+        if returns is None or (returns.is_closed and returns.validator.accepts(result)):
             return result
         trimmed = returns.mapper.trim(result)
         return trimmed if returns.validator.accepts(trimmed) else returns.mapper.restore(trimmed)

@@ -39,8 +39,6 @@ class Tool(_PlanPart, frozen=True, kw_only=True):
     parameters: Json
     """All that the handler takes, bound arguments included."""
     returns: Json | None = None
-    trims: bool = False
-    """Whether undeclared fields are dropped from a result."""
     bind: dict[str, str] = field(default_factory=dict)
     error_when: str | None = None
     timeout: Amount = 30.0

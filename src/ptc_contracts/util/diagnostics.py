@@ -12,6 +12,8 @@ from itertools import islice
 from msgspec import Struct
 
 from . import limits
+from .display import entries
+from .display import printable as printable
 from .jsondata import Json, KeyPath
 
 ERRORS = {
@@ -73,7 +75,6 @@ WARNINGS = {
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
 _MOST_NAMES = 2_000
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Mistake(Exception):
@@ -155,7 +156,7 @@ class Diagnostic(Struct, frozen=True):
             lines += [f"{number:>{len(margin)}} | {text}", f"{margin} | {marks}"]
         if self.help:
             lines.append(f"{margin} = help: {self.help}")
-        return printable("\n".join(lines))
+        return entries(lines)
 
 
 def too_many(span: Span) -> Diagnostic:
@@ -179,11 +180,6 @@ def _underlined(span: Span) -> list[tuple[str, str]]:
         rows.append((before + marked + after, " " * wcswidth(printable(before)) + "^" * max(wcswidth(marked), 1)))
         before, position = "", position + 1
     return rows
-
-
-def printable(text: str) -> str:
-    """Text that cannot move a terminal's cursor or change its colours."""
-    return _CONTROL.sub("\ufffd", text)
 
 
 def nearest(name: str, names: Collection[str], likeness: float = 0.7) -> str | None:

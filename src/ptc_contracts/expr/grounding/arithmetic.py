@@ -10,15 +10,15 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations, permutations
+from itertools import accumulate, combinations, pairwise, permutations
 
 from ..figures.figure import Clock, Day, Figure, Unit
 from ..figures.numerals import Reading
 from ..figures.words import numbers_in_words
 from .known import rounds_to
 
-NEAR = 8
-"""How many operands of one unit count on each side of a figure."""
+_TERMS, _FACTORS, _SHARES = 8, 4, 2
+"""How many values on each side of a figure may be the terms of a sum, the factors of a product, or parts of a share."""
 _LARGEST = 1e15
 _DURATION = (
     r"(?i)[ -]?(?:(?P<days>days?|nights?|tagen?|jours?|días?|[天日])|(?P<hours>h|hours?|hrs?)"
@@ -32,11 +32,12 @@ class _Series:
     def __init__(self, placed: Sequence[tuple[int, float]]) -> None:
         self._places = [place for place, _ in placed]
         self.values = [value for _, value in placed]
+        self.largest = max(self.values, default=0)
         self._totals = [0, *accumulate(self.values)]
 
-    def near(self, place: int) -> list[float]:
+    def near(self, place: int, reach: int = _FACTORS) -> list[float]:
         index = bisect_left(self._places, place)
-        return self.values[max(0, index - NEAR) : index + NEAR]
+        return self.values[max(0, index - reach) : index + reach]
 
     def has_run(self, place: int, total: Reading) -> bool:
         """Whether the values just before or just after a place, however many, add up to the total."""
@@ -78,23 +79,35 @@ class Shown:
         return any(rounds_to(results, reading) for reading in readings)
 
     def _results(self, figure: Figure) -> Iterator[float]:
-        place = figure.start
-        alike = self._numbers[figure.unit].near(place)
-        counts = {*self._numbers["none"].near(place), *self._in_words.near(place)} - {0}
-        yield from _sums(alike)
+        place, alike = figure.start, self._numbers[figure.unit]
+        yield from _sums(alike.near(place, _TERMS))
         if figure.unit == "percent":
-            yield from (100 - share for share in alike)
-            for amounts in (counts, set(self._numbers["money"].near(place)) - {0}):
-                for a, b in permutations(amounts, 2):
-                    yield from (100 * a / b, 100 * abs(a - b) / b, 100 * a / (a + b))
+            yield from (100 - share for share in alike.near(place))
+            yield from self._shares(place, "none")
+            yield from self._shares(place, "money")
             return
-        for value in set(alike):
+        counts = {*self._numbers["none"].near(place), *self._in_words.near(place)} - {0}
+        for value in set(alike.near(place)):
             yield from (value * count for count in counts)
             yield from (value / count for count in counts)
-            for share in self._numbers["percent"].near(place):
+            for share in self._numbers["percent"].near(place, _SHARES):
                 yield from (value * share / 100, value * (100 + share) / 100, value * (100 - share) / 100)
         if figure.unit == "none":
             yield from self._durations(figure)
+
+    def _shares(self, place: int, unit: Unit) -> Iterator[float]:
+        """A near value as a percentage of another or of a total, and the change from one to the next."""
+        series = self._numbers[unit]
+        parts = series.near(place, _SHARES)
+        if unit == "none":
+            parts += self._in_words.near(place, 1)
+        wholes = {*parts, series.largest, *self._column_totals[unit][-_FACTORS:]} - {0}
+        yield from (100 * part / whole for part in parts for whole in wholes if part != whole)
+        for a, b in pairwise(parts):
+            if a and b:
+                yield from (100 * abs(a - b) / a, 100 * abs(a - b) / b, 100 * a / (a + b), 100 * b / (a + b))
+            if a == b:
+                yield 100
 
     def _durations(self, figure: Figure) -> Iterator[float]:
         """The time between two dates or times, in the unit that follows the figure."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from ...expr.rule import Rule
 from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ...plan.model import Budget, Stage, Use
-from . import values
+from . import answers, values
 from .change import KINDS, Change, verb
 from .rules import Rules
 from .values import Judge, always, doubtful, entries, limit, permission, settings, wording
@@ -56,6 +57,7 @@ _TOOL: dict[str, Judge] = {
     "effect": always("widens", "the guard treats its calls differently"),
     "description": wording,
     "timeout": limit,
+    "rate": limit,
     "idempotent": permission("a write may be sent again"),
     "repeatable": permission("an identical call runs again"),
     "options": entries({}, doubtful),
@@ -93,9 +95,9 @@ def _budget(place: str, old: Budget, new: Budget) -> Iterator[Change]:
 
 def _unchecked(place: str, old: tuple[str, ...], new: tuple[str, ...]) -> Iterator[Change]:
     if added := sorted(set(new) - set(old)):
-        yield Change("widens", place, "more fields are taken on the model's word", None, "\n".join(added))
+        yield Change("widens", place, "more is taken on the model's word", None, "\n".join(added))
     if removed := sorted(set(old) - set(new)):
-        yield Change("narrows", place, "fewer fields are taken on the model's word", "\n".join(removed))
+        yield Change("narrows", place, "less is taken on the model's word", "\n".join(removed))
 
 
 def _fallback(place: str, old: str | None, new: str | None) -> Iterator[Change]:
@@ -116,6 +118,8 @@ _REQUEST: dict[str, Judge] = {
 _STAGE: dict[str, Judge] = {
     "goal": wording,
     "model": always("widens", "measure its quality and cost before you switch"),
+    "provider": always("widens", "another service gets the stage's data"),
+    "runtime": always("widens", "programs run somewhere else"),
     "request": entries(_REQUEST, doubtful),
     "concurrency": limit,
     "retries": limit,
@@ -131,7 +135,8 @@ _STAGE: dict[str, Judge] = {
 
 def _stage(place: str, old: CheckedStage, new: CheckedStage) -> Iterator[Change]:
     rules = Rules(old.spec.let, new.spec.let)
-    yield from settings(place, old.spec, new.spec, _STAGE, ("tools", "let", "ensure", "answer", "handoff", "prompt"))
+    skip = ("tools", "computed", "let", "ensure", "answer", "answer_sources", "handoff", "prompt")
+    yield from settings(place, old.spec, new.spec, _STAGE, skip)
     for name in {**old.uses, **new.uses}:
         at = f"{place}.tools.{name}"
         if name not in new.uses:
@@ -140,9 +145,14 @@ def _stage(place: str, old: CheckedStage, new: CheckedStage) -> Iterator[Change]
             yield _new_use(at, new.uses[name])
         else:
             yield from _use(at, old.uses[name], new.uses[name], rules)
+            yield from _tolerance(f"{at}.tolerate", _tolerated(old, name), _tolerated(new, name))
+    for name in {**old.computed, **new.computed}:
+        yield from rules.value(f"{place}.computed.{name}", old.computed.get(name), new.computed.get(name))
     yield from rules.named(f"{place}.ensure", old.ensure, new.ensure)
     yield from rules.listed(f"{place}.answer.mention", old.mention, new.mention)
     yield from rules.named(f"{place}.answer.ensure", old.answer_ensure, new.answer_ensure)
+    yield from answers.template(f"{place}.answer.template", old, new, rules)
+    yield from answers.sources(f"{place}.answer.sources", old, new, rules)
     if _answers(old.spec) and not _answers(new.spec):
         yield Change("breaks", f"{place}.answer", "the stage's result no longer holds an answer")
     elif (old.spec.answer is None) != (new.spec.answer is None) and _answers(old.spec) != _answers(new.spec):
@@ -153,7 +163,8 @@ def _stage(place: str, old: CheckedStage, new: CheckedStage) -> Iterator[Change]
 
 
 def _answers(stage: Stage) -> bool:
-    return stage.answer is not None or stage.output is None or (stage.mode == "program" and stage.program is None)
+    ends_in_message = stage.mode == "program" and stage.program is None and stage.runtime == "hosted"
+    return stage.answer is not None or stage.output is None or ends_in_message
 
 
 def _has_own_prompt(stage: CheckedStage) -> bool:
@@ -190,11 +201,14 @@ def _new_use(place: str, use: CheckedUse) -> Change:
 
 def _use(place: str, old: CheckedUse, new: CheckedUse, rules: Rules) -> Iterator[Change]:
     judges: dict[str, Judge] = {"max_calls": limit, "in_program": permission("a program may call this write")}
-    skip = ("allow", "once_per", "approval", "tolerate", "tolerate_percent")
-    yield from settings(place, old.spec, new.spec, judges, skip)
+    once, tolerate = (
+        ("once_per", "once_across_runs", "once_for"),
+        ("tolerate", "tolerate_percent", "tolerate_is_explicit"),
+    )
+    yield from settings(place, old.spec, new.spec, judges, skip=("allow", "approval", *once, *tolerate))
     yield from rules.test(f"{place}.allow", old.allow, new.allow)
     yield from rules.value(f"{place}.once_per", old.once_per, new.once_per)
-    yield from _tolerance(f"{place}.tolerate", old.spec, new.spec)
+    yield from _once_across_runs(f"{place}.once_per", old.spec, new.spec)
     a, b, at = old.approval, new.approval, f"{place}.approval"
     if isinstance(a, Rule) and isinstance(b, Rule):
         yield from rules.test(at, a, b, "or")
@@ -206,9 +220,28 @@ def _use(place: str, old: CheckedUse, new: CheckedUse, rules: Rules) -> Iterator
         yield Change("narrows", at, "more calls need approval", old.spec.approval, new.spec.approval)
 
 
-def _tolerance(place: str, old: Use, new: Use) -> Iterator[Change]:
-    before, after = (f"{use.tolerate_percent:g}%" if use.tolerate_percent else str(use.tolerate) for use in (old, new))
-    if new.tolerate > old.tolerate or new.tolerate_percent > old.tolerate_percent:
-        yield Change("widens", place, "more calls may fail", before, after)
-    elif (new.tolerate, new.tolerate_percent) != (old.tolerate, old.tolerate_percent):
-        yield Change("narrows", place, "fewer calls may fail", before, after)
+def _once_across_runs(place: str, old: Use, new: Use) -> Iterator[Change]:
+    if new.once_across_runs and not old.once_across_runs:
+        yield Change("narrows", f"{place}.across", "a key is now used once across all runs")
+    elif old.once_across_runs and not new.once_across_runs:
+        yield Change("widens", f"{place}.across", "another run may use the same key again")
+    elif old.once_for != new.once_for:
+        shown = ["for ever" if use.once_for is None else f"{use.once_for:.0f} seconds" for use in (old, new)]
+        if (new.once_for or math.inf) < (old.once_for or math.inf):
+            yield Change("widens", f"{place}.for", "a key is free again sooner", *shown)
+        else:
+            yield Change("narrows", f"{place}.for", "a key stays used for longer", *shown)
+
+
+def _tolerated(stage: CheckedStage, tool: str) -> tuple[float, float]:
+    """The number and the percentage of calls that may fail. A direct stage has no limit unless it states one."""
+    use = stage.spec.tools[tool]
+    return (use.tolerate, use.tolerate_percent) if stage.is_program or use.tolerate_is_explicit else (math.inf, 100)
+
+
+def _tolerance(place: str, old: tuple[float, float], new: tuple[float, float]) -> Iterator[Change]:
+    shown = [None if count == math.inf else f"{percent:g}%" if percent else str(count) for count, percent in (old, new)]
+    if new[0] > old[0] or new[1] > old[1]:
+        yield Change("widens", place, "more calls may fail", *shown)
+    elif new != old:
+        yield Change("narrows", place, "fewer calls may fail", *shown)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
+from ...util.display import printable
 from .change import KINDS, Change
 
 _MOST_LINES = 40
@@ -55,7 +56,7 @@ def _excerpt(change: Change) -> list[str]:
 
 
 def _visible(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return printable(text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
 
 
 def _ticks(text: str, least: int) -> str:
