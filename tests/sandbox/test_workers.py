@@ -21,7 +21,6 @@ from ptc_contracts.sandbox.program import End, RunningProgram
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 ADD = "let n = 0; for (const i of [1, 2]) n += await tools.echo(Math.random()); text(n)"
-HEAVY = "for (let i = 0; i < 3e7; i++);"
 
 
 @pytest.fixture(autouse=True)
@@ -150,8 +149,9 @@ def test_programs_that_loop_leave_the_shared_worker_to_the_others(workers):
 
 def test_heavy_programs_take_turns_in_the_private_workers(workers, monkeypatch):
     monkeypatch.setattr(pool, "_LONG_PAUSE", 0)
+    monkeypatch.setattr(program, "SHARED_SECONDS", 0)
     del workers.private[1:]
-    first, second = paused(HEAVY + ADD), paused(HEAVY + ADD)
+    first, second = paused(), paused()
     assert [first.resume({1: "22"}), second.resume({1: "23"})] == [End("42"), End("43")]
     assert workers.private[0].process is None
 

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import closing
-from typing import Any, Self
+from typing import Self
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -63,7 +63,7 @@ class _Ended(Struct, frozen=True, array_like=True, tag="Ended"):
 
 
 ProgramState = Waiting | End
-InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
+InThread = Callable[[Callable[[], ProgramState | None]], Awaitable[ProgramState | None]]
 _decode = msgspec.json.Decoder(Waiting | _Ended).decode
 _keys = itertools.count()
 _queues: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
@@ -162,20 +162,18 @@ class RunningProgram:
         return self._end(_Ended("", "stopped"))
 
     async def _afinish(self, step: Waits[ProgramState | None], in_thread: InThread) -> ProgramState | None:
-        state: ProgramState | None
         try:
             next(step)
         except StopIteration as finished:
-            state = finished.value
-        else:
-            # The step may hold a worker's turn. If no thread ever takes it over, it has to be closed here.
-            taken = threading.Lock()
-            try:
-                state = await in_thread(lambda: self._finish(step) if taken.acquire(blocking=False) else None)
-            finally:
-                if taken.acquire(blocking=False):
-                    step.close()
-        return state
+            state: ProgramState | None = finished.value
+            return state
+        # The step may hold a worker's turn. If no thread ever takes it over, it has to be closed here.
+        taken = threading.Lock()
+        try:
+            return await in_thread(lambda: self._finish(step) if taken.acquire(blocking=False) else None)
+        finally:
+            if taken.acquire(blocking=False):
+                step.close()
 
     def _step(self) -> Waits[ProgramState | None]:
         """The next state, or None if the program has outgrown the shared worker and the step must be taken again."""
