@@ -78,7 +78,7 @@ def test_a_bad_output_schema_costs_only_the_returns(bring):
 
 
 def test_names_that_the_api_refuses_are_renamed_reversibly_and_for_good(bring):
-    first = ["cart.add", "x" * 70, "stage_input", "搜索", "créer/ticket"]
+    first = ["cart.add", "x" * 70, "stage_input", "python", "搜索", "créer/ticket"]
     later = ["cart/add", "cart_add", "x" * 71, "查询", "get-sum"]
 
     def names(upstream):

@@ -130,6 +130,11 @@ def test_parameters_and_fields_of_one_name_stay_apart(describe):
     }
 
 
+def test_a_parameters_name_loses_its_signs_unless_they_tell_it_from_another(describe):
+    describe({"/a": {"get": operation(parameters=map(parameter, ["page[size]", "$top", "day<", "day>"]))}})
+    assert [*written()["tools"]["op"]["args"]] == ["page_size?", "top?", "day<?", "day>?"]
+
+
 def test_what_says_who_is_calling_is_no_argument(ptcc):
     headers = ["Authorization", "X-Api-Key", "As-User", "X-Tenant", "X-HTTP-Method-Override", "Host", "If-Match"]
     given = [*(parameter(each, "header") for each in headers), parameter("sid", "cookie"), parameter("appid")]
@@ -376,6 +381,14 @@ def test_a_type_of_the_users_is_not_taken_for_upstreams(describe):
     FILE.write_text("types:\n  Pet: {mine: string}\n")
     assert [describe(PETS, Pet=record(id=WHOLE)).status for _ in range(2)] == [1, 1]
     assert written()["types"] == {"Pet": {"mine": "string"}}
+
+
+def test_a_type_that_was_moved_to_another_file_is_not_brought_back(describe):
+    describe(PETS, Pet=record(id=WHOLE))
+    Path("common.yaml").write_text("types:\n  Pet: {id?: integer}\n")
+    edit("types:\n  Pet:\n    id?: integer\n", "include: common.yaml\n")
+    assert describe(PETS | {"/b": {"get": operation("new", ref("Pet"))}}, Pet=record(id=WHOLE)).status == 0
+    assert ([*written()["tools"]], "types" in written()) == (["get", "put", "new"], False)
 
 
 def test_samples_give_a_type_to_a_result_that_is_not_described(describe):

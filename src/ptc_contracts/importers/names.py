@@ -8,13 +8,14 @@ import unicodedata
 from collections.abc import Container
 
 from ..plan.model import STAGE_INPUT, TOOL_NAME
+from ..providers.openai.profile import RESERVED_FUNCTIONS
 
 _LONGEST, _DIGITS = 64, 6
 
 
 def tool_name(wanted: str, id: str, taken: Container[str]) -> str:
     """A new name ends in a hash of the old one. So it does not depend on which other tools there are, now or later."""
-    if re.fullmatch(TOOL_NAME, wanted) and wanted != STAGE_INPUT and wanted not in taken:
+    if re.fullmatch(TOOL_NAME, wanted) and wanted not in (STAGE_INPUT, *RESERVED_FUNCTIONS) and wanted not in taken:
         return wanted
     letters = unicodedata.normalize("NFKD", wanted)
     stem = "_".join(re.findall(r"[A-Za-z0-9]+", re.sub("[\u0300-\u036f]", "", letters)))

@@ -43,6 +43,7 @@ class ToolFile:
         signatures = [tool.get(key) for tool in self.written.values() for key in RAW]
         others = [value for key, value in data.items() if key != "tools"]
         self._uses = Counter(type_names([signatures, others]))
+        self._defined_elsewhere = self._uses.keys() - self.types.keys()
         data["types"] = self.types | dict.fromkeys(shared, OPAQUE)
         self.tools = build(document, path, lambda _: None).tools
         """As they were read. A type may be another file's, so mistakes are left to the compiler."""
@@ -104,8 +105,9 @@ class ToolFile:
             self._remove_type(name)
 
     def missing_types(self, available: Mapping[str, Any]) -> list[str]:
-        """Those of the available types that the file needs and lacks."""
-        absent = {name: written for name, written in available.items() if name not in self.types}
+        """The available types that the file has come to need. The user may have moved others to another file."""
+        defined = self.types.keys() | self._defined_elsewhere
+        absent = {name: written for name, written in available.items() if name not in defined}
         needed = {*self.reached([name for name in absent if self._uses[name]], absent)}
         return [name for name in absent if name in needed]
 

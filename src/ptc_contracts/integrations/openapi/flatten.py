@@ -27,7 +27,7 @@ def as_reference(schema: Json) -> Json | None:
     """The schema as one `$ref` with its description and the like, if it adds no field to what it refers to."""
     parts = [mapping(each) for each in sequence(schema.get("allOf"))]
     parts.append({key: value for key, value in schema.items() if key != "allOf"})
-    if sum(isinstance(part.get("$ref"), str) for part in parts) != 1:
+    if [type(part["$ref"]) for part in parts if "$ref" in part] != [str]:
         return None
     whole = {key: value for part in parts for key, value in part.items() if value not in ({}, [], None)}
     if whole.keys() & _SHAPING - {"$ref", "type"} or isinstance(whole.get("required"), list):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct, field
@@ -63,6 +64,7 @@ class ParameterReader:
         for name in VARIABLE.findall(path):  # The path has the last word on which of these there are.
             written = in_path.get(name, {"name": name, "in": "path", "type": "string"})
             inputs.arguments[name] = parameter(written | {"required": True}, self._is_swagger)
+        spellings = Counter(_without_signs(each) for each in {str(each.get("name")) for each in declared})
         for written in declared:
             name, place = written.get("name"), written.get("in")
             if place == "querystring":
@@ -77,12 +79,21 @@ class ParameterReader:
                 if place == "header" and written.get("required") is True:
                     inputs.host_headers.append(name)
             else:
-                argument = name.lower().replace("-", "_") if place == "header" else name
-                argument = argument.replace("?", "").strip() or place
+                argument = name.lower().replace("-", "_") if place == "header" else _plain_name(name, spellings)
                 while argument in inputs.arguments:
                     argument += f"_{place}"
                 inputs.arguments[argument] = parameter(written, self._is_swagger)
         return inputs
+
+
+def _without_signs(name: str) -> str:
+    return "_".join(re.findall(r"[\w.-]+", name))
+
+
+def _plain_name(name: str, spellings: Counter[str]) -> str:
+    """`page[size]` is `page_size`, unless the signs are all that tells it from another, as in `day<` and `day>`."""
+    plain = _without_signs(name)
+    return (plain if spellings[plain] == 1 else name.replace("?", "").strip()) or "parameter"
 
 
 def is_hosts_own(header: str) -> bool:
@@ -103,7 +114,9 @@ def parameter(written: Json, is_swagger: bool) -> Parameter:
         style = str(written.get("collectionFormat", "csv"))
         explode = style == "multi"
     else:
-        style = "json" if content else str(written.get("style", "form" if place == "query" else "simple"))
+        style = (
+            "json" if written.get("content") else str(written.get("style", "form" if place == "query" else "simple"))
+        )
         explode = written.get("explode", style == "form") is True
     is_required = written.get("required") is True
     about = {"description": written["description"]} if written.get("description") else {}
