@@ -4,9 +4,11 @@ import asyncio
 import os
 import threading
 
+import httpx2
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.testing import Say, Simulator
 from ptc_contracts.testing.server import Reply, Server
 
 from support import DONE, HANDLERS, IDS, pay, response, shop
@@ -78,3 +80,24 @@ def test_a_forked_child_leaves_its_parents_connection_alone(api):
     run()
     before, forked, after = api.connections
     assert before is after is not forked
+
+
+@pytest.mark.parametrize("transport", ["http", "stream"])
+@pytest.mark.parametrize("provider", ["openai", "openai-chat", "anthropic"])
+def test_later_requests_are_what_the_sdk_would_have_sent(provider, transport, monkeypatch):
+    sent, send = [], httpx2.AsyncHTTPTransport.handle_async_request
+
+    def noting(self, request):
+        sent.append((request.url, dict(request.headers), request.content, request.extensions["timeout"]))
+        return send(self, request)
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", noting)
+    turns = [None, Reply({"error": {"message": "Busy."}}, 503, {"retry-after": "0"}), None, Reply({}, 401)]
+    with (
+        Simulator([Say("Done.")]) as simulator,
+        Server(lambda request, _: turns.pop(0) or simulator.respond(request, None, provider)) as server,
+    ):
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
+        assert [run(provider=provider, transport=transport) for _ in range(3)] == ["completed", "completed", "failed"]
+    assert sent == sent[:1] * 4

@@ -66,8 +66,13 @@ def error_of(body: Any) -> Json:
     return inner if isinstance(inner, dict) else {"message": inner} if inner else body
 
 
+def refusal(body: Any, status: int | None, headers: Mapping[str, str]) -> Json:
+    """An HTTP error as one body, in the form of a WebSocket's `error` event."""
+    return {"error": error_of(body) or {"message": ""}, "status": status, "headers": headers}
+
+
 def body_of(error: BaseException) -> Json | None:
-    """An exception that carries the server's answer, in the form of a WebSocket's `error` event."""
+    """The server's answer, if the exception carries one."""
     response: Any = getattr(error, "response", None)
     status, body = getattr(response, "status_code", None), getattr(error, "body", None)
     if not status and not body:
@@ -75,7 +80,7 @@ def body_of(error: BaseException) -> Json | None:
     headers = getattr(response, "headers", {})
     # A WebSocket handshake's headers raise on `items` if a name is repeated.
     pairs = headers.raw_items() if hasattr(headers, "raw_items") else headers.items()
-    return {"error": error_of(body) if body else {"message": text_of(error)}, "status": status, "headers": dict(pairs)}
+    return refusal(body or text_of(error), status, dict(pairs))
 
 
 def read_exception(error: BaseException) -> RequestFailed:

@@ -102,8 +102,6 @@ class Shape:
             "properties" in part and "additionalProperties" not in part for _, part in refs.parts(self.schema)
         )
 
-    _closed = property(lambda self: self.is_closed)
-
 
 def _first_dropped(value: Any, trimmed: Any) -> KeyPath:
     for step in value if isinstance(value, dict) else range(len(value)):

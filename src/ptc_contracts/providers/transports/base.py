@@ -11,14 +11,14 @@ from ...util.jsondata import Json
 from ...util.threads import Threads
 from .. import failures
 from ..base import BuildRequest, Endpoint, Transport
-from .clients import Loan
+from . import clients
 
 
 class SdkTransport(Transport):
     def __init__(self, endpoint: Endpoint, client: Any, threads: Threads) -> None:
         self._endpoint, self._threads = endpoint, threads
-        self._loan = Loan(endpoint.sdk) if client is None else None
-        self.client: Any = self._loan.client if self._loan else client
+        self._default = clients.borrow(endpoint.sdk) if client is None else None
+        self.client: Any = self._default.client if self._default else client
         self._is_async = inspect.iscoroutinefunction(self.client.close)
 
     async def exchange(self, request: BuildRequest) -> Any:
@@ -38,6 +38,6 @@ class SdkTransport(Transport):
         return await (operation() if self._is_async else self._threads.run(operation))
 
     async def close(self) -> None:
-        loan, self._loan = self._loan, None
-        if loan:
-            await loan.give_back()
+        default, self._default = self._default, None
+        if default:
+            await clients.give_back(default)

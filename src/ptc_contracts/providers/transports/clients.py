@@ -12,6 +12,8 @@ from collections.abc import AsyncGenerator
 from functools import cache
 from typing import Any
 
+import httpx2
+
 from ..base import Sdk
 
 _MOST_IDLE = 100
@@ -23,54 +25,79 @@ Settings = list[tuple[str, str]]
 @cache
 def _tls(*_certificate_settings: str | None) -> ssl.SSLContext:
     """Loading the trust store takes longer than a small run."""
-    import httpx2
-
     return httpx2.create_ssl_context()
 
 
-def new_client(sdk: Sdk) -> Any:
-    """An async client, set up by the SDK's own environment variables. Raises `UsageError`."""
-    tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-    return sdk.new_client(sdk.load().DefaultAsyncHttpxClient(verify=tls))
+class DefaultClient:
+    """An async client that the SDK's own environment variables have set up."""
+
+    def __init__(self, sdk: Sdk, settings: Settings) -> None:
+        """Raises `UsageError`."""
+        self.sdk, self.settings = sdk, settings
+        tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        self._http = sdk.load().DefaultAsyncHttpxClient(verify=tls)
+        self.client = sdk.new_client(self._http)
+        self._patterns: dict[tuple[str, bool], httpx2.Request] = {}
+        """For each path, plain and streamed, a request that the SDK built."""
+
+    async def post(self, path: str, *, content: bytes, stream: bool, **how: Any) -> httpx2.Response:
+        """The SDK's `post`, but it does not raise for every error status.
+
+        The SDK spends as long on a request's address and headers as on sending it. With a fixed API key they are the
+        same each time, so later requests copy them from the first.
+        """
+        if first := self._patterns.get((path, stream)):
+            again = httpx2.Request(
+                "POST", first.url, headers=first.headers, content=content, extensions=first.extensions
+            )
+            response: httpx2.Response = await self._http.send(again, stream=stream)
+            return response
+        response = await self.client.post(path, content=content, stream=stream, **how)
+        if self.client.api_key and not response.history:
+            sent = response.request
+            headers = [pair for pair in sent.headers.multi_items() if pair[0] not in ("content-length", "cookie")]
+            pattern = httpx2.Request(
+                "GET", sent.url, headers=headers, extensions={"timeout": sent.extensions["timeout"]}
+            )
+            self._patterns[path, stream] = pattern
+        return response
 
 
-class Loan:
-    """A default client, until `give_back`."""
+def borrow(sdk: Sdk) -> DefaultClient:
+    """Raises `UsageError`."""
+    prefixes = (f"{sdk.module.upper()}_", *_NETWORK_VARIABLES)
+    settings = [(name, os.environ[name]) for name in list(os.environ) if name.upper().startswith(prefixes)]
+    return _idle_clients().take(sdk, settings) or DefaultClient(sdk, settings)
 
-    def __init__(self, sdk: Sdk) -> None:
-        prefixes = (f"{sdk.module.upper()}_", *_NETWORK_VARIABLES)
-        self.sdk, self._idle = sdk, _idle_clients()
-        self.settings = [(name, os.environ[name]) for name in list(os.environ) if name.upper().startswith(prefixes)]
-        self.client: Any = self._idle.take(self) or new_client(sdk)
 
-    async def give_back(self) -> None:
-        await self._idle.keep(self)
+async def give_back(default: DefaultClient) -> None:
+    await _idle_clients().keep(default)
 
 
 class _IdleClients:
     """The clients of one event loop that no run is using. They are closed when the loop shuts down."""
 
     def __init__(self) -> None:
-        self._loans: list[Loan] = []
+        self._clients: list[DefaultClient] = []
         self._closer: AsyncGenerator[None, None] | None = None
         self._closed = False
 
-    def take(self, new: Loan) -> Any:
-        for index in reversed(range(len(self._loans))):  # The latest is the most likely to be connected still.
-            if self._loans[index].sdk is new.sdk and self._loans[index].settings == new.settings:
-                return self._loans.pop(index).client
+    def take(self, sdk: Sdk, settings: Settings) -> DefaultClient | None:
+        for index in reversed(range(len(self._clients))):  # The latest is the most likely to be connected still.
+            if self._clients[index].sdk is sdk and self._clients[index].settings == settings:
+                return self._clients.pop(index)
         return None
 
-    async def keep(self, loan: Loan) -> None:
+    async def keep(self, default: DefaultClient) -> None:
         if self._closed:
-            await loan.client.close()
+            await default.client.close()
             return
         if self._closer is None:
             self._closer = self._close_at_shutdown()
             await anext(self._closer)
-        outdated = [each for each in self._loans if each.sdk is loan.sdk and each.settings != loan.settings]
-        current = [*(each for each in self._loans if each not in outdated), loan]
-        self._loans = current[-_MOST_IDLE:]
+        outdated = {each for each in self._clients if each.sdk is default.sdk and each.settings != default.settings}
+        current = [*(each for each in self._clients if each not in outdated), default]
+        self._clients = current[-_MOST_IDLE:]
         for each in (*outdated, *current[:-_MOST_IDLE]):
             await each.client.close()
 
@@ -80,8 +107,8 @@ class _IdleClients:
             yield
         finally:
             self._closed = True
-            while self._loans:
-                await self._loans.pop().client.close()
+            while self._clients:
+                await self._clients.pop().client.close()
 
 
 _idle: dict[tuple[int, asyncio.AbstractEventLoop], _IdleClients] = {}

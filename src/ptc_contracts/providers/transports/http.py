@@ -39,8 +39,11 @@ class HttpTransport(SdkTransport):
             if answer := failures.body_of(error) or self.partial_response(describe(error)):
                 return answer
             raise
-        self._chunks = []
-        answer = self._read(b"".join(chunks), "the stream ended before its response did")
+        data, self._chunks = b"".join(chunks), []
+        answer = self._read(data, "the stream ended before its response did")
+        if not response.is_success:
+            said = answer if _JSON_START.match(data) else data.decode(errors="replace")
+            return failures.refusal(said, response.status_code, dict(response.headers))
         if isinstance(answer, dict) and answer.get("error"):
             return {"headers": dict(response.headers)} | answer
         return answer
@@ -51,7 +54,7 @@ class HttpTransport(SdkTransport):
             body = body | endpoint.stream_fields
         payload = {"content": encode(body)} if self._takes_bytes else {"body": dict(body)}
         options = {"max_retries": 0, **endpoint.sdk.request_options}
-        return self.client.post(
+        return (self._default or self.client).post(
             endpoint.path, cast_to=httpx2.Response, options=options, stream=self._streams, **payload
         )
 
