@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --editable
 BASE := .venv/.base
 DEV := .venv/.dev
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test lint bench docs prices
 
 demo: $(BASE)
 	$(BIN)/ptcc compile examples/build_status/stage.yaml
@@ -23,6 +23,9 @@ bench: $(DEV)
 
 docs: $(DEV)
 	$(BIN)/python docs/tables.py
+
+prices: $(DEV)
+	$(BIN)/python tools/prices.py
 
 $(BASE): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ import json
 import textwrap
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -95,11 +96,16 @@ def outputs_in(request):
 # Scripted models
 
 
+def own_loop(contract, input=None, context=None):
+    """`contract.guard()`, for a test that sends no request, and so none twice."""
+    return contract.guard(input, context=context, client=SimpleNamespace(max_retries=0), journal=ptc.MemoryJournal())
+
+
 class Played:
     """A run of the bare guard over a list of responses, each a list of items or a whole body."""
 
     def __init__(self, contract, turns, handlers=None, input=None, context=None, approve=True):
-        self.guard, self.requests, self.ran = contract.guard(input, context=context), [], []
+        self.guard, self.requests, self.ran = own_loop(contract, input, context), [], []
         self._handlers, self._approve = handlers, approve
         for turn in turns:
             self.say(turn)

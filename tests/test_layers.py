@@ -11,13 +11,13 @@ LAYERS = [
     "plan events result",
     "compiler guard providers",
     "loop",
-    "contract journal sandbox",
-    "runner",
+    "journal sandbox",
+    "contract runner",
     "watch",
     "harness testing pin review evaluation importers integrations",
     "cli __main__ __init__",
 ]
-WITH_EFFECTS = ("util/threads.py", "/transports/")
+WITH_EFFECTS = ("util/threads.py", "util/workers.py", "/transports/")
 """The parts of the lower five layers that may use a clock, a thread or the network."""
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 EFFECTS = {"asyncio", "threading", "socket", "time", "random", "secrets", "subprocess", "sqlite3", "openai", "httpx2"}

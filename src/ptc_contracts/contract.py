@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +22,7 @@ from .util.files import read_json, read_text
 from .util.jsondata import Json
 
 if TYPE_CHECKING:
+    from .journal.base import Journal
     from .providers.prices import PriceSource
 
 
@@ -77,19 +77,29 @@ class Contract:
         provider: str | None = None,
         runtime: Runtime | None = None,
         prices: PriceSource = None,
+        client: Any = None,
+        journal: Journal | None = None,
     ) -> Loop:
-        """A guard for one run, driven by a loop of your own."""
+        """A guard for one run, driven by a loop of your own.
+
+        `client` is needed only if the provider runs a write, and `journal` only if a `once_per` holds across runs.
+        """
+        from .runner.manual import ManualLoop
+
         contract = self.using(provider, runtime)
-        loop = Loop(contract.checked, contract.setup(model, prices, runs_pins=False), time.monotonic)
+        loop = ManualLoop(
+            contract.checked, contract.setup(model, prices, runs_pins=False, client=client), client, journal
+        )
         loop.send(start_event(input, context))
         return loop
 
-    def setup(self, model: str | None, prices: PriceSource, *, runs_pins: bool = True) -> Setup:
-        table = price_tables.load(prices)
+    def setup(self, model: str | None, prices: PriceSource, *, runs_pins: bool = True, client: Any = None) -> Setup:
+        asked = [(model or each.spec.model, provider_of(each).address(client)) for each in self.checked.stages.values()]
+        table = price_tables.needed(price_tables.load(prices), asked)
         requests = {}
         for name, stage in self.checked.plan.stages.items():
             chosen = model or stage.model
-            if not chosen and not (runs_pins and stage.program is not None and stage.answer is None):
+            if not chosen and not (runs_pins and stage.program is not None and not self._needs_answer(name)):
                 raise UsageError(f"the stage `{name}` has no model; set `model` in the contract, or pass one")
             if chosen and stage.budget.cost and not price_tables.find(table, chosen):
                 raise UsageError(
@@ -98,6 +108,11 @@ class Contract:
                 )
             requests[name] = {"model": chosen, **self._requests[name]}
         return Setup(requests, table, runs_pins)
+
+    def _needs_answer(self, name: str) -> bool:
+        """Whether the model must write the stage's answer even if its program is pinned."""
+        stage = self.checked.stages[name]
+        return stage.spec.answer is not None and stage.template is None
 
     @cached_property
     def _requests(self) -> dict[str, Json]:

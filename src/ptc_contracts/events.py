@@ -13,6 +13,12 @@ from .util.jsondata import Json, dumps, loads
 PIN = "pin"
 """The id of a pinned program."""
 DENIED = "denied"
+OWN_CALL = "ptc:"
+"""The start of the id of a call or a program that no response of the model names."""
+
+
+def is_guards_own(call: str) -> bool:
+    return call.startswith(OWN_CALL)
 
 
 def tool_error(code: str, message: str) -> str:
@@ -119,6 +125,8 @@ class StageEntered(_Value, frozen=True):
     stage: str
     route: Literal["model", "pin", "pin-only"] = "model"
     """Whether the driver will run the stage's pinned program, and whether it has a model to fall back on."""
+    again: bool = False
+    """The stage was under way, and begins again because the release that resumes it would have decided otherwise."""
 
 
 class ModelResponded(_Value, frozen=True):
@@ -130,7 +138,7 @@ class ModelResponded(_Value, frozen=True):
 
 
 class ProgramAdvanced(_Value, frozen=True):
-    """The pinned program waits for these calls, or has ended."""
+    """The program in the sandbox waits for these calls, or has ended."""
 
     calls: list[ToolCall] = field(default_factory=list)
     output: ProgramOutput | None = None
@@ -170,6 +178,17 @@ class ApprovalAnswered(_Value, frozen=True):
     id: str
     granted: bool
     by: str
+    reason: str | None = None
+    """Why the call was denied, for the model."""
+
+
+class KeyClaimed(_Value, frozen=True):
+    """The journal's answer to `ClaimKey`."""
+
+    call: str
+    taken_by: str | None = None
+    """The run that has the key, unless this call has it now."""
+    after_denial: bool = False
 
 
 class WriteResolved(_Value, frozen=True):
@@ -181,17 +200,6 @@ class WriteResolved(_Value, frozen=True):
 
 class DeadlinePassed(_Value, frozen=True):
     pass
-
-
-class ConversationBroke(_Value, frozen=True):
-    """The driver saw a fault that the guard cannot see. It ends the run."""
-
-    code: str
-    message: str
-
-
-class ConversationEnded(_Value, frozen=True):
-    """Someone else drives the conversation, and it has no more turns."""
 
 
 class Interrupted(_Value, frozen=True):
@@ -213,10 +221,9 @@ Event = (
     | CallReturned
     | CallFailed
     | ApprovalAnswered
+    | KeyClaimed
     | WriteResolved
     | DeadlinePassed
-    | ConversationBroke
-    | ConversationEnded
     | Interrupted
     | Resumed
 )
@@ -233,7 +240,11 @@ class AskModel(_Value, frozen=True):
 
 
 class RunProgram(_Value, frozen=True):
-    """Start the pinned program, or let it go on with the replies to its calls."""
+    """Start a program in the sandbox, or let it go on with the replies to its calls."""
+
+    id: str = PIN
+    code: str | None = None
+    """Given only when a program that the model wrote starts."""
 
 
 class Unpin(_Value, frozen=True):
@@ -279,12 +290,29 @@ class AskApproval(_Value, frozen=True):
     call: str
 
 
+class ClaimKey(_Value, frozen=True):
+    """Take a `once_per` key that all the runs of the journal share, and answer with `KeyClaimed`."""
+
+    call: str
+    key: str
+    holder: str
+    keep_for: float | None = None
+
+
+class SettleKey(_Value, frozen=True):
+    """Tell the journal what became of the write that claimed a key."""
+
+    key: str
+    holder: str
+    outcome: Literal["written", "denied", "unused"]
+
+
 class ReportViolation(_Value, frozen=True, tag="Report"):
     violation: Violation
 
 
 class Accept(_Value, frozen=True):
-    """The stage's output passed its rules, and leads to `next` once the answer has passed too."""
+    """The stage's output and answer have passed all their rules."""
 
     stage: str
     rules: list[str]
@@ -315,6 +343,8 @@ Decision = (
     | OfferTools
     | AnswerCall
     | AskApproval
+    | ClaimKey
+    | SettleKey
     | ReportViolation
     | Accept
     | EndStage

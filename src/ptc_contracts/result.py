@@ -11,14 +11,15 @@ from .errors import UsageError
 from .util.jsondata import Json
 
 Status = Literal["completed", "failed", "rejected", "awaiting_approval"]
-Route = Literal["program", "direct", "pinned"]
+Route = Literal["program", "local", "direct", "pinned"]
+"""How a stage was carried out: by a hosted program, a program in our sandbox, direct calls or a pinned program."""
 
 VIOLATIONS = {
     "tool-not-allowed": "The tool does not belong to the stage.",
     "wrong-caller": "A program's tool was called directly, or a direct tool from a program.",
     "invalid-arguments": "The arguments are not JSON, do not fit the schema, or include a bound one.",
-    "call-not-allowed": "`allow` did not hold, or the host refused the call.",
-    "duplicate-call": "`once_per` was broken, or a write was repeated after another write.",
+    "call-not-allowed": "`allow` did not hold or its facts could not be read again, or the host refused the call.",
+    "duplicate-call": "A write was repeated, or its `once_per` key was already used.",
     "invalid-result": "A tool's result does not fit `returns`.",
     "write-outcome-unknown": "A write started and did not report back.",
     "no-program": "A program stage was answered without a program.",
@@ -28,6 +29,7 @@ VIOLATIONS = {
     "rule-failed": "An `ensure` rule did not hold, or a rule or handoff condition could not be evaluated.",
     "unhandled-error": "More calls failed than `tolerate` allows.",
     "answer-incomplete": "The final message is empty or leaves out a value of `mention`.",
+    "answer-ungrounded": "The final message holds a figure that has no source.",
     "budget-exceeded": "A limit of `budget` or `max_calls` would be passed.",
     "protocol-error": "The conversation breaks the API's own rules, such as a lost `caller` or a reused call id.",
     "response-incomplete": "A response was cut off, or a watched conversation ended early.",
@@ -57,6 +59,8 @@ class Decided(Struct, frozen=True):
 
     granted: bool
     by: str
+    reason: str | None = None
+    """Why the call was denied. The model is told."""
 
     @classmethod
     def of(cls, answer: object, callback: object) -> Decided:
@@ -87,6 +91,8 @@ class StageResult(Struct, frozen=True):
     citations: list[Json] = field(default_factory=list)
     fallback: str | None = None
     """Why the pinned program was not used, if the model had to take over from it."""
+    program: str | None = None
+    """The code of the program whose output was accepted."""
 
 
 class Usage(Struct):

@@ -80,8 +80,8 @@ def test_an_identical_write_runs_once_however_it_is_spelt():
     turns = [[charge("a")], [call("charge", '{"cents": 1.0e2, "id": "a"}')], [charge("b"), charge("a")], DONE]
     run = Played(shop(pay()), turns, HANDLERS, IDS)
     assert [args["id"] for _, args in run.ran] == ["a", "b"]
-    assert outputs_in(run.requests[2]) == [{"receipt": "r-a"}] * 2
-    assert codes(run.result) == ["duplicate-call"]
+    assert outputs_in(run.requests[2])[1]["tool_error"]["code"] == "duplicate-call"
+    assert codes(run.result) == ["duplicate-call"] * 2
 
 
 LIMIT = "approval: never, allow: 'sum(calls.charge[*].args.cents) + args.cents <= 250'"
@@ -124,7 +124,7 @@ def test_a_denial_is_no_failure_and_is_not_asked_twice():
 def test_once_per_stops_a_smaller_amount_after_a_denial():
     rules = "once_per: args.id, approval: args.cents > 50"
     run = Played(shop(pay(rules)), [[charge("a", 99)], [charge("a", 50)], DONE], HANDLERS, IDS, approve=False)
-    assert (run.ran, codes(run.result)) == ([], ["duplicate-call"])
+    assert (run.ran, [each["tool_error"]["code"] for each in outputs_in(run.requests[2])]) == ([], ["denied"] * 2)
 
 
 def test_an_approval_rule_that_cannot_be_evaluated_asks():

@@ -112,7 +112,7 @@ def test_hosted_calls_are_evidence_and_citations_are_kept():
 
 def test_a_hosted_write_is_listed_and_not_repeated_unseen():
     run = Played(direct("{box: {approval: never}}"), [[*boxed("pay"), *(e | {"call_id": "2"} for e in boxed("pay"))]])
-    assert (codes(run.result), [each.outcome for each in run.result.writes]) == (["duplicate-call"], ["done"])
+    assert (codes(run.result), [each.outcome for each in run.result.writes]) == (["duplicate-call"], ["done"] * 2)
     with serving(refusal("Oops.", status=500), DONE) as api:
         stopped = ptc.run(direct("{box: {approval: never}}"), client=api.client())
         assert (codes(stopped), len(api.requests)) == (["api-error", "write-outcome-unknown"], 1)
@@ -137,7 +137,7 @@ def test_a_hosted_write_runs_once_and_nothing_overtakes_it():
     run = Played(direct("[reroute, track]"), [[asks("reroute"), asks("track", n=2)]])
     assert [each["approve"] for each in sent(run, 2)] == [True, False]
     run.say([ran(asks("reroute"), "moved"), asks("reroute", n=3)])
-    assert (sent(run)[0]["approve"], sent(run)[0]["reason"]) == (False, "moved")
+    assert (sent(run)[0]["approve"], "duplicate-call" in sent(run)[0]["reason"]) == (False, True)
 
 
 def test_mcp_in_a_program_keeps_its_caller():
@@ -242,7 +242,7 @@ def test_the_host_may_refuse_a_hosted_call():
 def test_every_hosted_write_of_a_bad_response_is_listed(spoiler):
     again = [each | {"call_id": "2"} for each in boxed("pay")]
     run = Played(direct("{box: {approval: never}}"), [[*spoiler, *boxed("pay"), *again, *boxed("rm")]])
-    assert (run.result.status, [each.args["commands"] for each in run.result.writes]) == ("rejected", [["pay"], ["rm"]])
+    assert (run.result.status, [each.args["commands"] for each in run.result.writes]) == ("rejected", [["pay"], ["pay"], ["rm"]])
 
 
 def test_a_rate_limit_in_mid_response_may_follow_a_write():

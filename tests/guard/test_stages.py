@@ -94,7 +94,7 @@ def test_a_new_program_gets_no_credit_for_the_old_ones_reads():
 def test_an_answer_is_repaired_without_a_new_program():
     turns = [lookups("a", "b"), [emitted(GOOD), message("2000")], [message("200")]]
     run = Played(shop(total(more="answer: {mention: output.cents}")), turns, HANDLERS, IDS)
-    assert (run.result.answer, codes(run.result)) == ("200", ["answer-incomplete"])
+    assert (run.result.answer, codes(run.result)) == ("200", ["answer-incomplete", "answer-ungrounded"])
     assert ["tool_choice" in request for request in run.requests] == [True, False, False]
 
 

@@ -1,322 +1,292 @@
-"""The admitted calls of one response, from their start to their replies.
-
-Calls start in order. Reads overlap up to the stage's concurrency; a write starts only when nothing else is running.
-"""
+"""A batch: the calls of one response, or of one pause of a program. This module decides when each may start."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Literal
 
 from ..errors import UsageError
-from ..events import (
-    DENIED,
-    AnswerCall,
-    ApprovalAnswered,
-    AskApproval,
-    CallFailed,
-    Execute,
-    Grant,
-    Pause,
-    WriteResolved,
-    tool_error,
-)
-from ..plan.checked import CheckedStage
-from ..result import Approval, Failure
-from ..util.jsondata import show
-from .admission import Admission, PendingCall
-from .budget import Meter
-from .calls import CallJudge, Refused, invalid_result
-from .ledger import Entry, Ledger
-from .state import RunState, StageOver
-
-_FIRST_DELAY, _LONGEST_DELAY = 0.2, 10.0
+from ..events import OWN_CALL, AnswerCall, ApprovalAnswered, Execute, Grant, KeyClaimed, Pause
+from ..expr.rule import Reason
+from .admission import Admission
+from .approvals import enter_denial
+from .calls import Refused
+from .entries import Entry
+from .pending import PendingCall
+from .records import StageRecords
 
 
 class Batch:
-    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
-        self._stage, self._run, self._ledger, self._judge, self._meter = stage, run, ledger, judge, meter
-        self.admitted = Admission(stage, run, ledger, judge)
-        self._queue, self._writes = self.admitted.queue, self.admitted.writes
-        self._running: dict[str, PendingCall] = {}
+    """Owns the queue and the calls that are running. `outcomes.py` deals with what comes of them.
+
+    Calls start in order. Reads overlap up to the stage's concurrency, and a write runs alone. Just before a write
+    starts, the reads that its rules used are made again if they are outdated, and it is judged again.
+    """
+
+    def __init__(self, records: StageRecords) -> None:
+        self.records = records
+        self._stage, self._run, self._ledger = records.stage, records.run, records.ledger
+        self.admission = Admission(records)
+        self.queue = self.admission.queue
+        self.running: dict[str, PendingCall] = {}
         self.granted: dict[str, PendingCall] = {}
-        """What the provider will run with the next request."""
-        self._asking: dict[str, tuple[PendingCall, Approval]] = {}
-        self._rejudge = self._closed = False
+        """The calls that the provider will run with the next request."""
+        self._claiming: dict[str, PendingCall] = {}
+        self._judge_again = False
+        """The facts on which the queued calls were allowed have changed."""
+        self._own_reads = 0
+        self._closed = False
 
     @property
     def done(self) -> bool:
-        return not self._queue and not self._running
-
-    @property
-    def approvals(self) -> list[Approval]:
-        return [approval for _, approval in self._asking.values()]
+        return not self.queue and not self.running
 
     @property
     def granted_write(self) -> PendingCall | None:
-        return next((job for job in self.granted.values() if job.entry.write_id), None)
-
-    def may_withdraw(self, call: str) -> bool:
-        return call in self.granted and not self.granted[call].in_doubt
-
-    def contingent(self) -> list[str]:
-        return self.admitted.contingent([*self._running.values(), *self.granted.values(), *self._queue])
+        return next((call for call in self.granted.values() if call.entry.write_id), None)
 
     def start(self) -> None:
-        self._meter.spend_calls(len(self._queue))
-        for job in self._queue:
-            if not job.approved:
-                self._ask(job)
-        self._advance()
+        self.records.meter.spend_calls(sum(call.counted for call in self.queue))
+        for call in self.admission.writes:
+            if self._refused_as_void(call):
+                continue
+            if call.entry.use.spec.once_across_runs:
+                call.claiming, self._claiming[call.id] = True, call
+                self.records.counter.claim(call.entry, call.id)
+        for call in self.queue:
+            if not call.approved and not call.claiming and not call.dropped:
+                self.records.approvals.require(call)
+        self.advance()
 
-    def _ask(self, job: PendingCall) -> None:
-        entry = job.entry
-        job.approved, job.approval = False, "ap_" + self._run.name_for(entry.key, job.calls[0])[:12]
-        approval = Approval(job.approval, entry.key[0], entry.args)
-        self._asking[approval.id] = job, approval
-        self._run.decisions.append(AskApproval(approval, job.calls[0]))
-
-    def _advance(self) -> None:
-        queue, running = self._queue, self._running
+    def advance(self) -> None:
+        """Start every call that may start now."""
+        queue, running = self.queue, self.running
         most = self._stage.spec.concurrency
         while queue and len(running) < most:
-            job = queue[0]
-            is_write = job.entry.use.tool.is_write
-            if running and (is_write or next(iter(running.values())).entry.write_id):
-                return
-            if job.entry.row is not None or (self._rejudge and not self._still_allowed(job)):
+            call = queue[0]
+            is_write = call.entry.use.tool.is_write
+            if call.dropped:
                 queue.popleft()
-            elif job.approved:
+            elif call.claiming or (running and (is_write or next(iter(running.values())).entry.write_id)):
+                return
+            elif (is_write or self._judge_again) and not self._passes_last_checks(call):
+                continue
+            elif call.approved:
                 self._begin(queue.popleft(), is_write)
             else:
                 if not running:
+                    self._ledger.freshness.note_pause()
                     self._run.decisions.append(Pause())
                 return
         if not queue and not running and not self._closed:
-            self._closed = True
-            for entry in self.admitted.reads.values():
-                if entry.row is not None:
-                    self._ledger.evidence.add(entry)
-            # While calls were waiting, a percentage was given the benefit of the doubt.
-            for entry in {job.entry.key[0]: job.entry for job in self._writes.values() if job.attempts}.values():
-                self.admitted.check_tolerated(entry)
+            self._close()
 
-    def _still_allowed(self, job: PendingCall) -> bool:
-        """Calls were admitted on the strength of the writes before them, and one of those did not happen."""
-        try:
-            self._judge.check_allowed(job.entry)
-        except Refused as refused:
-            self._asking.pop(job.approval or "", None)
-            self._refund(job)
-            self.admitted.refuse(job.calls, refused)
+    def _passes_last_checks(self, call: PendingCall) -> bool:
+        """False if the call has been dropped, or if reads have been queued ahead of it."""
+        if call.for_write:
+            return True
+        if call.entry.use.tool.is_write and (
+            self._refused_as_void(call) or (call.approved and self._reads_first(call))
+        ):
             return False
-        if job.approval is None and self._judge.needs_approval(job.entry):
-            self._ask(job)
+        if self._judge_again:
+            try:
+                self.records.judge.check_allowed(call.entry)
+            except Refused as refused:
+                self.refuse(call, refused)
+                return False
+            if call.approval is None and self.records.judge.needs_approval(call.entry):
+                self.records.approvals.require(call)
         return True
 
-    def _refund(self, job: PendingCall) -> None:
-        self._meter.spend_calls(-1)
-        self._judge.uncount(job.entry)
+    def _refused_as_void(self, write: PendingCall) -> bool:
+        try:
+            self.admission.check_not_void(write.entry)
+        except Refused as refused:
+            self.refuse(write, refused)
+        return write.dropped
 
-    def _begin(self, job: PendingCall, is_write: bool) -> None:
-        self._meter.check_time()
-        entry = job.entry
+    def _reads_first(self, write: PendingCall) -> bool:
+        """Queue the outdated reads that a write rests on ahead of it, and say whether there are any."""
+        if self.records.is_watched:
+            return False
+        outdated = self._ledger.freshness.outdated_reads(write.entry, self._stage, self._ledger.evidence)
+        if hosted := next((read for read in outdated if read.use.tool.is_hosted), None):
+            self.refuse_as_outdated(write, f"call `{hosted.tool}` again, and then `{write.entry.tool}`")
+        elif outdated:
+            self.distrust_queue()
+            for read in reversed(outdated):
+                self._own_reads += 1
+                ids = [f"{OWN_CALL}{write.id}:{self._own_reads}"]
+                self.queue.appendleft(
+                    PendingCall(Entry(read.use, read.key, read.args), ids, counted=False, for_write=write)
+                )
+        return bool(outdated)
+
+    def refuse_as_outdated(self, write: PendingCall, why: str) -> None:
+        if write.dropped:
+            return
+        if write.approval:
+            self.records.approvals.keep(write.entry)
+        message = f"`{write.entry.tool}` did not run, since the facts that allowed it may have changed; {why}"
+        self.refuse(write, Refused("call-not-allowed", message, rule="allow"))
+
+    def distrust_queue(self) -> None:
+        """From now on judge each call again as it starts, and count only the writes that have really run."""
+        if not self._judge_again:
+            self._judge_again = True
+            for write in self.admission.writes:
+                if write.entry.row is None:
+                    self._ledger.evidence.withdraw_write(write.entry)
+
+    def _begin(self, call: PendingCall, is_write: bool) -> None:
+        self.records.meter.check_time()
+        entry = call.entry
         if is_write:
-            self._ledger.begin_write(entry, self._run)
+            self._ledger.begin_write(entry)
+        else:
+            self._ledger.begin_read(entry)
         self._run.usage.calls += 1
         if entry.use.tool.is_hosted:
-            job.attempts, self.granted[job.calls[0]] = 1, job
-            self._run.decisions.append(Grant(job.calls[0], entry.key[0], entry.args))
+            call.attempts, self.granted[call.id] = 1, call
+            self._run.decisions.append(Grant(call.id, entry.tool, entry.args))
         else:
-            self._running[job.calls[0]] = job
-            self._execute(job)
+            self.running[call.ids[0]] = call
+            self.execute(call)
 
-    def _execute(self, job: PendingCall, delay: float = 0.0) -> None:
-        entry = job.entry
-        job.attempts, job.sent, job.doubt = job.attempts + 1, True, None
+    def execute(self, call: PendingCall, delay: float = 0.0) -> None:
+        entry = call.entry
+        call.attempts, call.sent, call.doubt_report = call.attempts + 1, True, None
         timeout = entry.use.tool.spec.timeout
         self._run.decisions.append(
-            Execute(job.calls[0], entry.key[0], entry.args, timeout, job.attempts, delay, entry.write_id)
+            Execute(call.ids[0], entry.key[0], entry.args, timeout, call.attempts, delay, entry.write_id)
         )
 
-    def returned(self, call: str, value: Any) -> None:
-        if call not in self._running and call not in self.granted and self.done and call in self.admitted.reads:
-            self._reread(call, value)
-            return
-        job = self._job(call)
-        if job.entry.write_id and (why := job.entry.use.tool.cut_short(value)):
-            raise self.unknown(job, why)
-        try:
-            self._judge.settle(job.entry, value)
-        except Refused as refused:
-            self._unusable(job, refused)
-        self._settled(job)
+    def _close(self) -> None:
+        """Add the reads to the evidence in the order of their calls, whatever order they finished in."""
+        self._closed = True
+        for entry in self.admission.reads.values():
+            if entry.row is not None:
+                self._ledger.enter(entry)
+        # While calls were waiting, a percentage under `tolerate` was given the benefit of the doubt.
+        for entry in {call.entry.tool: call.entry for call in self.admission.writes if call.attempts}.values():
+            self.admission.check_tolerated(entry)
 
-    def _reread(self, call: str, value: Any) -> None:
-        """The host ran a read that the ledger had answered. What the program was given is the evidence."""
-        known = self.admitted.reads[call]
-        entry = Entry(known.use, known.key, known.args)
-        try:
-            self._judge.settle(entry, value)
-        except Refused as refused:
-            self._unusable(PendingCall(entry, [call]), refused)
-        self._ledger.evidence.add(entry)
+    # Calls that leave the batch
 
-    def _unusable(self, job: PendingCall, refused: Refused) -> None:
-        self._run.report(refused.code, refused.full)
-        if job.entry.write_id:  # It happened, but no rule could count it. Nothing may build on that.
-            job.entry.succeed(None, tool_error(refused.code, refused.public))
-            raise StageOver("rejected", "fallback")
-        job.entry.fail(refused.code, refused.public)
+    def find(self, id: str) -> PendingCall:
+        call = self.running.get(id) or self.granted.get(id)
+        if call is None:
+            raise UsageError(f"the call `{id}` is not running: it was never released, or it already has a result")
+        return call
 
-    def failed(self, event: CallFailed) -> None:
-        job = self._job(event.id)
-        entry = job.entry
-        nothing_happened = event.kind in ("declined", "refused") and not job.in_doubt
-        if event.kind == "unreadable":
-            self._unusable(job, invalid_result(entry.key[0], event.detail))
-        elif event.kind == "transient" and self._retry(job, event.retry_after):
-            return
-        elif entry.write_id and not nothing_happened:
-            raise self.unknown(job, event.message)
-        elif event.code == DENIED and event.id in self.granted:  # Whoever drives has said no in the guard's place.
-            self._run.usage.calls -= 1
-            self._run.writes.pop(entry.key, None)
-            entry.write_id = None
-            self._deny(self.granted.pop(event.id))
-            return
-        elif event.kind == "refused":
-            self._withdraw(job, event.message)
+    def finish(self, call: PendingCall) -> None:
+        """Answer a call whose entry now has its outcome."""
+        entry = call.entry
+        if self.running.pop(call.ids[0], None) is None:
+            del self.granted[call.id]
+        self._answer(call, "handler")
+        failed = entry.outcome == "failed"
+        if entry.write_id:
+            self.records.counter.settle(entry, "unused" if failed else "written")
+            self._ledger.enter(entry)
+            if failed:
+                self.distrust_queue()
+                self.admission.check_tolerated(entry)
+        elif call.for_write:
+            self._finish_own_read(entry, call.for_write)
         else:
-            entry.fail(event.code, event.message)
-        self._settled(job)
+            self._ledger.reads[entry.key] = entry
+            if failed:
+                self.records.counter.settle(entry, "unused")
+            if self._closed:
+                self._ledger.enter(entry)
+        self.advance()
 
-    def _retry(self, job: PendingCall, retry_after: float | None) -> bool:
-        entry = job.entry
-        spent = self._ledger.retries.get(entry.key, 0)
-        if spent >= self._stage.spec.retries or (entry.write_id and not entry.use.tool.spec.idempotent):
-            return False
-        if entry.write_id and self._meter.seconds_left < 0:
-            return False  # Its outcome is unknown, which matters more than the budget.
-        self._meter.check_time()
-        if retry_after is not None and retry_after > self._meter.seconds_left:
-            return False
-        self._ledger.retries[entry.key] = spent + 1
-        self._run.usage.retries += 1
-        job.in_doubt = entry.write_id is not None
-        self._execute(
-            job, min(_FIRST_DELAY * 2 ** min(spent, 10), _LONGEST_DELAY) if retry_after is None else retry_after
-        )
-        return True
+    def _finish_own_read(self, read: Entry, write: PendingCall) -> None:
+        if read.outcome == "done":
+            self._ledger.evidence.refresh(read)
+            self._ledger.reads[read.key] = read
+        else:
+            self.refuse_as_outdated(write, f"`{read.tool}` failed when the host called it again")
 
-    def _withdraw(self, job: PendingCall, why: str) -> None:
-        """The host would not run a call that the contract allowed."""
+    def _answer(self, call: PendingCall, source: Literal["handler", "guard"]) -> None:
+        self._run.decisions.append(AnswerCall(call.ids[0], call.entry.reply, source))
+        if len(call.ids) > 1:
+            self._run.decisions += [AnswerCall(id, call.entry.reply, "ledger") for id in call.ids[1:]]
+
+    def take_back(self, call: PendingCall) -> None:
+        """Undo the start of a call that never reached its tool."""
+        if self.running.pop(call.id, None) is None:
+            del self.granted[call.id]
         self._run.usage.calls -= 1
-        self._run.writes.pop(job.entry.key, None)
-        self._refund(job)
-        self.admitted.refuse(job.calls, Refused("call-not-allowed", f"`{job.entry.key[0]}`: {why}"))
+        self._run.writes.withdraw(call.entry)
 
-    def unknown(self, job: PendingCall, why: str) -> StageOver:
-        entry, job.in_doubt = job.entry, True
-        if job.doubt is None:
-            what = f"`{entry.key[0]}` with {show(entry.args)}"
-            job.doubt = f"the write {entry.write_id} to {what} may have happened: {why}"
-            self._run.report("write-outcome-unknown", job.doubt)
-        return StageOver("failed", "resume", Failure(job.doubt))
-
-    def _job(self, call: str) -> PendingCall:
-        job = self._running.get(call) or self.granted.get(call)
-        if job is None:
-            raise UsageError(f"the call `{call}` is not running: it was never released, or it already has a result")
-        return job
-
-    def _settled(self, job: PendingCall) -> None:
-        entry = job.entry
-        del (self.granted if entry.use.tool.is_hosted else self._running)[job.calls[0]]
-        if entry.write_id and entry.outcome != "done":
-            self._distrust_admissions(entry)
-        if entry.row is not None:
-            self._reply(job)
-            if not entry.write_id:
-                self._ledger.reads[entry.key] = entry
-                if self._closed:
-                    self._ledger.evidence.add(entry)
-            else:
-                self._ledger.enter_write(entry)
-                if entry.outcome == "failed":
-                    self.admitted.check_tolerated(entry)
-        self._advance()
-
-    def _reply(self, job: PendingCall) -> None:
-        self._run.decisions.append(AnswerCall(job.calls[0], job.entry.reply, "handler" if job.attempts else "guard"))
-        if len(job.calls) > 1:
-            self._run.decisions += [AnswerCall(call, job.entry.reply, "ledger") for call in job.calls[1:]]
-
-    def _distrust_admissions(self, missed: Entry) -> None:
-        self._ledger.evidence.withdraw(missed)
-        if not self._rejudge:
-            self._rejudge = True
-            for job in self._writes.values():
-                if job.entry.row is None:
-                    self._ledger.evidence.withdraw(job.entry)
-
-    # People and restarts
-
-    def answer(self, event: ApprovalAnswered) -> None:
-        if event.id not in self._asking:
-            raise UsageError(f"no approval `{event.id}` is waiting")
-        job, _ = self._asking.pop(event.id)
-        job.approved = event.granted
-        if not event.granted:
-            self._deny(job)
-        self._advance()
-
-    def _deny(self, job: PendingCall) -> None:
-        entry = job.entry
-        entry.fail(DENIED, "approval was denied; do not try this call again")
-        self._run.denied[entry.key], entry.denied = entry, True
-        self._refund(job)
-        self._reply(job)
-        if entry.use.tool.is_write:
-            self._distrust_admissions(entry)
-            self._ledger.enter_write(entry)
-        else:
-            self._ledger.evidence.add(entry)
-
-    def interrupted(self, unstarted: list[str]) -> None:
-        for call in unstarted:
-            self._job(call).sent = False
-
-    def resume(self) -> None:
-        for job in self._running.values():
-            if job.entry.write_id and job.sent:
-                job.in_doubt = True
-                if not job.entry.use.tool.spec.idempotent:
-                    raise self.unknown(job, "the process stopped while it ran")
-            self._execute(job)
-        self._advance()
-
-    def resolve(self, event: WriteResolved) -> None:
-        jobs = (*self._running.values(), *self.granted.values())
-        job = next((job for job in jobs if job.in_doubt and job.entry.write_id == event.id), None)
-        if job is None:
-            raise UsageError(f"no write `{event.id}` has an unknown outcome")
-        if event.outcome == "retry":
-            job.in_doubt, job.doubt = False, None
-            if not job.entry.use.tool.is_hosted:
-                self._execute(job)
+    def refuse(self, call: PendingCall, refused: Refused) -> None:
+        """Refuse a call that had been allowed."""
+        if call.for_write:
+            self._answer_with_refusal(call, refused)
             return
-        if event.outcome == "failed":
-            job.entry.fail("tool-error", "the write did not happen")
-        elif event.value is None:
-            if self._stage.reads("calls", job.entry.key[0], "*", "result"):
-                raise UsageError(
-                    f"the rules read the result of `{job.entry.key[0]}`, so give it: `--resolve "
-                    f"{event.id}=done:RESULT.json`, or `('done', result)` in Python"
-                )
-            job.entry.succeed(None, tool_error("result-lost", "the write was done, but its result was lost"))
-        else:
-            try:
-                self._judge.settle(job.entry, event.value)
-            except Refused as refused:
-                raise UsageError(refused.full) from None
-        self._settled(job)
+        self._drop(call, "unused")
+        self.admission.refuse(call.ids, refused)
+
+    def _answer_with_refusal(self, read: PendingCall, refused: Refused) -> None:
+        assert read.for_write is not None
+        read.entry.fail(refused.code, refused.public)
+        self._answer(read, "guard")
+        self._finish_own_read(read.entry, read.for_write)
+
+    def deny(self, call: PendingCall, reason: str | None) -> None:
+        enter_denial(self._run, call.entry, reason)
+        self.records.counter.note_denial(call.entry)
+        self._drop(call, "denied")
+        self._answer(call, "guard")
+        self._ledger.enter(call.entry)
+
+    def _drop(self, call: PendingCall, outcome: Literal["denied", "unused"]) -> None:
+        call.dropped = True
+        self.records.approvals.cancel(call)
+        self.records.counter.settle(call.entry, outcome)
+        if call.counted:
+            self.records.meter.spend_calls(-1)
+            self.records.counter.uncount(call.entry)
+        if call.entry.use.tool.is_write:
+            self._ledger.evidence.withdraw_write(call.entry)
+            self.distrust_queue()
+
+    def abandon(self) -> None:
+        """The stage is over. Free the keys of the writes that will never start."""
+        for call in self.admission.writes:
+            if call.entry.write_id is None:
+                self.records.counter.settle(call.entry, "unused")
+
+    # Answers from people and from the journal
+
+    def approval_answered(self, event: ApprovalAnswered) -> None:
+        asked = self.records.approvals.answer(event)
+        if isinstance(asked, PendingCall):
+            if not event.granted:
+                self.deny(asked, event.reason)
+            self.advance()
+        elif not event.granted:
+            enter_denial(self._run, asked, event.reason)
+            self.records.counter.note_denial(asked)
+
+    def key_claimed(self, event: KeyClaimed) -> None:
+        call = self._claiming.pop(event.call, None)
+        if call is None:
+            raise UsageError(f"the call `{event.call}` waits for no key")
+        call.claiming = False
+        if call.dropped:
+            return
+        if event.taken_by is not None:
+            call.entry.claim = None
+            message = f"`{call.entry.tool}` was already called with the same `{call.entry.use.spec.once_per}`"
+            reason = Reason(f"by the run `{event.taken_by}`", "by another run")
+            self.refuse(call, Refused("duplicate-call", message, reason, "once_per"))
+        elif event.after_denial or not call.approved:
+            self.records.approvals.require(call)
+        self.advance()
+
+    def claim_again(self) -> None:
+        """After a resume, ask the journal again for each key that it has not answered about."""
+        self._run.decisions += [call.entry.claim for call in self._claiming.values() if call.entry.claim]

@@ -1,35 +1,57 @@
-"""One stage's spending, held against its budget."""
+"""Counting what a stage spends, and holding that against its budget."""
 
 from __future__ import annotations
 
-from ..events import Tokens
+from collections.abc import Sequence
+
+from ..events import Decision, Event, Finish, Pause, Resumed, StageEntered, Tokens
 from ..plan.model import Budget
+from ..result import Usage
 from .state import RunState, StageOver
 
 
-class Meter:
-    def __init__(self, budget: Budget, run: RunState) -> None:
-        self._budget, self._run = budget, run
-        self.calls = self._programs = self._requests = self._tokens = 0
-        self._cost = self._seconds = 0.0
+class Stopwatch:
+    """Measures the time between steps, less the waits for a person or for a resume."""
 
-    @property
-    def seconds_left(self) -> float:
-        return self._budget.time - self._seconds
+    def __init__(self) -> None:
+        self._last = 0.0
+        self._waiting = True
 
-    def spend_time(self, seconds: float) -> None:
-        self._seconds += seconds
-        self._run.usage.latency += seconds
+    def since_last_step(self, event: Event | None, at: float) -> float:
+        last, self._last = self._last, at
+        if self._waiting or at < last or type(event) is Resumed or (type(event) is StageEntered and event.again):
+            return 0.0
+        return at - last
 
-    def check_time(self) -> None:
-        if self.seconds_left < 0:
-            raise self.out_of_time()
+    def step_taken(self, decisions: Sequence[Decision]) -> None:
+        if decisions:
+            self._waiting = isinstance(decisions[-1], (Pause, Finish))
 
-    def out_of_time(self) -> StageOver:
-        return self._over("time", f"the stage took longer than {self._budget.time:g}s")
 
-    def spend_response(self, used: Tokens) -> None:
-        total = self._run.usage
+class Spending:
+    """One stage's counts. They are added to the run's `Usage` as well."""
+
+    def __init__(self, usage: Usage) -> None:
+        self._usage = usage
+        self.calls = self.programs = self.requests = self.tokens = 0
+        self.cost = self.seconds = 0.0
+        self._seconds_before_request: float | None = None
+
+    def add_time(self, seconds: float) -> None:
+        self.seconds += seconds
+        self._usage.latency += seconds
+
+    def begin_request(self) -> None:
+        if self._seconds_before_request is None:  # Otherwise this is a retry.
+            self._seconds_before_request = self.seconds
+
+    def refund_request(self) -> None:
+        """Give back the time spent on a request that got no response, so that a resume has time to send it again."""
+        if self._seconds_before_request is not None:
+            self.seconds = self._seconds_before_request
+
+    def add_response(self, used: Tokens) -> None:
+        total = self._usage
         total.requests += 1
         total.input_tokens += used.input
         total.cached_tokens += used.cached
@@ -39,34 +61,58 @@ class Meter:
         total.cost = None if total.cost is None or used.cost is None else round(total.cost + used.cost, 10)
         total.price_date = used.price_date or total.price_date
         total.simulated |= used.simulated
-        self._requests += 1
-        self._tokens += used.input + used.output
-        self._cost += used.cost or 0
+        self.requests += 1
+        self.tokens += used.input + used.output
+        self.cost += used.cost or 0
+        self._seconds_before_request = None
+
+
+class Meter:
+    """Ends the run when a stage passes a limit of its budget."""
+
+    def __init__(self, budget: Budget, spent: Spending, run: RunState) -> None:
+        self._budget, self.spent, self._run = budget, spent, run
+
+    @property
+    def seconds_left(self) -> float:
+        return self._budget.time - self.spent.seconds
+
+    @property
+    def request_timeout(self) -> float:
+        """A request that hangs leaves time to send it again."""
+        return min(self._budget.time / 2, self.seconds_left)
+
+    def check_time(self) -> None:
+        if self.seconds_left < 0:
+            raise self.out_of_time()
+
+    def out_of_time(self) -> StageOver:
+        return self._over("time", f"the stage took longer than {self._budget.time:g}s")
 
     def check_response(self, used: Tokens) -> None:
-        budget = self._budget
+        budget, spent = self._budget, self.spent
         if not used.reported and (budget.tokens or budget.cost):
             raise self._over("tokens" if budget.tokens else "cost", "a response did not report its usage")
-        if budget.tokens and self._tokens > budget.tokens:
-            raise self._over("tokens", f"{self._tokens} tokens were used, and the budget is {budget.tokens}")
+        if budget.tokens and spent.tokens > budget.tokens:
+            raise self._over("tokens", f"{spent.tokens} tokens were used, and the budget is {budget.tokens}")
         if budget.cost and used.cost is None:
             raise self._over("cost", f"no price is known for `{used.model}`, which answered")
-        if budget.cost and self._cost > budget.cost:
-            raise self._over("cost", f"${self._cost:.4f} was spent, and the budget is ${budget.cost:g}")
+        if budget.cost and spent.cost > budget.cost:
+            raise self._over("cost", f"${spent.cost:.4f} was spent, and the budget is ${budget.cost:g}")
 
     def need_request(self) -> None:
-        if self._requests >= self._budget.requests:
+        if self.spent.requests >= self._budget.requests:
             raise self._over("requests", f"the stage needs more than {self._budget.requests} requests")
 
     def spend_program(self) -> None:
-        self._programs += 1
-        if self._programs > self._budget.programs:
+        self.spent.programs += 1
+        if self.spent.programs > self._budget.programs:
             raise self._over("programs", f"the model wrote more than {self._budget.programs} programs")
 
     def spend_calls(self, count: int) -> None:
-        self.calls += count
-        if self.calls > self._budget.calls:
-            message = f"a batch of {count} would make {self.calls} calls, and the budget is {self._budget.calls}"
+        self.spent.calls += count
+        if count > 0 and self.spent.calls > self._budget.calls:
+            message = f"a batch of {count} would make {self.spent.calls} calls, and the budget is {self._budget.calls}"
             raise self._over("calls", message)
 
     def _over(self, limit: str, message: str) -> StageOver:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 from ..events import ToolCall
-from ..expr.rule import Reason, Rule
+from ..expr.evaluate import Scope
+from ..expr.rule import Reason
 from ..expr.values import EvaluationError
 from ..plan.checked import CheckedStage, CheckedUse
 from ..util import jsondata, limits
 from ..util.jsondata import Json, show
-from .ledger import Entry, Key, Ledger
+from .entries import Entry
+from .ledger import Ledger
 from .state import RunState
+
+HOSTED_RUNTIME_HINT = "if the server ignores the hosted runtime, as llama.cpp does, set `runtime: local`"
 
 
 class Refused(Exception):
@@ -26,15 +28,13 @@ class Refused(Exception):
 
 
 class CallJudge:
+    """Holds one call or one result against the stage's schemas and rules. It keeps no state."""
+
     def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger) -> None:
-        self._stage, self._scope = stage, ledger.scope_of_call
-        self._counts: Counter[str] = Counter()
-        self._once: dict[tuple[str, Any], Key] = {}
-        for entry in run.writes.values():  # A fallback must not redo, with other arguments, what was already written.
-            use = stage.uses.get(entry.key[0])
-            if use and use.once_per and entry.outcome != "failed":
-                with suppress(Refused):
-                    self._once[self._once_key(use.once_per, entry)] = entry.key
+        self._stage, self._run, self._ledger = stage, run, ledger
+
+    def _scope(self, args: Json) -> Scope:
+        return self._ledger.evidence.scope_of_call(args)
 
     def read(self, call: ToolCall) -> Entry:
         """The call as its handler would take it, if the stage offers the tool to this caller."""
@@ -46,16 +46,15 @@ class CallJudge:
         tool = use.tool
         if (call.program is not None) != stage.is_program:
             how = "only from a program" if stage.is_program else "only directly, not from a program"
-            raise Refused("wrong-caller", f"`{tool.name}` may be called {how}")
+            reason = Reason(HOSTED_RUNTIME_HINT, "") if stage.is_program else None
+            raise Refused("wrong-caller", f"`{tool.name}` may be called {how}", reason)
         if call.namespace != (tool.server or tool.spec.namespace):
             message = f"`{tool.name}` has the namespace {show(tool.spec.namespace)}, not {show(call.namespace)}"
             raise Refused("tool-not-allowed", message)
         return self.entry(use, call)
 
     def entry(self, use: CheckedUse, call: ToolCall) -> Entry:
-        args = self._arguments(use, call)
-        same = args["commands"] if call.kind == "shell" else args  # Other limits do not make it another command.
-        return Entry(use, (use.tool.name, jsondata.canonical(same)), args)
+        return Entry.of(use, self._arguments(use, call))
 
     def _arguments(self, use: CheckedUse, call: ToolCall) -> Json:
         tool, text = use.tool, call.arguments
@@ -69,7 +68,9 @@ class CallJudge:
             problem = f"`{min(args.keys() & tool.bind)}` is not an argument that may be sent"
         else:
             problem = tool.offered.problem(args, "args")
-        if problem := problem or (self._stage.is_program and jsondata.unsafe_integer(args, text)) or None:
+        if not problem and self._stage.is_program:
+            problem = jsondata.unsafe_integer(args, text)
+        if problem:
             raise Refused("invalid-arguments", f"the arguments of `{tool.name}` are invalid: {problem}")
         return self._bound(use, args) if tool.bind else args
 
@@ -90,33 +91,8 @@ class CallJudge:
     def check_allowed(self, entry: Entry) -> None:
         allow = entry.use.allow
         if allow and (reason := allow.objection(self._scope(entry.args))):
-            message = f"`{entry.key[0]}` is allowed only if `{' '.join(allow.source.split())}`"
+            message = f"`{entry.tool}` is allowed only if `{' '.join(allow.source.split())}`"
             raise Refused("call-not-allowed", message, reason, "allow")
-
-    def count(self, entry: Entry) -> None:
-        """Hold a call that would really run against `once_per` and `max_calls`, and count it."""
-        use, tool = entry.use, entry.key[0]
-        once = self._once_key(use.once_per, entry) if use.once_per else None
-        if use.once_per and once and self._once.get(once, entry.key) != entry.key:
-            message = f"`{tool}` was already called with the same `{use.once_per.source}` and other arguments"
-            raise Refused("duplicate-call", message, rule="once_per")
-        most = use.spec.max_calls
-        if most is not None:
-            if self._counts[tool] >= most:
-                raise Refused("budget-exceeded", f"`{tool}` has used its {most} calls", rule="max_calls")
-            self._counts[tool] += 1
-        if once:
-            self._once[once] = entry.key
-
-    def uncount(self, entry: Entry) -> None:
-        self._counts[entry.key[0]] -= 1
-
-    def _once_key(self, rule: Rule, entry: Entry) -> tuple[str, Any]:
-        tool = entry.key[0]
-        try:
-            return tool, rule.key(rule.value(self._scope(entry.args)))
-        except EvaluationError as error:
-            raise Refused("call-not-allowed", f"`once_per` of `{tool}`", rule.unevaluable(error), "once_per") from None
 
     def needs_approval(self, entry: Entry) -> bool:
         approval = entry.use.approval
@@ -124,6 +100,10 @@ class CallJudge:
             return approval if isinstance(approval, bool) else approval.test(self._scope(entry.args))
         except EvaluationError:
             return True
+
+    def fail(self, entry: Entry, code: str, message: str) -> None:
+        """Enter a tool's own error. The model will read it, so it must not quote the context."""
+        entry.fail(self._run.without_context(code), self._run.without_context(message))
 
     def settle(self, entry: Entry, value: Any) -> None:
         """Enter a handler's result, or raise `Refused` if it breaks the contract."""
@@ -134,7 +114,7 @@ class CallJudge:
             except EvaluationError as error:
                 raise invalid_result(tool.name, f"`error_when` cannot be evaluated: {error}") from None
             if failed:
-                entry.fail("tool-error", value if isinstance(value, str) else show(value, 1000))
+                self.fail(entry, "tool-error", value if isinstance(value, str) else show(value, 1000))
                 return
         if tool.returns and (problem := tool.returns.problem(value, "result")):
             raise invalid_result(tool.name, problem)

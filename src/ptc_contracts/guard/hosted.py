@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..events import CallFailed, HostedCall, Item, RequestFailed
-from ..plan.checked import CheckedStage
 from ..util.jsondata import show
-from .admission import PendingCall
+from . import outcomes
 from .batch import Batch
-from .budget import Meter
-from .calls import CallJudge, Refused
-from .ledger import Entry, Ledger
-from .state import RunState, StageOver
+from .calls import Refused
+from .entries import Entry
+from .pending import PendingCall
+from .records import StageRecords
+from .state import StageOver
 
 
-class Hosted:
-    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, judge: CallJudge, meter: Meter) -> None:
-        self._stage, self._run, self._ledger, self._judge, self._meter = stage, run, ledger, judge, meter
+class HostedCalls:
+    """Owns the record of what the provider ran, and knows whether a request can safely be sent again."""
+
+    def __init__(self, records: StageRecords) -> None:
+        self._stage, self._run, self._ledger = records.stage, records.run, records.ledger
+        self._judge, self._meter = records.judge, records.meter
         self._unasked: dict[str, Entry] = {}
-        tools = (use.tool for use in stage.uses.values())
+        tools = (use.tool for use in self._stage.uses.values())
         self._unsafe = next(
             (t.name for t in tools if t.is_write and t.spec.runs_unasked and not t.spec.idempotent), None
         )
@@ -41,7 +44,7 @@ class Hosted:
         entry, counts = self._entry(item), self._run.usage.hosted_calls
         counts[item.call.kind] = counts.get(item.call.kind, 0) + 1
         granted = batch.granted.get(item.request or "")
-        if granted and item.request and granted.entry.key == entry.key:
+        if granted and item.request and granted.entry.exact_key == entry.exact_key:
             self._settle(item, item.request, entry, batch)
         else:
             self._enter_unasked(item, entry)
@@ -58,23 +61,24 @@ class Hosted:
 
     def _settle(self, item: HostedCall, request: str, entry: Entry, batch: Batch) -> None:
         if item.error is None:
-            batch.returned(request, entry.use.tool.result_from(item.result))
-        elif not entry.use.tool.is_write:  # A server also reports errors that come after its change.
-            batch.failed(CallFailed(request, "declined", "tool-error", item.error))
+            outcomes.returned(batch, request, entry.use.tool.result_from(item.result))
+        elif not entry.use.tool.is_write:  # A write's error may have come after its change.
+            outcomes.failed(batch, CallFailed(request, "declined", "tool-error", item.error))
 
     def _enter_unasked(self, item: HostedCall, entry: Entry) -> None:
         run, tool = self._run, entry.use.tool
-        repeated = entry.key in run.writes and not tool.spec.idempotent
+        repeated = run.writes.last_like(entry) and not (tool.spec.idempotent or tool.spec.repeatable)
         run.usage.calls += 1
         error = item.error or tool.cut_short(item.result)
         if tool.is_write:
-            self._ledger.begin_write(entry, run)
+            self._ledger.begin_write(entry)
         else:  # The same search may find other things the second time, and the model has seen both.
+            self._ledger.begin_read(entry)
             entry.key = tool.name, entry.key[1] + item.call.id.encode()
         if error is None:
             entry.succeed(item.result, "")
         elif not tool.is_write:
-            entry.fail("tool-error", error)
+            self._judge.fail(entry, "tool-error", error)
         if not tool.spec.runs_unasked:
             raise run.breach(
                 "call-not-allowed", f"the provider ran `{tool.name}` with arguments that were not approved"
@@ -85,16 +89,18 @@ class Hosted:
             raise run.failure("write-outcome-unknown", f"`{tool.name}` may have written: {error}", "stop")
         self._unasked[item.call.id] = entry
 
-    def count(self, item: HostedCall, live: str | None) -> None:
-        """Add a call that needed no approval to the evidence. `live` is the program that is running."""
+    def count(self, item: HostedCall, live: str | None) -> bool:
+        """Add a call that needed no approval to the evidence, and say if it wrote. `live` is the running program."""
         if (entry := self._unasked.pop(item.call.id, None)) is None:
-            return
+            use = self._stage.use_of(item.call)
+            return bool(use and use.tool.is_write)
         caller = live if item.call.caller_unknown else item.call.program
         if caller != live or (caller is not None) != self._stage.is_program:
             how = "only from the running program" if self._stage.is_program else "only directly"
-            raise self._run.breach("wrong-caller", f"`{entry.key[0]}` may be called {how}")
+            raise self._run.breach("wrong-caller", f"`{entry.tool}` may be called {how}")
         self._meter.spend_calls(1)
-        (self._ledger.enter_write if entry.write_id else self._ledger.evidence.add)(entry)
+        self._ledger.enter(entry)
+        return entry.use.tool.is_write
 
     def may_write(self, batch: Batch) -> bool:
         """Whether sending the next request twice could repeat a write."""
@@ -105,7 +111,7 @@ class Hosted:
         if failure:
             self.record(failure.ran, batch)
             for entry in filter(lambda each: each.write_id, self._unasked.values()):
-                self._ledger.enter_write(entry)
+                self._ledger.enter(entry)
             self._unasked.clear()
         if not self.request_may_have_run or (failure and failure.unprocessed):
             self.request_may_have_run = False
@@ -114,7 +120,7 @@ class Hosted:
         if failure and (write or self._unsafe):
             self._run.report("api-error", failure.message)
         if write:
-            raise batch.unknown(write, "its request got no response")
+            raise outcomes.unknown(batch, write, "its request got no response")
         if self._unsafe:
             self.request_may_have_run = False
             message = f"a request got no response, and `{self._unsafe}` may have run; a resume sends it again"

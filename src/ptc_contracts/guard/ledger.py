@@ -1,134 +1,77 @@
-"""The evidence: which calls ran, and what came of them."""
+"""What one stage remembers of its calls."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections import deque
 
-from msgspec import Struct
+from ..plan.checked import CheckedStage
+from .entries import Entry, Key
+from .evidence import Evidence
+from .freshness import Freshness, call_rules
+from .state import RunState
 
-from ..events import tool_error
-from ..expr.evaluate import Scope
-from ..plan.checked import CheckedUse
-from ..util.jsondata import Json
-
-if TYPE_CHECKING:
-    from .state import RunState
-
-Key = tuple[str, bytes]
-"""A tool and its arguments in canonical form."""
-
-
-class Entry(Struct, eq=False, gc=False):
-    """One execution of a tool, from its admission on."""
-
-    use: CheckedUse
-    key: Key
-    args: Json
-    row: Json | None = None
-    """Once settled: `{args, result}` or `{args, error}`, as rules see it."""
-    reply: str = ""
-    write_id: str | None = None
-    denied: bool = False
-
-    def succeed(self, result: Any, reply: str) -> None:
-        self.row, self.reply = {"args": self.args, "result": result}, reply
-
-    def fail(self, code: str, message: str) -> None:
-        self.row = {"args": self.args, "error": {"code": code, "message": message}}
-        self.reply = tool_error(code, message)
-
-    @property
-    def outcome(self) -> Literal["done", "failed", "unknown"]:
-        return "unknown" if self.row is None else "done" if "result" in self.row else "failed"
-
-
-class Evidence:
-    """What rules see as `calls` and `errors`: the reads that one program was given, and all the stage's writes.
-
-    A write stays in sight when a program is replaced: it has happened, so limits and outputs must count it.
-    """
-
-    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
-        self._rows: dict[str, dict[bytes, Json]] = {f"{root}.{t}": {} for t in tools for root in ("calls", "errors")}
-        self._scope: Scope = base | {name: [] for name in self._rows}
-        self._changed: set[str] = set()
-        self._denied: set[Key] = set()
-        self.refused = 0
-
-    def scope(self) -> Scope:
-        while self._changed:
-            name = self._changed.pop()
-            self._scope[name] = list(self._rows[name].values())
-        return self._scope
-
-    def add(self, entry: Entry) -> None:
-        """Add a settled call, or a write that is admitted and has no result yet."""
-        row = entry.row or {"args": entry.args, "result": None}
-        tool, key = entry.key
-        errors = f"errors.{tool}"
-        name = f"calls.{tool}" if "result" in row else errors
-        rows = self._rows[name]
-        if entry.denied:
-            self._denied.add(entry.key)
-        if rows.get(key) is not row:
-            rows.pop(key, None)
-            rows[key] = row
-            self._changed.add(name)
-        if name is not errors and key in self._rows[errors]:
-            del self._rows[errors][key]
-            self._changed.add(errors)
-
-    def withdraw(self, entry: Entry) -> None:
-        """Take back an admitted write."""
-        tool, key = entry.key
-        if self._rows[f"calls.{tool}"].pop(key, None):
-            self._changed.add(f"calls.{tool}")
-
-    def failures(self, tool: str) -> list[Json]:
-        return [row for key, row in self._rows[f"errors.{tool}"].items() if (tool, key) not in self._denied]
-
-    def intolerable(self, use: CheckedUse, waiting: int = 0) -> bool:
-        """Whether more of a tool's calls failed than it tolerates, with `waiting` more still to come."""
-        failed = len(self.failures(use.tool.name))
-        total = failed + len(self._rows[f"calls.{use.tool.name}"]) + waiting
-        return failed > use.spec.tolerate and failed * 100 > use.spec.tolerate_percent * total
+__all__ = ["Entry", "Evidence", "Ledger"]
 
 
 class Ledger:
-    """What one stage remembers across its programs."""
+    """Owns the remembered reads, the stage's writes and the evidence.
 
-    def __init__(self, base: Scope, tools: Collection[str], inherited: Sequence[Entry]) -> None:
-        self._base, self._tools = base, list(tools)
-        self.inherited = inherited
-        """The writes of the failed stages that this one took over from."""
-        self.reads: dict[Key, Entry] = {}
-        self.writes: dict[Key, Entry] = {}
+    An attempt is one try at the stage's work: one program, or in a direct stage all that comes before or after a
+    send-back. An attempt may make the writes of earlier attempts again, and then gets their recorded outcomes.
+    """
+
+    def __init__(self, stage: CheckedStage, run: RunState, reads: dict[Key, Entry]) -> None:
+        """`reads` are those that the stage made before it had to begin again."""
+        self._run, self._tools = run, list(stage.uses)
+        self._base = {"input": run.input, "context": run.context}
+        self._base |= {f"stages.{name}": run.outputs[name] for name in stage.earlier}
+        names = {name for use in stage.uses.values() for rule in call_rules(use) for name in rule.typed.free}
+        self._in_call_rules = {tool for tool in stage.uses if f"calls.{tool}" in names or f"errors.{tool}" in names}
+        self.freshness = Freshness()
+        self.reads = reads
+        """The outcome of each read since the last write."""
         self.retries: dict[Key, int] = {}
-        self.evidence = Evidence(base, self._tools)
+        self.inherited = [entry for entry in run.writes if entry.stage in run.failed_stages]
+        """The writes of the failed stages that this one takes over from."""
+        own = [entry for entry in run.writes if entry.stage == stage.name]
+        done = [entry for entry in self.inherited if entry.outcome == "done" and entry.tool in stage.uses]
+        self.writes = dict.fromkeys([*done, *(entry for entry in own if entry.row)])
+        """The writes that the stage's rules count, in order. Denied ones are among them."""
+        self._started = [*self.inherited, *own]
+        self.begin_attempt(forget_reads=True)
 
-    def scope_of_call(self, args: Json) -> Scope:
-        """What `allow` and `approval` see. Inherited writes are in it, so that a fallback cannot reset a limit."""
-        scope = self.evidence.scope()
-        scope["args"] = args
-        if not self.inherited:
-            return scope
-        earlier: dict[str, list[Json | None]] = {}
-        for entry in {each.key: each for each in self.inherited if each.key not in self.writes}.values():
-            if entry.outcome == "done" and entry.key[0] in self._tools:
-                earlier.setdefault(f"calls.{entry.key[0]}", []).append(entry.row)
-        return scope | {name: rows + scope[name] for name, rows in earlier.items()}
+    def begin_attempt(self, *, forget_reads: bool) -> None:
+        """With `forget_reads`, the evidence starts afresh. Writes stay in it: they have happened."""
+        self._earlier_writes: dict[Key, deque[Entry]] = {}
+        started = [entry for entry in dict.fromkeys(self._started) if entry.write_id]
+        for entry in started:
+            self._earlier_writes.setdefault(entry.key, deque()).append(entry)
+        self.tools_written_earlier = {entry.tool for entry in started if entry.outcome != "failed"}
+        if forget_reads:
+            self.evidence = Evidence(self._base, self._tools, self._in_call_rules)
+            self.freshness.forget_checks()
+            for entry in self.writes:
+                self.evidence.add_write(entry)
 
-    def begin_write(self, entry: Entry, run: RunState) -> None:
-        entry.write_id = run.name_for(entry.key, "write")[:32]
-        run.writes[entry.key] = entry
+    def take_earlier_write(self, key: Key) -> Entry | None:
+        """The next such write of an earlier attempt that this attempt has not made again yet."""
+        earlier = self._earlier_writes.get(key)
+        return earlier.popleft() if earlier else None
+
+    def begin_read(self, entry: Entry) -> None:
+        entry.read_at, entry.writes_before = self.freshness.now, self.freshness.writes
+
+    def begin_write(self, entry: Entry) -> None:
+        self._run.writes.add(entry, self._run.stage)
+        self._started.append(entry)
+        self.freshness.note_write(entry)
         self.reads.clear()
 
-    def enter_write(self, entry: Entry) -> None:
-        self.writes[entry.key] = entry
-        self.evidence.add(entry)
-
-    def begin_program(self) -> None:
-        self.evidence = Evidence(self._base, self._tools)
-        for entry in self.writes.values():
-            self.evidence.add(entry)
+    def enter(self, entry: Entry) -> None:
+        """Add a call whose outcome the model is given."""
+        if entry.use.tool.is_write:
+            self.writes[entry] = None
+            self.evidence.add_write(entry)
+        else:
+            self.evidence.add_read(entry)
+            self.freshness.note_read(entry)

@@ -1,20 +1,20 @@
-"""One stage's conversation. A response is judged whole, before any of its calls may run."""
+"""One stage, from its first request to its result. A response is judged whole, before any of its calls may run."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from ..errors import UsageError
 from ..events import (
+    OWN_CALL,
     PIN,
     Accept,
     Answer,
     AnswerCall,
     AskModel,
     HostedCall,
-    Item,
     ModelRefusal,
     ModelResponded,
     OfferTools,
@@ -23,187 +23,201 @@ from ..events import (
     ProgramOutput,
     RequestFailed,
     RunProgram,
+    SettleKey,
     StageEntered,
     ToolCall,
     ToolSearch,
+    Unpin,
     WriteResolved,
+    is_guards_own,
 )
+from ..expr.rule import Reason
 from ..plan.checked import CheckedStage
-from ..plan.model import STAGE_INPUT
-from ..result import Route, StageResult
-from ..util.jsondata import dumps, show
-from . import feedback, outputs, search
+from ..plan.model import RUN_PROGRAM, STAGE_INPUT
+from ..result import StageResult
+from ..util.jsondata import Json, dumps, show
+from ..util.programs import program_in
+from . import answers, feedback, outcomes, outputs, phases, privacy, search
 from .batch import Batch
-from .budget import Meter
-from .calls import CallJudge, Refused
-from .hosted import Hosted
-from .ledger import Entry, Ledger
-from .pin import Pin
+from .calls import HOSTED_RUNTIME_HINT, Refused
+from .entries import Entry
+from .hosted import HostedCalls
+from .phases import Phase, Trigger
+from .programs import Programs, program_of
+from .records import StageHistory, StageRecords
+from .requests import Requests
 from .state import RunState, StageOver
 
-_API_DELAYS = (0.5, 1.0, 2.0, 4.0)
-_LONGEST_WAIT = 120.0
+_DID_NOT_END = "the program did not run to its end"
+Calls = list[ToolCall | ToolSearch]
 
 
 class StageRun:
-    def __init__(
-        self, stage: CheckedStage, run: RunState, owed: Sequence[StageRun], inherited: Sequence[Entry]
-    ) -> None:
-        """`owed` are earlier stages that handed off before their answer, which this stage's must therefore cover."""
-        self.stage, self._run, self.owed = stage, run, owed
-        self.given = {"input": run.input, "stages": {name: run.outputs[name] for name in stage.earlier}}
-        base = {"input": run.input, "context": run.context}
-        base |= {f"stages.{name}": run.outputs[name] for name in stage.earlier}
-        self.ledger = Ledger(base, stage.uses, inherited)
-        self.meter = Meter(stage.spec.budget, run)
-        self._judge = CallJudge(stage, run, self.ledger)
-        self.batch = self._new_batch()
-        self._hosted = Hosted(stage, run, self.ledger, self._judge, self.meter)
-        self._unjudged: ModelResponded | None = None
-        """A response that waits for the outcome of a hosted write."""
+    """Owns the stage's phase, its accepted output and its repairs. Its parts own the calls, programs and requests."""
+
+    def __init__(self, stage: CheckedStage, run: RunState, history: StageHistory, *, is_watched: bool) -> None:
+        self.stage, self._run = stage, run
+        self.records = StageRecords(stage, run, history, is_watched=is_watched)
+        self.batch = Batch(self.records)
+        self.hosted = HostedCalls(self.records)
+        self._programs = Programs(self.records)
+        self._requests = Requests(self.records)
+        self.phase = Phase.CHOOSING
         self.accepted: outputs.Verdict | None = None
-        self.passed = False
-        self.said: Sequence[Answer] = ()
-        """The messages that passed as its answer."""
-        self.asking: AskModel | None = None
-        """The request whose response is awaited."""
-        self._next = AskModel()
-        self._repairs = stage.spec.repairs
-        self._api_failures = 0
-        self._ids: set[str] = set()
-        self._open_programs: set[str] = set()
-        self._program: str | None = None
-        self._pin: Pin | None = None
-
-    def _new_batch(self) -> Batch:
-        return Batch(self.stage, self._run, self.ledger, self._judge, self.meter)
-
-    # Requests
-
-    def begin(self, event: StageEntered, note: str | None) -> None:
-        self._next = AskModel(note, self.stage.is_program)
-        if event.route != "model":
-            self._pin = Pin(self.stage.spec.budget, self._run, has_model=event.route == "pin")
-            self._program = PIN
-            self._open_programs.add(PIN)
-        self.ask_when_ready()
-
-    def ask_when_ready(self) -> None:
-        if self.batch.done and not self.asking and not self.passed:
-            self.meter.check_time()
-            if self._pin and PIN in self._open_programs:
-                self._pin.go_on()
-                return
-            self.meter.need_request()
-            self._ask(self._next)
-            self._next = AskModel()
-
-    def _ask(self, request: AskModel) -> None:
-        self.asking, self._hosted.request_may_have_run = request, True
-        self._run.decisions.append(request)
-
-    def request_failed(self, event: RequestFailed, asked: AskModel) -> None:
-        self._hosted.check_resend(self.batch, event)
-        failures, self._api_failures = self._api_failures, self._api_failures + 1
-        if event.kind == "transient" and failures < len(_API_DELAYS):
-            delay = _API_DELAYS[failures] if event.retry_after is None else event.retry_after
-            if delay <= min(_LONGEST_WAIT, self.meter.seconds_left):
-                self._ask(replace(asked, feedback=None, delay=delay))
-                return
-        raise self._run.failure("api-error", event.message, "fallback" if event.kind == "incurable" else "resume")
+        """The output that has passed its rules. The stage passes once its answer has too."""
+        self.unanswered: Sequence[StageRun] = ()
+        """Earlier stages that handed off without an answer, so that this stage's answer must pass their rules too."""
+        self.final_messages: Sequence[Answer] = ()
+        self._repairs_left = stage.spec.repairs
+        self._held: ModelResponded | None = None
+        self._entry = StageEntered(stage.name)
+        self._why_unpinned: str | None = None
+        self._has_asked = False
+        self._is_local = stage.is_program and stage.spec.runtime == "local"
 
     @property
-    def request_may_write(self) -> bool:
-        return self._hosted.may_write(self.batch)
+    def given(self) -> Json:
+        """The stage's data: the input, and the outputs of the stages before it."""
+        return {"input": self._run.input, "stages": {name: self._run.outputs[name] for name in self.stage.earlier}}
+
+    def _move(self, trigger: Trigger) -> None:
+        self.phase = phases.after(self.phase, trigger)
+
+    # Beginning and going on
+
+    def begin(self, event: StageEntered, history: StageHistory) -> None:
+        self._entry = event
+        if event.route != "model":
+            self._programs.begin(ProgramCode(PIN, self.stage.spec.program or ""), in_sandbox=True)
+        if event.again:
+            self._take_over(history)
+
+    def _take_over(self, history: StageHistory) -> None:
+        """Settle what the stage left open, before its conversation begins again."""
+        self.records.ledger.freshness.note_pause()
+        history.spent.refund_request()
+        unknown = [write for write in self._run.writes if write.outcome == "unknown"]
+        in_use = {write.claim.holder for write in unknown if write.claim}
+        self._run.decisions += [
+            SettleKey(c.key, c.holder, "unused") for c in history.claims.values() if c.holder not in in_use
+        ]
+        for write in unknown:
+            outcomes.take_over(self.batch, write)
+        self._move(Trigger.ADMIT)
+        self.hosted.request_may_have_run = history.request_may_have_run
+        self.hosted.check_resend(self.batch, None)
+        outcomes.resume(self.batch)
+
+    def go_on(self) -> None:
+        """Choose what comes next, unless the stage is waiting for something."""
+        if self.phase is Phase.CALLING and self.batch.done:
+            self._move(Trigger.CALLS_DONE)
+        if self.phase is not Phase.CHOOSING:
+            return
+        if self.accepted and self.accepted.answer is not None:  # A template has written the answer.
+            self._pass(self.accepted.answer)
+            return
+        self.records.meter.check_time()
+        if self._programs.in_sandbox and (program := self._programs.live):
+            self._run_program(RunProgram(program))
+        else:
+            self._ask(self._with_takeover_note(self._requests.new()))
+
+    def _with_takeover_note(self, request: AskModel) -> AskModel:
+        """A stage's first request says what was written before it, if it takes over from other work."""
+        if self._has_asked:
+            return request
+        self._has_asked = True
+        run = self._run
+        note: str | None
+        if self._entry.again:
+            note = feedback.begun_again(self._writes_note(run.writes))
+        elif run.failed_stages:
+            note = feedback.fallback(run.failed_stages[-1], self._writes_note(run.writes))
+        else:
+            note = self._writes_note(self.records.ledger.writes) if self._why_unpinned else None
+        return replace(request, feedback="\n".join(filter(None, [note, request.feedback])) or None)
+
+    def _ask(self, request: AskModel) -> None:
+        self._move(Trigger.ASK)
+        self.hosted.request_may_have_run = True
+        self._run.decisions.append(request)
+
+    def _run_program(self, decision: RunProgram) -> None:
+        self._move(Trigger.RUN)
+        self._run.decisions.append(decision)
+
+    def request_failed(self, event: RequestFailed) -> None:
+        phases.after(self.phase, Trigger.RESPONSE)  # Raises unless a request is due.
+        self.hosted.check_resend(self.batch, event)
+        self._ask(self._requests.after_failure(event))
 
     def resume(self) -> None:
-        self._api_failures = 0
-        if self._unjudged:
-            self._judge_response(self._unjudged)
-        elif self.asking:
-            self._hosted.check_resend(self.batch, None)
-            self._ask(replace(self.asking, feedback=None, delay=0.0))
-        elif self._pin and self._pin.computing:
-            self._run.decisions.append(RunProgram())
+        self.records.ledger.freshness.note_pause()
+        if self._held:
+            self._move(Trigger.RELEASE)
+            self._judge_response(self._held)
+        elif self.phase is Phase.ASKING:
+            self.hosted.check_resend(self.batch, None)
+            self._ask(self._requests.after_resume())
+        elif self.phase is Phase.COMPUTING:
+            self._run_program(RunProgram(self._programs.live or PIN))
         else:
-            self.batch.resume()
+            outcomes.resume(self.batch)
 
     def resolve(self, event: WriteResolved) -> None:
-        if self._unjudged and event.outcome == "retry":
+        if self._held and event.outcome == "retry":
             raise UsageError("the provider has already tried this write; resolve it as `done` or `failed`")
-        self.batch.resolve(event)
-        if self._unjudged or self.asking:
-            self._hosted.request_may_have_run = False
+        self.records.ledger.freshness.note_pause()
+        outcomes.resolve(self.batch, event)
+        if self.phase in (Phase.HELD, Phase.ASKING):
+            self.hosted.request_may_have_run = False
             self.resume()
 
-    # The pinned program
-
-    def advance(self, event: ProgramAdvanced) -> None:
-        pin = self._pin
-        if pin is None or not pin.computing:
-            raise UsageError("no pinned program is running")
-        ending = pin.paused() or event.output
-        if ending is None:
-            self._admit([*event.calls])
-            return
-        self._open_programs.remove(PIN)
-        verdict = self._judge_program(ending)
-        if verdict.failure:
-            raise StageOver("failed", "fallback", verdict.failure)
-        if verdict.objections:
-            pin.give_up(verdict.objections)
-            self._next = AskModel(feedback.after_pin(self._next.feedback, self.ledger.writes.values()), True)
-        elif self.stage.spec.answer:
-            self._next = AskModel(feedback.answer_for(verdict.output), answer_only=True)
-        else:
-            self.record(None)
+    def abandon(self) -> None:
+        """The stage has ended without passing."""
+        write = self.batch.granted_write
+        if write and not write.in_doubt and not self.hosted.request_may_have_run:
+            self.batch.take_back(write)
+        self.batch.abandon()
 
     # Responses
 
     def respond(self, event: ModelResponded) -> None:
-        self.asking, self._api_failures = None, 0
-        self.meter.spend_response(event.usage)
-        self._hosted.record(event.items, self.batch)
+        self._move(Trigger.RESPONSE)
+        self.records.meter.spent.add_response(event.usage)
+        self.hosted.record(event.items, self.batch)
         self._judge_response(event)
 
     def _judge_response(self, event: ModelResponded) -> None:
-        self._unjudged = event
+        self._held = None
         if write := self.batch.granted_write:
-            raise self.batch.unknown(write, "the response holds no result for it")
-        self._unjudged = None
+            self._held = event
+            self._move(Trigger.HOLD)
+            raise outcomes.unknown(self.batch, write, "the response holds no result for it")
         self._check_whole(event)
-        calls: list[ToolCall | ToolSearch] = []
-        answers: list[Answer] = []
-        verdict: outputs.Verdict | None = None
-        for item in event.items:
-            self._check_protocol(item)
-            if isinstance(item, ToolCall) or (isinstance(item, ToolSearch) and item.id):
-                calls.append(item)
-            elif isinstance(item, Answer):
-                answers.append(item)
-            elif isinstance(item, HostedCall):
-                self._hosted.count(item, self._live)
-            elif isinstance(item, ProgramCode) and self.stage.is_program:
-                self.ledger.begin_program()
-                self._program, self.accepted, verdict, answers = item.id, None, None, []
-            elif isinstance(item, ProgramOutput) and item.program == self._program:
-                self.ledger.evidence.refused += sum(
-                    isinstance(c, ToolCall) and c.program == item.program for c in calls
-                )
-                verdict, answers = self._judge_program(item), []
-        if verdict and verdict.failure:
-            raise StageOver("failed", "fallback", verdict.failure)
+        calls, messages, verdict = self._read_items(event)
         if verdict and verdict.objections:
-            self._send_back(verdict.objections, new_program=True)
-        elif answers and not calls:
-            self._conclude(answers)
+            self._send_back(verdict.objections)
+        elif self._is_local:
+            self._respond_locally(calls, messages)
+            return
+        elif verdict and self._has_not_seen(verdict):
+            self._requests.upcoming = AskModel(feedback.answer_for(verdict.output), answer_only=True)
+        elif messages and not calls:
+            self._conclude(messages)
         if calls:
             self._admit(calls)
 
+    def _has_not_seen(self, verdict: outputs.Verdict) -> bool:
+        """Whether the model must write an answer from computed fields, which its program's output does not show."""
+        needs_answer = self.stage.spec.answer is not None and verdict is self.accepted and verdict.answer is None
+        return needs_answer and bool(self.stage.computed) and not self.records.is_watched
+
     def _check_whole(self, event: ModelResponded) -> None:
         run = self._run
-        self.meter.check_response(event.usage)
-        self.meter.check_time()
+        self.records.meter.check_response(event.usage)
+        self.records.meter.check_time()
         if event.malformed:
             raise run.breach("protocol-error", event.malformed)
         for item in event.items:
@@ -214,57 +228,129 @@ class StageRun:
         if event.cut_off:
             raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
 
-    def _check_protocol(self, item: Item) -> None:
-        if isinstance(item, (ToolCall, ProgramCode, ToolSearch)) and item.id is not None:
-            if not item.id or item.id in self._ids:
-                raise self._run.breach("protocol-error", f"the id {show(item.id)} is empty or is used twice")
-            self._ids.add(item.id)
-        if isinstance(item, ProgramCode):
-            self.meter.spend_program()
-            self._open_programs.add(item.id)
-        elif isinstance(item, (ToolCall, ProgramOutput)) and item.program is not None:
-            if item.program not in self._open_programs:
-                what = "a call" if isinstance(item, ToolCall) else "an output"
-                message = f"{what} comes from the program {show(item.program)}, which is not running"
-                raise self._run.breach("protocol-error", message)
-            if isinstance(item, ProgramOutput):
-                self._open_programs.remove(item.program)
+    def _read_items(self, event: ModelResponded) -> tuple[Calls, list[Answer], outputs.Verdict | None]:
+        """The response's calls, the messages that follow its last piece of work, and the verdict on its program."""
+        calls: Calls = []
+        messages: list[Answer] = []
+        verdict, programs = None, self._programs
+        for item in event.items:
+            programs.check_ids(item)
+            if isinstance(item, ToolCall) or (isinstance(item, ToolSearch) and item.id):
+                calls.append(item)
+            elif isinstance(item, Answer):
+                messages.append(item)
+            elif isinstance(item, HostedCall):
+                if self.hosted.count(item, programs.live):
+                    messages = []
+            elif isinstance(item, ProgramCode) and self.stage.is_program:
+                programs.begin(item, in_sandbox=False)
+                self.accepted, verdict, messages = None, None, []
+            elif isinstance(item, ProgramOutput) and programs.current and item.program == programs.current.id:
+                unfinished = [call for call in calls if isinstance(call, ToolCall) and call.program == item.program]
+                self.records.ledger.evidence.refusals += [f"it did not wait for `{call.tool}`" for call in unfinished]
+                verdict, messages = self._judge_program(item), []
+        if verdict and verdict.failure:
+            raise StageOver("failed", "fallback", verdict.failure)
+        return calls, messages, verdict
 
-    @property
-    def _live(self) -> str | None:
-        return self._program if self._program in self._open_programs else None
-
-    def _admit(self, calls: list[ToolCall | ToolSearch]) -> None:
-        self.meter.need_request()  # Calls whose results could not be sent must not run.
-        self.batch = self._new_batch()
-        admitted, live, is_program = self.batch.admitted, self._live, self.stage.is_program
+    def _admit(self, calls: Calls) -> None:
+        if not (self._programs.in_sandbox and self._programs.live):
+            self.records.meter.need_request()  # Calls whose results could not be sent must not run.
+        self._move(Trigger.ADMIT)
+        self.batch = Batch(self.records)
+        admission, live, is_program = self.batch.admission, self._programs.live, self.stage.is_program
         for call in calls:
             if isinstance(call, ToolSearch):
-                tools = search.offer(self.stage, self.ledger.evidence.scope(), call.query)
+                tools = search.offer(self.stage, self.records.ledger.evidence.scope(), call.query)
                 self._run.decisions.append(OfferTools(call.id or "", tools))
             elif is_program and call.program not in (live, None):
                 refused = Refused("protocol-error", f"the program that called {show(call.tool)} is already over")
-                admitted.refuse([call.id], refused, taints=False)
+                admission.refuse([call.id], refused, voids=False)
             elif call.caller_unknown:
-                admitted.admit(replace(call, program=live))
+                admission.admit(replace(call, program=live))
             elif call.tool == STAGE_INPUT and call.kind == "function" and is_program and call.program:
                 self._run.decisions.append(
                     AnswerCall(call.id, dumps(self.stage.given.for_program(self.given)), "guard")
                 )
             else:
-                admitted.admit(call)
+                admission.admit(call)
         self.batch.start()
+
+    # Programs in the sandbox
+
+    def _respond_locally(self, calls: Calls, messages: list[Answer]) -> None:
+        """Run the program that the model sent, in a call to `run_program` or as fenced text. Refuse any other call."""
+        program = None
+        for call in calls:
+            try:
+                if not isinstance(call, ToolCall) or call.tool != RUN_PROGRAM:
+                    raise Refused(
+                        "wrong-caller", f"tools may be called only from a program; send one to `{RUN_PROGRAM}`"
+                    )
+                if program:
+                    raise Refused("protocol-error", "only the first program of a response runs")
+                program = program_of(call)
+            except Refused as refused:
+                self.batch.admission.refuse([call.id or ""], refused, voids=False)
+        if not calls and not self.accepted and (code := program_in("\n\n".join(each.text for each in messages))):
+            program = ProgramCode(f"{OWN_CALL}program{self.records.meter.spent.programs + 1}", code)
+        if program:
+            self.records.meter.spend_program()
+            self._programs.begin(program, in_sandbox=True)
+            self.accepted = None
+            self._run_program(RunProgram(program.id, program.code))
+        elif calls:
+            self._use_repair()
+            self._requests.upcoming = AskModel(force_program=not self.accepted, answer_only=bool(self.accepted))
+        else:
+            self._conclude(messages)
+
+    def program_advanced(self, event: ProgramAdvanced) -> None:
+        self._move(Trigger.PROGRAM_STOPPED)
+        output = self._programs.stopped(event.output)
+        if output is None:
+            self._admit([*event.calls])
+            return
+        verdict = self._judge_program(output)
+        if verdict.failure:
+            raise StageOver("failed", "fallback", verdict.failure)
+        if self._programs.is_pin and not self.accepted:
+            self._give_up_pin(verdict.objections or [Refused("program-incomplete", "it only looked at the data")])
+        elif verdict.objections:
+            self._send_back(verdict.objections)
+            self._answer_program_call()
+        elif verdict.look:
+            self._requests.upcoming = AskModel(feedback.looked(output.text), force_program=True)
+            self._answer_program_call()
+        elif self.stage.spec.answer and verdict.answer is None:
+            self._requests.upcoming = AskModel(feedback.answer_for(verdict.output), answer_only=True)
+            self._answer_program_call()
+        else:
+            self._pass(verdict.answer)
+
+    def _answer_program_call(self) -> None:
+        """If the program came in a call to `run_program`, what the model is told next is that call's result."""
+        program, upcoming = self._programs.current, self._requests.upcoming
+        if program and not self._programs.is_pin and not is_guards_own(program.id):
+            self._run.decisions.append(AnswerCall(program.id, upcoming.feedback or "", "guard"))
+            self._requests.upcoming = replace(upcoming, feedback=None)
+
+    def _give_up_pin(self, objections: list[Refused]) -> None:
+        if self._entry.route == "pin-only":
+            raise StageOver("rejected", "fallback")
+        self._why_unpinned = f"{objections[0].code}: {objections[0].full}"
+        self._run.decisions.append(Unpin(self._why_unpinned))
 
     # Outputs and answers
 
     def _judge_program(self, item: ProgramOutput) -> outputs.Verdict:
-        return self._entered(outputs.judge_program(self.stage, item, self.ledger.evidence))
+        if self._programs.in_sandbox and not item.complete:  # The sandbox has worded the error for the model.
+            return self._take_verdict(outputs.Verdict([Refused("program-incomplete", f"{_DID_NOT_END}: {item.text}")]))
+        return self._take_verdict(outputs.judge_program(self.stage, item, self.records.ledger.evidence))
 
-    def _entered(self, verdict: outputs.Verdict) -> outputs.Verdict:
+    def _take_verdict(self, verdict: outputs.Verdict) -> outputs.Verdict:
         self._report(verdict.objections)
-        if not verdict.objections and not verdict.failure:
-            self.accepted = verdict
-            self._run.decisions.append(Accept(self.stage.name, list(self.stage.ensure), verdict.next))
+        self.accepted = None if verdict.objections or verdict.failure or verdict.look else verdict
         return verdict
 
     def _report(self, objections: list[Refused]) -> list[Refused]:
@@ -272,47 +358,93 @@ class StageRun:
             self._run.report(each.code, each.full, each.rule, self.stage.name)
         return objections
 
-    def _conclude(self, answers: list[Answer]) -> None:
-        text = "\n\n".join(answer.text for answer in answers)
+    def _conclude(self, messages: list[Answer]) -> None:
+        """Judge the model's final message. The stage passes, or the model is asked to repair its work."""
+        text = "\n\n".join(message.text for message in messages)
         objections = []
         if not self.stage.is_program:
-            self.accepted = None
-            objections = self._entered(outputs.judge_message(self.stage, text, self.ledger.evidence)).objections
-        elif self._program in self._open_programs:
+            verdict = outputs.judge_message(self.stage, text, self.records.ledger.evidence)
+            objections = self._take_verdict(verdict).objections
+        elif self._programs.live:
             objections = self._report([Refused("program-incomplete", "the model answered before its program ended")])
         elif not self.accepted:
-            objections = self._report([Refused("no-program", "the model answered without an accepted program")])
-        if self.accepted:
-            objections = [each for stage in (*self.owed, self) for each in stage._report(stage.answer_objections(text))]
-        if objections:
-            self._send_back(objections, new_program=self.stage.is_program and not self.accepted)
-            return
-        for stage in (*self.owed, self):
-            stage.record(text, answers)
+            reason = Reason(HOSTED_RUNTIME_HINT, "") if self._may_lack_hosted_runtime else None
+            objections = self._report([Refused("no-program", "the model answered without an accepted program", reason)])
+        if self.accepted and self.accepted.answer is not None:
+            self._pass(self.accepted.answer)
+        elif objections := objections or self._answer_objections(text):
+            self._send_back(objections)
+        else:
+            self._pass(text, messages)
 
-    def answer_objections(self, text: str) -> list[Refused]:
-        return outputs.judge_answer(self.stage, text, self.ledger.evidence)
+    @property
+    def _may_lack_hosted_runtime(self) -> bool:
+        return not self._is_local and not self.records.meter.spent.programs
 
-    def record(self, text: str | None, answers: Sequence[Answer] = ()) -> None:
-        spec = self.stage.spec
-        is_prose = self.stage.is_program or spec.output is None or spec.answer is not None
-        output = self.accepted.output if self.accepted else None
-        citations = [citation for answer in answers for citation in answer.citations]
-        route: Route = "pinned" if self._pin and self._program == PIN else spec.mode
-        fallback = self._pin.fallback if self._pin else None
-        self._run.passed[self.stage.name] = StageResult(output, text if is_prose else None, route, citations, fallback)
-        self.passed, self.said = True, answers
+    def _answer_objections(self, text: str) -> list[Refused]:
+        stages = (*self.unanswered, self)
+        evidence = [(each.stage, each.records.ledger.evidence) for each in stages]
+        found = [
+            objection
+            for each in stages
+            for objection in each._report(answers.judge_answer(each.stage, text, each.records.ledger.evidence))
+        ]
+        return found + self._report(
+            answers.judge_grounding(text, evidence, self.records.ledger.inherited, self._run.told)
+        )
 
-    def _send_back(self, objections: list[Refused], *, new_program: bool) -> None:
-        if not self._repairs:
+    def _send_back(self, objections: list[Refused]) -> None:
+        self._use_repair()
+        ledger = self.records.ledger
+        new_program = self.stage.is_program and not self.accepted
+        problems = [f"{each.code}: {self._for_model(each)}" for each in objections]
+        if new_program:  # The model has not seen what its program was told.
+            problems += dict.fromkeys(map(self._without_results, ledger.evidence.refusals))
+        text = feedback.repair(problems, self._writes_note(ledger.writes), new_program=new_program)
+        self._requests.upcoming = AskModel(text, new_program, answer_only=self._programs.in_sandbox and not new_program)
+        if not self.stage.is_program:
+            self.accepted = None
+            ledger.begin_attempt(forget_reads=False)
+
+    def _for_model(self, objection: Refused) -> str:
+        if objection.code == "program-incomplete" or self.accepted:
+            return objection.public
+        return self._without_results(objection.public)
+
+    def _without_results(self, text: str) -> str:
+        """On the local runtime, no text from a tool's result reaches the model."""
+        if not self._is_local:
+            return text
+        evidence, program = self.records.ledger.evidence, self._programs.current
+        errors = [row["error"] for tool in self.stage.uses for row in evidence.failures(tool)]
+        known = [self.stage.spec.prompt, program.code if program else "", dumps([self.given, errors])]
+        return privacy.only_known_strings(text, "\n".join(known))
+
+    def _writes_note(self, writes: Iterable[Entry]) -> str | None:
+        return feedback.writes_note(writes, with_replies=not self._is_local)
+
+    def _use_repair(self) -> None:
+        if not self._repairs_left:
             raise StageOver("rejected", "fallback")
-        self._repairs -= 1
-        text = feedback.repair(objections, self.ledger.writes.values(), new_program=new_program)
-        self._next = AskModel(text, new_program, answer_only=self._program == PIN and not new_program)
+        self._repairs_left -= 1
 
-    def pass_in_silence(self) -> str | None:
-        """Judge a stage in which nothing was said or done, and give the stage that follows it."""
-        verdict = outputs.judge_message(self.stage, "", self.ledger.evidence)
-        if self._report(verdict.objections):
-            raise StageOver("rejected", "stop")
-        return verdict.next
+    def _pass(self, text: str | None, messages: Sequence[Answer] = ()) -> None:
+        self._move(Trigger.PASS)
+        self.final_messages = messages
+        for each in (*self.unanswered, self):
+            each.enter_result(text, messages)
+
+    def enter_result(self, text: str | None, messages: Sequence[Answer] = ()) -> None:
+        verdict, program = self.accepted, self._programs.current
+        assert verdict is not None
+        self._run.passed[self.stage.name] = StageResult(
+            output=verdict.output,
+            answer=text if self.stage.delivers_message else verdict.answer,
+            route=self._programs.route,
+            citations=[citation for message in messages for citation in message.citations],
+            fallback=self._why_unpinned,
+            program=program.code if program else None,
+        )
+        self._run.decisions.append(
+            Accept(self.stage.name, [*self.stage.ensure, *self.stage.answer_ensure], verdict.next)
+        )

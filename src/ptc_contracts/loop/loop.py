@@ -1,12 +1,11 @@
 """The guard joined to a provider and a transcript: everything about a run but the waiting.
 
-`contract.guard()` returns a `Loop`, and the runner drives one too.
+The runner drives a `Loop`, and `contract.guard()` gives one to the application.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from types import CoroutineType
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from .. import events
 from ..errors import UsageError
-from ..events import Decision, Event
+from ..events import Decision, Event, is_guards_own
 from ..guard import feedback
 from ..guard.machine import Guard
 from ..plan.checked import CheckedPlan
@@ -25,7 +24,9 @@ from ..result import Approval, Result, Status, Write
 from ..util import jsondata
 from ..util.jsondata import Json
 from . import faults
+from .steps import Step, same_effects
 
+__all__ = ["Call", "Loop", "ProgramProgress", "Resolution", "Setup", "Step", "resolved"]
 Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
 _CONTAINERS = frozenset({dict, list})
 
@@ -47,20 +48,14 @@ class Call(Struct, frozen=True):
     timeout: float
 
 
-class Step(Struct, frozen=True, gc=False):
-    at: float
-    event: Event
-    decisions: list[Decision]
-    heard: RawResponse | None = None
-
-
 class ProgramProgress(Struct):
-    """How far a stage's pinned program has come."""
+    """How far a program in the sandbox has come. Running it again with these replies brings it back to this point."""
 
     code: str
     began: float
     batches: list[list[events.ToolCall]] = field(default_factory=list)
     replies: dict[str, str] = field(default_factory=dict)
+    id: str = events.PIN
 
 
 class Setup(Struct, frozen=True):
@@ -74,25 +69,36 @@ class Setup(Struct, frozen=True):
 
 
 class Loop:
+    """Owns a run's guard and its current conversation, and turns the guard's decisions into what is due."""
+
     def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
         self.contract, self.setup, self._clock = contract, setup, clock
         self._guard = Guard(contract)
         self._conversation: Conversation
-        self._asking: events.AskModel | None = None
-        self._released: dict[str, events.Execute] = {}
-        self._granted: dict[str, events.Grant] = {}
         self.secrets = list(variables.values_of(contract).values())
-        self._paused = False
-        self._result: Result | None = None
-        self._run_id = self._stage = ""
+        self.run_id = self._stage = ""
         self._context: Any = None
-        self.pinned: ProgramProgress | None = None
-        self.computing = False
-        """The pinned program is due to go on."""
+        self._clear_what_is_due()
+        self.settlements: list[events.SettleKey] = []
+        """What the journal has yet to be told about `once_per` keys."""
+        self._begins_again = False
+        """The current stage could not be replayed, so a resume begins it again."""
         self.steps: list[Step] | None = None
         """If this is a list, each step is added to it."""
         self.censor: Callable[[str], str] = str
         """Applied to the text of each error before it is recorded."""
+
+    def _clear_what_is_due(self) -> None:
+        self._asking: events.AskModel | None = None
+        self._released: dict[str, events.Execute] = {}
+        self._granted: dict[str, events.Grant] = {}
+        self.claims: dict[str, events.ClaimKey] = {}
+        """The `once_per` keys that must be claimed in the journal, by call."""
+        self.program: ProgramProgress | None = None
+        self.computing = False
+        """The program in the sandbox is due to go on."""
+        self._paused = False
+        self._result: Result | None = None
 
     # What is due
 
@@ -119,7 +125,7 @@ class Loop:
 
     @property
     def approvals(self) -> list[Approval]:
-        waiting = [] if self._result else self._guard.stage.batch.approvals
+        waiting = [] if self._result else self._guard.approvals
         return [Approval(each.id, each.tool, _copy(each.args)) for each in waiting]
 
     @property
@@ -141,12 +147,17 @@ class Loop:
 
     @property
     def seconds_left(self) -> float:
-        return self._guard.stage.meter.seconds_left
+        return self._guard.stage.records.meter.seconds_left
+
+    @property
+    def request_timeout(self) -> float:
+        """Seconds after which to give up on the next request, and pass the error to `request_failed`."""
+        return self._guard.stage.records.meter.request_timeout
 
     def request(self, *, chained: bool | None = None) -> Json:
         """The next request's fields. It is chained by `previous_response_id` if the contract stores responses."""
         body = self.body(chained)
-        return {key: value if key == "input" else jsondata.plain(value) for key, value in body.items()}
+        return self.provider.keywords({key: _own_copy(value) for key, value in body.items()})
 
     def body(self, chained: bool | None) -> Json:
         """The same, but sharing its parts with the contract, for a transport that only encodes it."""
@@ -165,7 +176,7 @@ class Loop:
                 each.tool,
                 _copy(each.args),
                 self._context,
-                self._run_id,
+                self.run_id,
                 self._stage,
                 each.idempotency_key,
                 each.attempt,
@@ -177,10 +188,11 @@ class Loop:
         """Each hosted call that the next request will let run, once. The host may still `refuse` it."""
         while self._granted:
             each = self._granted.pop(next(iter(self._granted)))
-            if self._guard.stage.batch.may_withdraw(each.id):
+            call = self._guard.stage.batch.granted.get(each.id)
+            if call and not call.in_doubt:
                 timeout = self.contract.tools[each.tool].spec.timeout
                 yield Call(
-                    each.id, each.tool, _copy(each.args), self._context, self._run_id, self._stage, None, 1, 0, timeout
+                    each.id, each.tool, _copy(each.args), self._context, self.run_id, self._stage, None, 1, 0, timeout
                 )
 
     # What happened
@@ -199,15 +211,7 @@ class Loop:
         self.send(self.provider.read_exception(error))
 
     def record(self, call: Call, result: Any) -> None:
-        if type(result) is CoroutineType:
-            raise UsageError(f"the result of `{call.name}` is a coroutine, which has not run; `await` it first")
-        try:
-            value = self.contract.tools[call.name].trimmed(jsondata.plain(result))
-        except Exception as error:  # Turning an object into JSON runs the application's own code.
-            why = "it has no JSON form"
-            self._settle(events.CallFailed(call.id, "unreadable", "invalid-result", why, faults.describe(error)))
-        else:
-            self._settle(events.CallReturned(call.id, value))
+        self._settle(faults.of_result(call.id, self.contract.tools[call.name], result))
 
     def fail(self, call: Call, error: BaseException) -> None:
         self._settle(faults.of_handler(call.id, error))
@@ -223,11 +227,12 @@ class Loop:
     def approve(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
         return self._answer(approval, True, by)
 
-    def deny(self, approval: Approval | str, by: str = "the host") -> Iterator[Call]:
-        return self._answer(approval, False, by)
+    def deny(self, approval: Approval | str, by: str = "the host", reason: str | None = None) -> Iterator[Call]:
+        """The model is told the reason."""
+        return self._answer(approval, False, by, reason)
 
-    def _answer(self, approval: Approval | str, granted: bool, by: str) -> Iterator[Call]:
-        self.send(events.ApprovalAnswered(approval if isinstance(approval, str) else approval.id, granted, by))
+    def _answer(self, approval: Approval | str, granted: bool, by: str, reason: str | None = None) -> Iterator[Call]:
+        self.send(events.ApprovalAnswered(approval if isinstance(approval, str) else approval.id, granted, by, reason))
         return self.pending()
 
     def resume(self) -> Iterator[Call]:
@@ -242,13 +247,15 @@ class Loop:
 
     # Steps
 
-    def send(self, event: Event, heard: RawResponse | None = None) -> None:
+    def send(self, event: Event, response: RawResponse | None = None) -> None:
         if isinstance(event, events.CallFailed):
             event = replace(event, message=self.censor(event.message), detail=self.censor(event.detail))
         elif isinstance(event, events.RequestFailed):
             event = replace(event, message=self.censor(event.message))
+        elif self._begins_again and isinstance(event, events.Resumed):
+            event, self._begins_again = replace(self._entry_to(self._stage), again=True), False
         at = self._clock()
-        step = Step(at, event, self._guard.step(event, at), heard)
+        step = Step(at, event, self._guard.step(event, at), response)
         self._apply(step)
         if self.steps is not None:
             self.steps.append(step)
@@ -260,12 +267,37 @@ class Loop:
             return events.StageEntered(stage)
         return events.StageEntered(stage, "pin" if self.setup.requests[stage]["model"] else "pin-only")
 
-    def replay(self, step: Step) -> bool:
-        """Take a recorded step again, and say whether the guard still decides the same."""
+    def restore(self, history: Sequence[Step]) -> None:
+        """Take up a run from its steps. What it has done stands, whichever release did it.
+
+        Earlier stages are taken as they are recorded. The current stage is replayed, so that its conversation can go
+        on. If this release would have acted otherwise in it, the stage begins again when the run is resumed.
+        """
+        entered = max(at for at, step in enumerate(history) if isinstance(step.event, events.StageEntered))
+        self._note(history[0])
+        self._guard = Guard.after(self.contract, history[:entered])
+        if not all(map(self._replay, history[entered:])):
+            self._guard, self._begins_again = Guard.after(self.contract, history), True
+            self._stage = self._guard.next_stage or ""
+            self._clear_what_is_due()
+            for decision in history[-1].decisions[-1:]:
+                if isinstance(decision, events.Pause | events.Finish):
+                    self._follow(decision)
+        # A process may have stopped between a commit and the settlement that it called for. Settling twice is safe.
+        latest = {
+            d.holder: d for s in history for d in s.decisions if isinstance(d, events.ClaimKey | events.SettleKey)
+        }
+        self.settlements = [each for each in latest.values() if isinstance(each, events.SettleKey)]
+
+    def _replay(self, step: Step) -> bool:
+        """Take a recorded step again, and say whether the guard's decisions have the same effects."""
         event = step.event
         if isinstance(event, events.ModelResponded):
             event = self.provider.upgraded(event, self.contract)
-        if list(map(_gist, self._guard.step(event, step.at))) != list(map(_gist, step.decisions)):
+        try:
+            if not same_effects(self._guard.step(event, step.at), step.decisions):
+                return False
+        except UsageError:
             return False
         self._apply(step)  # As recorded, so that the model's history keeps its exact wording.
         return True
@@ -280,14 +312,14 @@ class Loop:
                 self._released[decision.id] = decision
             elif type(decision) is events.AnswerCall:
                 self._released.pop(decision.id, None)
-                if self.pinned:
-                    self.pinned.replies[decision.id] = decision.text
-                else:
+                if self.program and decision.id != self.program.id:
+                    self.program.replies[decision.id] = decision.text
+                elif not is_guards_own(decision.id):
                     self._conversation.apply(decision)
             else:
-                self._follow(decision)
+                self._follow(decision, step.at)
 
-    def _follow(self, decision: Decision) -> None:
+    def _follow(self, decision: Decision, at: float = 0.0) -> None:
         match decision:
             case events.Grant():
                 self._granted[decision.id] = decision
@@ -295,33 +327,47 @@ class Loop:
             case events.OfferTools():
                 self._conversation.apply(decision)
             case events.AskModel():
-                self._asking, self.pinned = decision, None
+                self._asking, self.program = decision, None
                 self._conversation.apply(decision)
             case events.RunProgram():
                 self.computing = True
+                if decision.code is not None:
+                    self.program = ProgramProgress(decision.code, at, id=decision.id)
+            case events.ClaimKey():
+                self.claims[decision.call] = decision
+            case events.SettleKey():
+                self.claims = {call: each for call, each in self.claims.items() if each.holder != decision.holder}
+                self.settlements.append(decision)
             case events.Pause():
                 self._paused = True
             case events.EndStage() | events.Finish():
                 self._asking, self.computing = None, False
                 self._released.clear()
+                self.claims.clear()
                 self._result = decision.result if isinstance(decision, events.Finish) else None
 
     def _note(self, step: Step) -> None:
         match step.event:
             case events.RunStarted() as started:
-                self._run_id, self._context = started.run_id, jsondata.plain(started.context)
+                self.run_id, self._context = started.run_id, jsondata.plain(started.context)
             case events.StageEntered(stage=name, route=route):
+                self._clear_what_is_due()
                 self._stage, stage = name, self._guard.stage
                 opening = [Message("user", feedback.opening(stage.stage, stage.given))]
                 self._conversation = self.provider.conversation(stage.stage, self.setup.requests[name], opening)
-                self.pinned = None if route == "model" else ProgramProgress(stage.stage.spec.program or "", step.at)
-            case events.ProgramAdvanced(calls=calls) if self.pinned:
+                if route != "model":
+                    self.program = ProgramProgress(stage.stage.spec.program or "", step.at)
+            case events.ProgramAdvanced(calls=calls) if self.program:
                 self.computing = False
-                self.pinned.batches.append(calls)
+                self.program.batches.append(calls)
             case events.ModelResponded():
                 self._asking = None
-                if step.heard:
-                    self._conversation.add_response(step.heard)
+                if step.response:
+                    self._conversation.add_response(step.response)
+            case events.RequestFailed() as failure:
+                self._conversation.request_failed(failure)
+            case events.KeyClaimed(call=call):
+                self.claims.pop(call, None)
             case events.Resumed() | events.WriteResolved():
                 self._result = None
                 self._released.clear()
@@ -334,25 +380,11 @@ def resolved(write: str, resolution: Resolution, by: str) -> events.WriteResolve
     return events.WriteResolved(write, outcome, by, jsondata.plain(value))
 
 
+def _own_copy(field: Any) -> Any:
+    """A request's field, which the application may change. The transcript is long, so only its list is copied."""
+    is_transcript = isinstance(field, list) and any(isinstance(each, dict) and "role" in each for each in field[:1])
+    return list(field) if is_transcript else jsondata.plain(field)
+
+
 def _copy(args: Json) -> Json:
     return dict(args) if _CONTAINERS.isdisjoint(map(type, args.values())) else jsondata.plain(args)
-
-
-def _gist(decision: Decision) -> object:
-    """A decision without its wording."""
-    match decision:
-        case events.Execute():
-            return decision.id, decision.tool, decision.args, decision.idempotency_key
-        case events.AnswerCall():
-            return decision.id, decision.source
-        case events.ReportViolation(violation=violation):
-            return violation.code, violation.rule
-        case events.Unpin() | events.OfferTools():
-            return type(decision)
-        case events.EndStage(result=passed):
-            return decision.stage, decision.next, passed and (passed.output, passed.answer, passed.route)
-        case events.AskModel():
-            return decision.feedback is None, decision.force_program
-        case events.Finish(result=result):
-            return result.status, result.output, result.writes
-    return decision

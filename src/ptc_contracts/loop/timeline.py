@@ -11,7 +11,7 @@ from msgspec import Struct
 from .. import events
 from ..providers.base import RawResponse
 from ..util.jsondata import Json, show
-from .loop import Step
+from .steps import Step
 
 Kind = Literal[
     "started", "stage", "request", "response", "program", "call", "retry", "result", "error", "remembered", "output",
@@ -43,7 +43,7 @@ class Timeline:
     def updates(self, steps: Iterable[Step]) -> Iterator[Update]:
         for step in steps:
             self._at = step.at
-            yield from self._of_event(step.event, step.heard)
+            yield from self._of_event(step.event, step.response)
             for decision in step.decisions:
                 yield from self._of_decision(decision)
 
@@ -53,15 +53,16 @@ class Timeline:
     def _tool(self, call: str) -> str:
         return self._tools.get(call, call)
 
-    def _of_event(self, event: events.Event, heard: RawResponse | None) -> Iterator[Update]:
+    def _of_event(self, event: events.Event, response: RawResponse | None) -> Iterator[Update]:
         match event:
             case events.RunStarted():
                 yield self._update("started", event.run_id, run_id=event.run_id)
             case events.StageEntered():
                 self._stage, self._pin_started = event.stage, False
-                yield self._update("stage", event.stage)
+                message = f"{event.stage}, begun again" if event.again else event.stage
+                yield self._update("stage", message, **({"again": True} if event.again else {}))
             case events.ModelResponded():
-                yield from self._of_response(event, heard)
+                yield from self._of_response(event, response)
             case events.ProgramAdvanced():
                 yield from self._of_items([*event.calls, *filter(None, [event.output])])
             case events.RequestFailed():
@@ -90,12 +91,13 @@ class Timeline:
             case events.Resumed():
                 yield self._update("resumed", "")
 
-    def _of_response(self, event: events.ModelResponded, heard: RawResponse | None) -> Iterator[Update]:
+    def _of_response(self, event: events.ModelResponded, response: RawResponse | None) -> Iterator[Update]:
         used = event.usage
         cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
         message = f"{used.model}: {used.input:,} tokens in ({used.cached:,} cached), {used.output:,} out, {cost}"
-        message += " (simulated)" * used.simulated
-        yield self._update("response", message, id=heard and heard.id, usage=msgspec.structs.asdict(used))
+        if used.simulated:
+            message += " (simulated)"
+        yield self._update("response", message, id=response and response.id, usage=msgspec.structs.asdict(used))
         yield from self._of_items(event.items)
 
     def _of_items(self, items: Sequence[events.Item]) -> Iterator[Update]:
@@ -119,6 +121,7 @@ class Timeline:
     def _of_decision(self, decision: events.Decision) -> Iterator[Update]:
         match decision:
             case events.Execute(id=id, tool=tool, args=args, attempt=attempt, delay=delay):
+                self._tools[id] = tool
                 message = f"{tool} {show(args, 100)}" + (f", attempt {attempt}" if attempt > 1 else "")
                 kind: Kind = "retry" if attempt > 1 else "call"
                 yield self._update(kind, message, id=id, tool=tool, args=args, attempt=attempt, delay=delay)
@@ -127,11 +130,17 @@ class Timeline:
             case events.AnswerCall():
                 pass
             case events.AskModel(delay=delay):
-                if decision.feedback and self._objected:
+                if (
+                    self._objected
+                    and (decision.feedback or decision.force_program or decision.answer_only)
+                    and not delay
+                ):
                     yield self._update("repair", "the model was told what went wrong")
                 self._objected = False
                 yield self._update("request", f"after {delay:g}s" if delay else "sent", delay=delay)
-            case events.RunProgram() if not self._pin_started:
+            case events.RunProgram(code=str(code)):
+                yield self._update("program", code, id=decision.id)
+            case events.RunProgram(id=events.PIN) if not self._pin_started:
                 self._pin_started = True
                 yield self._update("program", "the pinned program", id=events.PIN)
             case events.Grant(id=id, tool=tool, args=args):

@@ -22,6 +22,7 @@ from ..result import Approval, Result
 from .blocking import block_on
 from .drive import Approve, Host, TransportName, drive
 from .holding import holding
+from .keys import require_no_shared_keys
 from .keywords import check_keywords
 from .pool import Authorize
 from .recorder import Recorder, last_result
@@ -51,6 +52,7 @@ class ResumeOptions(HostOptions, total=False):
     denied: Iterable[Approval | str]
     resolved: Mapping[str, Resolution]
     by: str | None
+    reason: str | None
 
 
 class Stream:
@@ -138,7 +140,9 @@ def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
     contract = contract.using(options.get("provider"), options.get("runtime"))
-    setup = contract.setup(options.get("model"), options.get("prices"))
+    if options.get("journal") is None:
+        require_no_shared_keys(contract.checked, "pass `journal=`, such as a file's path, or `ptc.MemoryJournal()`")
+    setup = contract.setup(options.get("model"), options.get("prices"), client=options.get("client"))
     if not contract.checked.has_pins:
         for provider in stages_by_provider(contract.checked):
             provider.preload()
@@ -220,7 +224,7 @@ def _new_answers(history: list[Step], options: ResumeOptions) -> list[events.Wri
         for each in [given] if isinstance(given, str | Approval) else given:
             id = each if isinstance(each, str) else each.id
             if id not in settled:
-                answers.append(events.ApprovalAnswered(id, granted, by))
+                answers.append(events.ApprovalAnswered(id, granted, by, None if granted else options.get("reason")))
             elif settled[id] != granted:
                 raise UsageError(f"`{id}` cannot be both approved and denied")
             settled[id] = granted

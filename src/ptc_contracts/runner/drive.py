@@ -11,21 +11,21 @@ from typing import Any
 from msgspec import Struct
 
 from .. import events
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..providers.base import TransportName
 from ..result import Approval, Decided
-from ..util import secrets
+from ..util import logs, secrets
 from ..util.threads import Threads
 from . import handlers
 from .following import Followers
-from .pins import Pins
 from .pool import Attempt, Authorize, CallPool
+from .programs import ProgramRunner
 from .recorder import Recorder
 from .requests import Transports
 
 Approve = Callable[[Approval], bool | Decided | Awaitable[bool | Decided | None] | None]
 __all__ = ["Approve", "Host", "TransportName", "drive"]
-_log = logging.getLogger("ptc_contracts")
+_log = logs.logger()
 _log.addHandler(logging.NullHandler())
 
 
@@ -63,7 +63,7 @@ class _Driver:
     def __init__(self, recorder: Recorder, host: Host, pool: CallPool, threads: Threads, followers: Followers) -> None:
         self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
-        self._pins = Pins(threads)
+        self._programs = ProgramRunner(threads)
         self._transports = Transports(self._loop.contract, host.transport, host.client, threads)
         self._loop.censor = lambda text: secrets.redacted(text, *self._loop.secrets, *self._transports.api_keys())
         self._writing = False
@@ -94,10 +94,10 @@ class _Driver:
                 await self._ask_model()
             return True
         if loop.computing:
-            loop.send(await self._pins.advance(loop))
+            loop.send(await self._programs.advance(loop))
             return True
         # A write in flight is waited for, even past the deadline: its outcome matters more than the time.
-        await self._pool.wait(None if self._writing else loop.seconds_left)
+        await (self._pool.wait_for_write if self._writing else self._pool.wait)(loop.seconds_left)
         if not self._pool.finished:
             loop.send(events.DeadlinePassed())
         self._collect()
@@ -114,7 +114,8 @@ class _Driver:
         if attempt.refusal:
             self._loop.refuse(call, attempt.refusal)
         elif attempt.error is not None:
-            _log.warning("%s failed on attempt %d", call.name, call.attempt, exc_info=attempt.error)
+            with logs.redacting(self._loop.censor):
+                _log.warning("%s failed on attempt %d", call.name, call.attempt, exc_info=attempt.error)
             self._loop.fail(call, attempt.error)
         else:
             self._loop.record(call, attempt.value)
@@ -129,16 +130,24 @@ class _Driver:
 
     async def _ask_model(self) -> None:
         loop = self._loop
-        deadline = asyncio.timeout(loop.seconds_left)
+        if loop.delay:
+            await asyncio.sleep(loop.delay)
+        seconds = loop.request_timeout
+        deadline = asyncio.timeout(seconds)
+        transport = None
         try:
             async with deadline:
-                if loop.delay:
-                    await asyncio.sleep(loop.delay)
-                body = await self._transports.of(loop.provider).exchange(loop.body)
+                transport = self._transports.of(loop.provider)
+                body = await transport.exchange(loop.body)
         except Exception as error:
-            loop.send(events.DeadlinePassed() if deadline.expired() else loop.provider.read_exception(error))
-        else:
-            loop.observe(body)
+            if not deadline.expired():
+                loop.request_failed(error)
+                return
+            why = f"no response came in {seconds:.3g}s"
+            if not (body := transport and transport.partial_response(why)):
+                loop.request_failed(TimeoutError(why))
+                return
+        loop.observe(body)
 
     async def _ask_person(self) -> bool:
         approve, approval = self._host.approve, self._loop.approvals[0]
@@ -146,12 +155,13 @@ class _Driver:
         if answer is None:
             return False
         decided = Decided.of(answer, approve)
-        self._loop.send(events.ApprovalAnswered(approval.id, decided.granted, decided.by))
+        self._loop.send(events.ApprovalAnswered(approval.id, decided.granted, decided.by, decided.reason))
         return True
 
     async def wind_down(self) -> None:
         """Leave a run that can be resumed. A write in flight is waited for, unless the run is cancelled again."""
         pool, loop = self._pool, self._loop
+        pool.withdraw_queued()
         unstarted = [attempt for attempt in pool.running if not attempt.started]
         for attempt in unstarted:
             pool.abandon(attempt)
@@ -164,5 +174,5 @@ class _Driver:
 
     async def close(self) -> None:
         self._pool.close()
-        self._pins.close()
+        self._programs.close()
         await self._transports.close()

@@ -29,9 +29,9 @@ class ProgramRunner:
 
     async def advance(self, loop: Loop) -> events.ProgramAdvanced:
         """Take the program to its next pause, or to its end."""
-        progress = loop.pinned
+        progress = loop.program
         assert progress is not None
-        program_id = PIN
+        program_id = progress.id
         try:
             if progress is self._progress:
                 return await self._step(loop, program_id, _by_number(progress.batches[-1], progress.replies))
@@ -67,6 +67,27 @@ class ProgramRunner:
     def _stopped(self, program_id: str, why: str) -> events.ProgramAdvanced:
         self.close()
         return event_of(End("", why), program_id)
+
+
+class BlockingProgramRunner:
+    """For a driver with no event loop and no resume."""
+
+    def __init__(self) -> None:
+        self._program: RunningProgram | None = None
+
+    def advance(self, loop: Loop) -> events.ProgramAdvanced:
+        progress = loop.program
+        assert progress is not None
+        if self._program and progress.batches:
+            return event_of(self._program.resume(_by_number(progress.batches[-1], progress.replies)), progress.id)
+        self.close()
+        self._program = program_of(loop.contract.stages[loop.stage], progress)
+        return event_of(self._program.start(), progress.id)
+
+    def close(self) -> None:
+        if self._program:
+            self._program.close()
+            self._program = None
 
 
 def program_of(stage: CheckedStage, progress: ProgramProgress) -> RunningProgram:

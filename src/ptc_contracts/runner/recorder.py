@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,32 +9,39 @@ from functools import lru_cache
 import msgspec
 
 from .. import __version__, events
-from ..compiler import stored
 from ..contract import Contract
-from ..errors import JournalError, PtcError
+from ..errors import JournalError
 from ..journal.base import Header, Journal, State
 from ..journal.history import latest_result
 from ..loop.loop import Loop, Setup, Step
 from ..plan.checked import CheckedPlan
+from ..plan.model import Plan
+from ..providers import PROVIDERS
 from ..result import Result
 from ..util.jsondata import encode
+from . import keys
 from .holding import in_journal_thread
 
 _LONGEST_UNCOMMITTED = 1.0
 """Seconds for which the results of reads may wait to share a commit. If they are lost, the reads run again."""
 _ROUTINE = (events.ModelResponded, events.ProgramAdvanced, events.CallReturned, events.CallFailed)
-_checking = threading.Lock()
 
 
 @lru_cache(maxsize=16)
 def _checked(plan: bytes) -> CheckedPlan:
-    """Checking a plan costs more than replaying a small run, and a worker meets the same few again and again."""
-    return stored.load(msgspec.json.decode(plan), "the run's stored contract")
+    """Checking a plan costs more than replaying a small run, and a worker meets the same few again and again.
+
+    The release that began the run accepted its contract, so what this one would tell the author is not asked for.
+    """
+    return CheckedPlan(msgspec.json.decode(plan, type=Plan), lambda finding: None)
 
 
 def contract_of(header: Header) -> CheckedPlan:
-    with _checking:
-        return _checked(encode(header.plan))
+    if unknown := {stage.provider for stage in header.plan.stages.values()} - PROVIDERS.keys():
+        raise JournalError(
+            f"the run uses the provider `{min(unknown)}`, which this release lacks; upgrade ptc-contracts"
+        )
+    return _checked(encode(header.plan))
 
 
 class Recorder:
@@ -55,6 +61,7 @@ class Recorder:
         recorder.loop.send(start)
         recorder._header = Header(
             version=__version__,
+            provider=recorder.loop.provider.name,
             plan=contract.checked.plan,
             plan_hash=contract.digest,
             requests=dict(setup.requests),
@@ -64,23 +71,15 @@ class Recorder:
 
     @classmethod
     def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
-        """Replay a run against the plan that it began with."""
+        """Take a run up under the contract that it began with."""
         loop = Loop(contract_of(header), Setup(header.requests, header.prices), time.time)
-        for number, step in enumerate(history, 1):
-            try:
-                same = loop.replay(step)
-            except (PtcError, LookupError):
-                same = False
-            if not same:
-                raise JournalError(
-                    f"cannot resume the run `{run_id}`: step {number} no longer leads to the decisions on record; "
-                    f"restore the journal if it was edited, or resume with ptc-contracts {header.version}"
-                )
+        loop.restore(history)
         return cls(journal, run_id, loop, history)
 
     async def acommit(self, *, lazily: bool = False) -> list[Step]:
         """`commit`, off the event loop. A lazy one may be put off, but never if a step releases a write."""
-        if not self._waiting or (lazily and self._may_wait()):
+        has_keys = self.loop.claims or self.loop.settlements
+        if not has_keys and (not self._waiting or (lazily and self._may_wait())):
             return []
         return await in_journal_thread(self._journal, self.commit)
 
@@ -94,7 +93,14 @@ class Recorder:
         return steps[-1].at - steps[0].at < _LONGEST_UNCOMMITTED
 
     def commit(self) -> list[Step]:
-        """Make the waiting steps durable, and give them back."""
+        """Make the waiting steps durable, deal with the `once_per` keys that they name, and give the steps back."""
+        steps = self._append()
+        while self.loop.claims or self.loop.settlements:
+            keys.settle_and_claim(self.loop, self._journal)
+            steps = steps + self._append()
+        return steps
+
+    def _append(self) -> list[Step]:
         steps = self._waiting
         if not steps:
             return []

@@ -19,6 +19,7 @@ from ..providers import provider_named
 from ..providers.openai import wire
 from ..result import Result, Violation
 from ..runner.drive import Approve
+from ..runner.keys import require_no_shared_keys
 from .gate import Gate
 from .streams import AsyncGatedStream, Collector, GatedStream
 from .watcher import Watcher
@@ -41,6 +42,8 @@ def wrap(
     """A client for one run. It raises `ContractViolation` before the application sees a forbidden call or answer."""
     if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
         raise UsageError(f"`wrap` takes an OpenAI or AsyncOpenAI client, not {type(client).__name__}")
+    if enforce:
+        require_no_shared_keys(contract.checked, "use `ptc.run` or `contract.guard()` with one")
     watcher = Watcher(contract.checked, start_event(input, context), price_tables.load(prices))
     original = vars(client).get("_ptc_original", client)  # As in a loop that says `client = ptc.wrap(client, …)`.
     wrapped: Client = _gated(original.copy(), original, Gate(watcher, enforce, on_violation), approve)

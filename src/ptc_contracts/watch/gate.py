@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 from ..errors import ContractViolation, UsageError
 from ..providers.openai import transcript, wire
 from ..result import Approval, Decided, Violation
+from ..util import logs
 from ..util.jsondata import Json, show
 from .streams import Collector
 from .watcher import Watcher
 
-_log = logging.getLogger("ptc_contracts.wrap")
+_log = logs.logger("ptc_contracts.wrap")
 _TEXT_EVENTS = ("response.output_text.", "response.content_part.")
 
 
@@ -31,7 +31,7 @@ class Gate:
         """Judge a request, and give the one to send."""
         if self.enforce and body.get("background"):
             raise UsageError("a background response cannot be judged before the application sees it")
-        if self.enforce and self.watcher.result and not self.watcher.violations:
+        if self.enforce and self.watcher.ended and not self.watcher.violations:
             raise UsageError("this client's run is over; call `ptc.wrap` once for each run")
         self._model = body.get("model")
         self._tick()
@@ -63,25 +63,22 @@ class Gate:
             self.watcher.answer(call, True, decided.by)
         else:
             why = "was denied" if decided else "needs approval; pass `approve` to `ptc.wrap`"
-            self.watcher.broke("call-not-allowed", f"`{approval.tool}` with {show(approval.args)} {why}")
+            self.watcher.break_off("call-not-allowed", f"`{approval.tool}` with {show(approval.args)} {why}")
         self.settle()
 
     def settle(self) -> None:
         """Report what is new. When enforcing, a run with a violation never goes on."""
         watcher = self.watcher
-        result = watcher.result
-        if result and result.failure and not watcher.violations:
-            message = f"the program could not finish: {result.failure.reason}"
-            watcher.violations.append(Violation("program-incomplete", watcher.stage, message))
         new, self._reported = watcher.violations[self._reported :], len(watcher.violations)
         for violation in new:
             if self._on_violation:
                 self._on_violation(violation)
             elif not self.enforce:
                 _log.warning("%s", violation)
-        if self.enforce and watcher.violations:
+        failure = watcher.result.failure if watcher.result else None
+        if self.enforce and (watcher.violations or failure):
             watcher.stop()
-            raise ContractViolation(watcher.violations)
+            raise ContractViolation(watcher.violations, failure.reason if failure else None)
 
     def withhold(self, response: Any) -> None:
         """Empty each message that is not a checked answer. The next request gets it back."""

@@ -1,276 +1,290 @@
-"""Holding a conversation that someone else drives against the guard's decisions.
-
-The watcher feeds the guard the same events as a driver would, and reports each departure from what it decided.
-"""
+"""Holding a conversation that someone else drives against the guard's decisions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
 from .. import events
 from ..errors import InputError, UsageError
-from ..events import DENIED, Event, Item, ModelResponded, ToolCall, error_in
-from ..guard.machine import Guard
-from ..plan.checked import CheckedPlan, CheckedStage
+from ..events import DENIED, Decision, Event, ModelResponded, ToolCall, error_in
+from ..guard.feedback import REJECTED
+from ..guard.watched import WatchedGuard
+from ..plan.checked import CheckedPlan
 from ..plan.model import STAGE_INPUT
 from ..providers import prices
-from ..providers.openai import transcript, wire
 from ..result import Approval, Result, Violation
 from ..util import jsondata
 from ..util.diagnostics import listing
 from ..util.jsondata import Json, show
+from .crossing import call_in, crossing
+from .reader import ExchangeReader, ResponsesReader
+from .writes import SeenWrites
 
 
 class Watcher:
+    """Owns the difference between what the guard decided and what the driver did.
+
+    The guard judges every call, output and answer. The watcher adds only what a foreign driver can get wrong: breaking
+    the API's rules, running a call that the guard did not release, and going on after the end.
+    """
+
     def __init__(self, contract: CheckedPlan, start: events.RunStarted, table: prices.Prices) -> None:
         if bound := {name for stage in contract.stages.values() for name, use in stage.uses.items() if use.tool.bind}:
             raise UsageError(
                 f"`bind` on {listing(sorted(bound))} cannot be enforced by watching, since a conversation does not "
                 "show what a handler was given; use `contract.guard()` or `ptc.run`, or an `allow` rule on the argument"
             )
-        self._contract, self._prices = contract, table
-        self._guard, self._replay = Guard(contract), transcript.Replay()
+        self._prices = table
+        self._guard, self._writes = WatchedGuard(contract), SeenWrites(contract)
+        self._reader: ExchangeReader = ResponsesReader(contract)
         self.now = 0.0
         self.violations: list[Violation] = []
-        self.result: Result | None = None
+        self._result: Result | None = None
         self.approvals: dict[str, Approval] = {}
         """By call id, those that are waiting."""
         self.answers: list[events.Answer] = []
         """The messages of the last response that passed as an answer."""
-        self._is_fresh = False
-        """No request has followed the last response."""
-        self._unanswered = False
+        self._request_in_doubt = False
         """The last request may have been carried out, and no response to it was seen."""
         self.has_hosted_writes = any(tool.is_write and tool.is_hosted for tool in contract.tools.values())
         self._calls: dict[str, ToolCall] = {}
+        """The calls of the last response, until a request answers them."""
+        self._unseen_calls: list[str] = []
+        """The same, but kept when the run ends."""
         self._released: dict[str, events.Execute | events.Grant] = {}
-        self._replies: dict[str, events.AnswerCall] = {}
+        self._guards_answers: dict[str, events.AnswerCall] = {}
         self._step(start)
 
+    @property
+    def result(self) -> Result | None:
+        """None until the run has ended."""
+        return self._result and replace(self._result, writes=self._writes.completed(self._result.writes))
+
+    @property
+    def ended(self) -> bool:
+        return self._result is not None
+
+    # The guard
+
     def _step(self, event: Event) -> None:
-        if self.result:
-            return
-        for decision in self._guard.step(event, self.now):
+        self._tell(self._guard.step, event)
+
+    def _tell(self, method: Callable[..., list[Decision]], *what: Any) -> None:
+        """Call a method of the guard, unless the run has ended, and take note of its decisions."""
+        claims = []
+        for decision in () if self._result else method(*what, self.now):
             match decision:
                 case events.Execute() | events.Grant():
                     self._released[decision.id] = decision
+                    if isinstance(decision, events.Execute) and decision.idempotency_key:
+                        self._writes.released(decision.id, decision.idempotency_key)
                 case events.AnswerCall():
-                    self._replies[decision.id] = decision
+                    self._guards_answers[decision.id] = decision
+                    self.approvals.pop(decision.id, None)
                 case events.AskApproval():
                     self.approvals[decision.call] = decision.approval
+                case events.ClaimKey():
+                    claims.append(decision.call)
                 case events.ReportViolation():
                     self.violations.append(decision.violation)
                 case events.EndStage():
-                    self.answers += self._guard.stage.said
-                    self._calls, self._released, self.approvals = {}, {}, {}
+                    self.answers += self._guard.stage.final_messages
+                    self._calls, self._released, self.approvals, claims = {}, {}, {}, []
                 case events.Finish():
-                    self.result = decision.result
+                    self._result = decision.result
+        for call in claims:  # A watcher knows of no other run.
+            self._step(events.KeyClaimed(call))
+
+    def _enter_next_stage(self) -> None:
+        self._tell(self._guard.enter_next_stage)
+
+    def break_off(self, code: str, message: str) -> None:
+        self._enter_next_stage()
+        self._tell(self._guard.break_off, code, message)
+
+    def answer(self, call_id: str, granted: bool, by: str) -> None:
+        self._step(events.ApprovalAnswered(self.approvals.pop(call_id).id, granted, by))
+
+    def stop(self) -> None:
+        """The application will not be shown the last response, so none of its calls runs and nothing follows."""
+        self._writes.withhold(self._unseen_calls)
+        if not self._result:
+            self._guard.withhold_grants(self._unseen_calls)
+            self._result = self._guard.result("rejected")
+
+    def finish(self) -> Result:
+        """The verdict, once the conversation has no more turns."""
+        self._tell(self._guard.end)
+        assert self.result is not None
+        return self.result
+
+    # What the model said
+
+    def observe(self, body: Any, requested_model: str | None = None) -> None:
+        event = self._reader.read(body)
+        self.answers, self._request_in_doubt = [], False
+        if isinstance(event, events.RequestFailed):  # The driver decides whether to try again.
+            self.failed(event)
+            if self._reader.began(body):
+                self.break_off("response-incomplete", f"a response failed part-way: {event.message}")
+            return
+        self._writes.add_items(event.items, guard_sees_them=not self._result)
+        self._unseen_calls = [item.id for item in event.items if isinstance(item, ToolCall)]
+        if self._result:
+            self._after_the_end(event)
+            return
+        event = replace(event, usage=prices.priced(event.usage, self._prices, requested_model))
+        self._enter_next_stage()
+        if not event.malformed:
+            searches = [item.id for item in event.items if isinstance(item, events.ToolSearch) and item.id]
+            self._reader.add_response(body, {*self._unseen_calls, *searches})
+        while not self._result and (rest := self._cross_into_next_stage(event)):
+            event = rest
+        self._calls = {item.id: item for item in event.items if isinstance(item, ToolCall)}
+        self._guards_answers = {}
+        self._step(event)
+        self._check_repeated_writes()
+
+    def failed(self, event: events.RequestFailed) -> None:
+        self._request_in_doubt = not event.unprocessed
+
+    def _after_the_end(self, event: ModelResponded) -> None:
+        assert self._result is not None
+        # A template's stage ends with its program, so the model may still send a message that nobody uses.
+        items = [
+            each for each in event.items if not (isinstance(each, events.Answer) and self._guard.stage.stage.template)
+        ]
+        if self._result.status == "completed" and (items or event.malformed):
+            stage = self._guard.stage.stage.name
+            self.violations.append(Violation("protocol-error", stage, "the conversation goes on after its end"))
+            self._result = replace(
+                self._result, status="rejected", output=None, answer=None, violations=self.violations[:]
+            )
+
+    def _cross_into_next_stage(self, event: ModelResponded) -> ModelResponded | None:
+        """If a response goes on into another stage, judge the part before that point and give back the rest."""
+        stage = self._guard.stage
+        cut = None if event.cut_off else crossing(stage.stage, event.items, has_output=stage.accepted is not None)
+        if cut is None:
+            return None
+        before = event.items[:cut]
+        if work := [item for item in before if not isinstance(item, events.Answer)]:
+            self._step(replace(event, items=work))
+            event = replace(event, usage=events.Tokens())
+        if not self._guard.next_stage:
+            self._tell(self._guard.leave_stage, [item for item in before if isinstance(item, events.Answer)])
+        rest = replace(event, items=event.items[cut:])
+        self._enter_next_stage()
+        if not self._result and self._guard.stage is not stage:
+            return rest
+        if self._result:
+            self._after_the_end(rest)
+        call = next(filter(None, map(call_in, rest.items)))
+        self.break_off("tool-not-allowed", f"{show(call.tool)} belongs to another stage, and no handoff led there")
+        return None
+
+    def _check_repeated_writes(self) -> None:
+        """The guard answers a write that is made again from its ledger, but a foreign driver would run it."""
+        for id, call in list(self._calls.items()):
+            answer = self._guards_answers.get(id)
+            is_recorded_write = answer and answer.source == "ledger" and not self._guard.is_remembered_read(id)
+            if answer and is_recorded_write and (error_in(answer.text) or {}).get("code") != DENIED:
+                self.break_off("duplicate-call", f"the write {show(call.tool)} is repeated with the same arguments")
+
+    def refuse_contingent_calls(self) -> None:
+        """The driver will run all of a response's calls, whatever becomes of the first ones."""
+        if self._unseen_calls and not self._calls and not self.violations:
+            self.break_off("tool-not-allowed", "the response holds calls that come after the end of their stage")
+        elif self._calls and not self._result and (contingent := self._guard.contingent_calls()):
+            why = "depends on a write in the same response, and could not be held back if that failed"
+            tool = show(self._calls[contingent[0]].tool)
+            self.break_off("call-not-allowed", f"{tool} {why}; set `parallel_tool_calls` to false")
+
+    # What the driver did
 
     def unrecorded_request(self, response: Json | None) -> Json | None:
         """What must have been sent before a response. Raises `InputError` if that cannot be told."""
-        request = self._replay.implied_request(response)
-        if request is None and self._calls and not self.result:
+        request = self._reader.implied_request(response)
+        if request is None and self._calls and not self._result:
             raise InputError(
                 "the transcript holds calls but not the requests that answered them, so the tools' results are "
                 "unknown; record each request beside its response"
             )
         return request
 
-    @property
-    def stage(self) -> str:
-        return self._guard.stage.stage.name
-
-    def stop(self) -> None:
-        """The application will not be shown any more, so the conversation cannot go on."""
-        result = self.result or self._guard.result("rejected")
-        shown = [each for each in result.writes if each.outcome != "unknown" or not self._is_fresh]
-        self.result = replace(result, writes=shown)
-
-    def refuse_contingent_calls(self) -> None:
-        """Whoever drives will run all of a response's calls, whatever becomes of the first ones."""
-        for call in self._guard.stage.batch.contingent() if self._calls and not self.result else ():
-            why = "depends on a write in the same response, and could not be held back if that failed"
-            self.broke("call-not-allowed", f"{show(self._calls[call].tool)} {why}; set `parallel_tool_calls` to false")
-            return
-
-    def broke(self, code: str, message: str) -> None:
-        self._enter_next_stage()
-        self._step(events.ConversationBroke(code, message))
-
-    def _enter_next_stage(self) -> None:
-        if self._guard.next_stage:
-            self._step(events.StageEntered(self._guard.next_stage))
-
-    # What the model said
-
-    def observe(self, body: Any, requested_model: str | None = None) -> None:
-        event = wire.read_response(body, self._contract)
-        self.answers, self._is_fresh = [], True
-        self._unanswered = False
-        if isinstance(event, events.RequestFailed):  # Whoever drives decides whether to try again.
-            self.failed(event)
-            if isinstance(body, dict) and body.get("output"):
-                self.broke("response-incomplete", f"a response failed part-way: {event.message}")
-            return
-        if self.result:
-            self._after_the_end(self.result, event)
-            return
-        event = replace(event, usage=prices.priced(event.usage, self._prices, requested_model))
-        self._enter_next_stage()
-        if not event.malformed:
-            waiting = {item.id for item in event.items if isinstance(item, ToolCall | events.ToolSearch) and item.id}
-            self._replay.heard(body["output"], waiting)
-        while not self.result and (rest := self._hand_off(event)):
-            event = rest
-        self._calls = {item.id: item for item in event.items if isinstance(item, ToolCall)}
-        self._replies = {}
-        self._step(event)
-        self._check_repeated_writes()
-
-    def failed(self, event: events.RequestFailed) -> None:
-        self._unanswered = not event.unprocessed
-
-    def _after_the_end(self, result: Result, event: ModelResponded) -> None:
-        if result.status == "completed" and (event.items or event.malformed):
-            self.violations.append(Violation("protocol-error", self.stage, "the conversation goes on after its end"))
-            self.result = replace(result, status="rejected", output=None, answer=None, violations=self.violations[:])
-
-    def _hand_off(self, event: ModelResponded) -> ModelResponded | None:
-        """If a response crosses into another stage, judge the part before that point and give back the rest."""
-        stage = self._guard.stage.stage
-        cut = None if event.cut_off else self._crossing(stage, event.items)
-        if cut is None:
-            return None
-        before = event.items[:cut]
-        said = [item for item in before if isinstance(item, events.Answer)]
-        if work := [item for item in before if not isinstance(item, events.Answer)]:
-            self._step(replace(event, items=work))
-            event = replace(event, usage=events.Tokens())
-        if not self.result and not self._guard.next_stage and self._guard.stage.asking:
-            self._conclude(stage, said)
-        rest = replace(event, items=event.items[cut:])
-        if not self.result and (self._guard.next_stage or self._guard.stage.stage is not stage):
-            self._enter_next_stage()
-            return rest
-        call = next(filter(None, map(_call_in, rest.items)))
-        if self.result and self.result.status == "completed":
-            self._after_the_end(self.result, rest)
-        self.broke("tool-not-allowed", f"{show(call.tool)} belongs to another stage, and no handoff led there")
-        return None
-
-    def _conclude(self, stage: CheckedStage, said: list[events.Answer]) -> None:
-        """Text before a handoff is the stage's answer if it passes as one. Otherwise the final message must."""
-        current = self._guard.stage
-        text = "\n\n".join(answer.text for answer in said)
-        if said and not (current.accepted and current.answer_objections(text)):
-            self._step(ModelResponded(list(said)))
-        elif current.accepted and current.accepted.next and stage.is_program:
-            self._step(events.StageEntered(current.accepted.next))
-
-    def _crossing(self, stage: CheckedStage, items: Sequence[Item]) -> int | None:
-        names = [*(to for _, to in stage.handoff), *filter(None, [stage.spec.on_failure])]
-        others = [self._contract.stages[name] for name in names]
-        over = self._guard.stage.accepted is not None
-        for index, item in enumerate(items):
-            if isinstance(item, events.ProgramOutput | events.Answer):
-                over = True
-            elif over and (call := _call_in(item)) and not _fits(stage, call) and any(_fits(s, call) for s in others):
-                owners = (
-                    i
-                    for i, each in enumerate(items)
-                    if isinstance(each, events.ProgramCode) and each.id == call.program
-                )
-                return min(index, next(owners, index))
-        return None
-
-    def _check_repeated_writes(self) -> None:
-        """The guard would answer a repeated write from the ledger, but whoever drives would run it again."""
-        if self.result or self._guard.next_stage:
-            return
-        for call in self._guard.stage.batch.admitted.repeated_writes:
-            self.broke(
-                "duplicate-call", f"the write {show(self._calls[call].tool)} is repeated with the same arguments"
-            )
-
-    # What the client did
-
-    def answer(self, call_id: str, granted: bool, by: str) -> None:
-        self._step(events.ApprovalAnswered(self.approvals.pop(call_id).id, granted, by))
-
     def sent(self, request: Json | None, *, sees_approvals: bool = False) -> None:
         """Enter the tool outputs of the request that follows a response."""
-        if self.result:
+        self._unseen_calls = []
+        if self._writes.awaits_outputs:
+            self._writes.add_outputs(self._reader.any_outputs(request))
+        if self._result:
             return
-        self._is_fresh, resent, self._unanswered = False, self._unanswered, True
-        if resent:
+        # The guard's own repair names the figures that had no source, and must not become their source.
+        self._guard.told(text for text in self._reader.host_texts(request) if not text.startswith(REJECTED))
+        is_resent, self._request_in_doubt = self._request_in_doubt, True
+        if is_resent:
             self._enter_next_stage()
-            if not self.result and self._guard.stage.request_may_write:
-                self.broke("write-outcome-unknown", "a request that may have set off a hosted write is sent again")
+            if not self._result and self._guard.stage.hosted.may_write(self._guard.stage.batch):
+                self.break_off("write-outcome-unknown", "a request that may have set off a hosted write is sent again")
                 return
         try:
-            outputs = self._replay.outputs(request)
+            outputs = self._reader.outputs(request)
         except ValueError as error:
-            self.broke("protocol-error", str(error))
+            self.break_off("protocol-error", str(error))
             return
-        calls, executed = self._calls, set()
-        while not self.result and (self.approvals or self._released):
-            if self.approvals and sees_approvals:
-                self.broke("call-not-allowed", f"`{next(iter(self.approvals.values())).tool}` ran without approval")
-            elif self.approvals:
-                call_id = next(iter(self.approvals))
-                self.answer(call_id, (error_in(outputs[call_id]) or {}).get("code") != DENIED, "the transcript")
-            else:
-                execute = self._released.pop(next(iter(self._released)))
-                executed.add(execute.id)
-                self._enter_outcome(calls[execute.id], outputs[execute.id])
-        for call_id, call in calls.items():
-            if call_id not in executed and not self.result:
-                self._compare(call, outputs[call_id])
+        calls = self._calls
+        released = self._enter_outcomes(outputs, sees_approvals)
+        for id, call in calls.items():
+            if id not in released and not self._result:
+                self._check_unreleased(call, outputs[id])
         self._calls = {}
 
-    def _enter_outcome(self, call: ToolCall, text: str) -> None:
-        if error := error_in(text):
-            self._step(events.CallFailed(call.id, "declined", str(error.get("code")), str(error.get("message"))))
-        elif call.kind != "mcp":  # That one's outcome comes with the next response.
-            self._step(events.CallReturned(call.id, self._result(call, text)))
+    def _enter_outcomes(self, outputs: dict[str, str], sees_approvals: bool) -> set[str]:
+        """Give the guard the outcome of each call as it releases it, and say which those were."""
+        calls, released = self._calls, set()
+        while not self._result and (self.approvals or self._released):
+            if self.approvals and sees_approvals:
+                self.break_off("call-not-allowed", f"`{next(iter(self.approvals.values())).tool}` ran without approval")
+            elif self.approvals:
+                id = next(iter(self.approvals))
+                self.answer(id, (error_in(outputs[id]) or {}).get("code") != DENIED, "the transcript")
+            else:
+                decision = self._released.pop(next(iter(self._released)))
+                released.add(decision.id)
+                self._enter_outcome(decision, calls[decision.id], outputs[decision.id])
+        return released
 
-    def _result(self, call: ToolCall, text: str) -> Any:
+    def _enter_outcome(self, decision: events.Execute | events.Grant, call: ToolCall, text: str) -> None:
+        error, is_hosted = error_in(text), isinstance(decision, events.Grant)
+        if error and is_hosted and error.get("code") == DENIED:
+            self._tell(self._guard.deny_granted, call.id)
+        elif error:
+            self._step(events.CallFailed(call.id, "declined", str(error.get("code")), str(error.get("message"))))
+        elif not is_hosted:  # A hosted call's outcome comes with the next response.
+            self._step(events.CallReturned(call.id, self._value_of(call, text)))
+
+    def _value_of(self, call: ToolCall, text: str) -> Any:
         use = self._guard.stage.stage.use_of(call)
         return use.tool.result_from(text) if use else text
 
-    def _compare(self, call: ToolCall, text: str) -> None:
-        """A call that the guard did not release has an output all the same."""
-        reply = self._replies.get(call.id)
-        if reply is not None and reply.text == text:
+    def _check_unreleased(self, call: ToolCall, text: str) -> None:
+        """Compare the driver's output for a call that the guard did not release with the guard's own answer."""
+        answer, stage = self._guards_answers.get(call.id), self._guard.stage
+        expected_error = error_in(answer.text) if answer else None
+        if answer and answer.text == text:
             return
-        if reply is not None and reply.source == "ledger" and call.id in self._guard.stage.batch.admitted.reads:
+        if answer and answer.source == "ledger" and self._guard.is_remembered_read(call.id):
             if not error_in(text):
-                self._step(events.CallReturned(call.id, self._result(call, text)))
-            elif not error_in(reply.text):
-                self.broke("unhandled-error", f"a repeated call to {show(call.tool)} failed")
-        elif call.tool == STAGE_INPUT and reply is not None and not error_in(reply.text):
-            if self._guard.stage.stage.given.as_declared(jsondata.parsed(text)) != self._guard.stage.given:
-                self.broke("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
+                self._tell(self._guard.read_again, call.id, self._value_of(call, text))
+            elif not expected_error:
+                self.break_off("unhandled-error", f"a repeated call to {show(call.tool)} failed")
+        elif answer and call.tool == STAGE_INPUT and not expected_error:
+            if stage.stage.given.as_declared(jsondata.parsed(text)) != stage.given:
+                self.break_off("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
         elif not error_in(text):
-            code = (error_in(reply.text) or {}).get("code") if reply else None
+            code = (expected_error or {}).get("code")
             message = f"the call {show(call.id)} to {show(call.tool)} was refused, but it was answered with a result"
-            self.broke("call-not-allowed" if code in (None, DENIED) else str(code), message)
-
-    def finish(self) -> Result:
-        """The verdict, once the conversation has no more turns."""
-        if not self.result and not self._guard.started:
-            self._enter_next_stage()
-        self._step(events.ConversationEnded())
-        assert self.result is not None
-        return self.result
-
-
-def _call_in(item: Item) -> ToolCall | None:
-    return item.call if isinstance(item, events.HostedCall) else item if isinstance(item, ToolCall) else None
-
-
-def _fits(stage: CheckedStage, call: ToolCall) -> bool:
-    return bool(stage.use_of(call)) and (call.caller_unknown or stage.is_program == (call.program is not None))
+            self.break_off("call-not-allowed" if code in (None, DENIED) else str(code), message)

@@ -1,0 +1,95 @@
+"""`once_per` and `max_calls`: the limits on a tool that count its other calls."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from contextlib import suppress
+from typing import Literal
+
+from ..events import ClaimKey, SettleKey
+from ..expr.identity import identity_text
+from ..expr.rule import Rule
+from ..expr.values import EvaluationError
+from ..plan.checked import CheckedStage
+from ..util.jsondata import canonical
+from .calls import Refused
+from .entries import Entry, OnceKey
+from .ledger import Ledger
+from .state import RunState
+
+
+class CallCounter:
+    """Owns one stage's counts, and the `once_per` keys that are in use."""
+
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, earlier_calls: Counter[str]) -> None:
+        """`earlier_calls` are those that the stage made before it had to begin again."""
+        self._stage, self._run, self._ledger = stage, run, ledger
+        self._counts = earlier_calls + Counter(entry.tool for entry in ledger.inherited)
+        self._holders: dict[OnceKey, Entry] = {}
+        self._denied: set[OnceKey] = set()
+        for entry in run.writes:
+            if entry.outcome != "failed" and (once := self._key_here(entry)):
+                self._holders[once] = entry
+        for entry in run.denied.values():
+            self.note_denial(entry)
+
+    def count(self, entry: Entry, *, is_retry: bool = False) -> None:
+        """Count a call that is to run, or raise `Refused`. A retry of a failed read only takes its key again."""
+        use, tool = entry.use, entry.key[0]
+        once = self._key(use.once_per, entry) if use.once_per else None
+        if once and (holder := self._holders.get(once)) and (use.tool.is_write or holder.key != entry.key):
+            message = f"`{tool}` was already called with the same `{use.spec.once_per}`"
+            raise Refused("duplicate-call", message, rule="once_per")
+        most = use.spec.max_calls
+        if most is not None and not is_retry:
+            if self._counts[tool] >= most:
+                raise Refused("budget-exceeded", f"`{tool}` has used its {most} calls", rule="max_calls")
+            self._counts[tool] += 1
+        if once:
+            entry.once = once
+            self._holders.setdefault(once, entry)
+
+    def uncount(self, entry: Entry) -> None:
+        self._counts[entry.tool] -= 1
+
+    def follows_denial(self, entry: Entry) -> bool:
+        """Whether a call with the same key was denied. A smaller amount must not slip under `approval`."""
+        return entry.once in self._denied
+
+    def note_denial(self, entry: Entry) -> None:
+        if once := self._key_here(entry):
+            self._denied.add(once)
+
+    def claim(self, entry: Entry, call: str) -> None:
+        """Ask the journal for a key that holds across runs. Each tenant's bound arguments make a key of its own."""
+        rule, tool = entry.use.once_per, entry.use.tool
+        assert rule is not None
+        value = identity_text(rule.typed.type)(rule.value(self._ledger.evidence.scope_of_call(entry.args)))
+        bound = identity_text(tool.args.type)({name: entry.args.get(name) for name in tool.bind})
+        key = hashlib.sha256(canonical([tool.name, value, bound])).hexdigest()
+        holder = entry.name(self._run.id, f"key {self._run.stage} {call}")
+        entry.claim = ClaimKey(call, key, holder, entry.use.spec.once_for)
+        self._run.decisions.append(entry.claim)
+
+    def settle(self, entry: Entry, outcome: Literal["written", "denied", "unused"]) -> None:
+        """Keep the call's key if it has written, and otherwise free it."""
+        if outcome != "written" and (once := self._key_here(entry)) and self._holders.get(once) is entry:
+            del self._holders[once]
+        if entry.claim:
+            self._run.decisions.append(SettleKey(entry.claim.key, entry.claim.holder, outcome))
+            entry.claim = None
+
+    def _key_here(self, entry: Entry) -> OnceKey | None:
+        """The key that this stage's `once_per` gives a call, which may be an earlier stage's."""
+        use = self._stage.uses.get(entry.tool)
+        with suppress(Refused):
+            return self._key(use.once_per, entry) if use and use.once_per else None
+        return None
+
+    def _key(self, rule: Rule, entry: Entry) -> OnceKey:
+        try:
+            return entry.tool, rule.key(rule.value(self._ledger.evidence.scope_of_call(entry.args)))
+        except EvaluationError as error:
+            message = f"`once_per` of `{entry.tool}`"
+            raise Refused("call-not-allowed", message, rule.unevaluable(error), "once_per") from None

@@ -1,0 +1,145 @@
+"""What rules see as `calls` and `errors`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable
+
+from ..expr.evaluate import Scope
+from ..plan.checked import CheckedUse
+from ..util.jsondata import Json
+from .entries import Entry, Key
+
+
+class _Rows:
+    """A scope whose lists are built only when they are read. A list that has changed is a new object."""
+
+    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
+        self.slots: dict[str, dict[Hashable, Json]] = {f"{root}.{t}": {} for t in tools for root in ("calls", "errors")}
+        self._scope: Scope = base | {name: [] for name in self.slots}
+        self._changed: set[str] = set()
+
+    def scope(self) -> Scope:
+        while self._changed:
+            name = self._changed.pop()
+            self._scope[name] = list(self.slots[name].values())
+        return self._scope
+
+    def put_last(self, tool: str, slot: Hashable, row: Json) -> None:
+        """Add an outcome in place of the slot's earlier one. A success also clears the slot's error."""
+        errors = f"errors.{tool}"
+        name = f"calls.{tool}" if "result" in row else errors
+        rows = self.slots[name]
+        if rows.get(slot) is not row:
+            rows.pop(slot, None)
+            rows[slot] = row
+            self._changed.add(name)
+        if name is not errors and self.slots[errors]:
+            self.remove(errors, slot)
+
+    def replace(self, name: str, slot: Hashable, row: Json) -> None:
+        self.slots[name][slot] = row
+        self._changed.add(name)
+
+    def remove(self, name: str, slot: Hashable) -> None:
+        if self.slots[name].pop(slot, None):
+            self._changed.add(name)
+
+
+class Evidence:
+    """The reads that one program was given, and all the stage's writes. In a direct stage, all its calls.
+
+    There are two views. Rules about the output see what the model saw, so a read that gave another result after a
+    write has two rows. Rules about a call, such as `allow`, see the latest result of each read, even if only the
+    guard has read it.
+    """
+
+    def __init__(self, base: Scope, tools: Collection[str], in_call_rules: Collection[str]) -> None:
+        """`in_call_rules` are the tools whose calls some `allow` or `approval` reads."""
+        self._given, self._latest = _Rows(base, tools), _Rows(base, in_call_rules)
+        self._in_call_rules = in_call_rules
+        self._last_given: dict[Key, tuple[Entry, Hashable]] = {}
+        """Each read's last success, with its slot among the rows that were given."""
+        self._latest_reads: dict[Key, Entry] = {}
+        self._read_of_row: dict[int, Entry] = {}
+        self._denied: set[int] = set()
+        self.refusals: list[str] = []
+        """What the program was told for each of its calls that was refused. One refusal voids a program."""
+
+    @property
+    def refused(self) -> int:
+        return len(self.refusals)
+
+    def scope(self) -> Scope:
+        """What rules about the output and the answer see."""
+        return self._given.scope()
+
+    def scope_of_call(self, args: Json) -> Scope:
+        scope = self._latest.scope()
+        scope["args"] = args
+        return scope
+
+    def add_read(self, entry: Entry) -> None:
+        """Add a read whose outcome the model was given."""
+        row, key = entry.row, entry.key
+        assert row is not None
+        slot: Hashable = key[1]
+        if last := self._last_given.get(key):
+            earlier, slot = last
+            if earlier.writes_before != entry.writes_before and earlier.row != row and "result" in row:
+                self._given.remove(f"errors.{key[0]}", slot)
+                slot = key[1], entry.writes_before
+        if "result" in row:
+            self._last_given[key] = entry, slot
+        elif entry.denied:
+            self._denied.add(id(row))
+        self._given.put_last(key[0], slot, row)
+        if key[0] in self._in_call_rules:
+            known = self._latest_reads.get(key)
+            if known is None or known.read_at <= entry.read_at:
+                self._latest.put_last(key[0], key[1], row)
+                self._note_latest(entry)
+
+    def refresh(self, entry: Entry) -> None:
+        """Add a read that the guard made again. It keeps its place in the list, and the model does not see it."""
+        known = self._latest_reads[entry.key]
+        if known.row == entry.row:
+            entry.row = known.row  # The list stays the same object, so that rules keep what they computed from it.
+        elif entry.row:
+            self._latest.replace(f"calls.{entry.tool}", entry.key[1], entry.row)
+        self._note_latest(entry)
+
+    def _note_latest(self, entry: Entry) -> None:
+        if entry.outcome == "done":
+            self._latest_reads[entry.key] = self._read_of_row[id(entry.row)] = entry
+
+    def read_behind(self, row: Json) -> Entry:
+        """The read that gave a row of `scope_of_call`."""
+        return self._read_of_row[id(row)]
+
+    def add_write(self, entry: Entry) -> None:
+        """Add a write. One that is allowed and has not run yet has a result of null."""
+        row = entry.row or {"args": entry.args, "result": None}
+        if entry.denied:
+            self._denied.add(id(row))
+        for view in self._views(entry):
+            if "error" in row:
+                view.remove(f"calls.{entry.tool}", entry)
+            view.put_last(entry.tool, entry, row)
+
+    def withdraw_write(self, entry: Entry) -> None:
+        """Take back a write that has not run."""
+        for view in self._views(entry):
+            view.remove(f"calls.{entry.tool}", entry)
+
+    def _views(self, entry: Entry) -> tuple[_Rows, ...]:
+        return (self._given, self._latest) if entry.tool in self._in_call_rules else (self._given,)
+
+    def failures(self, tool: str) -> list[Json]:
+        """The tool's failed calls. A denial is no failure."""
+        return [row for row in self._given.slots[f"errors.{tool}"].values() if id(row) not in self._denied]
+
+    def intolerable(self, use: CheckedUse, waiting: int = 0) -> bool:
+        """Whether more of a tool's calls failed than it tolerates, with `waiting` more still to come."""
+        failed = len(self.failures(use.tool.name))
+        total = failed + len(self._given.slots[f"calls.{use.tool.name}"]) + waiting
+        return failed > use.spec.tolerate and failed * 100 > use.spec.tolerate_percent * total
