@@ -11,7 +11,7 @@ import openai
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts.providers.openai import replies, wire
+from ptc_contracts.providers.openai import replay, replies, wire
 from ptc_contracts.testing import Program, Say, Simulator
 
 from support import EXAMPLES, example
@@ -130,6 +130,25 @@ QUESTIONS = {
 def test_what_the_package_does_not_rely_on_gets_a_definite_answer(ask, question):
     outcome = ask(**QUESTIONS[question])
     assert "refused" in outcome or outcome["status"] in ("completed", "incomplete")
+
+
+@pytest.mark.parametrize("where", ["simulated", pytest.param("live", marks=pytest.mark.live)])
+def test_a_hosted_result_reaches_the_model_from_a_history_that_was_not_stored(where):
+    ran = {"type": "mcp_call", "id": "mcp_1", "server_label": "vault", "name": "word", "arguments": "{}"}
+    ran["output"] = "The word is marzipan."
+
+    def answer(items):
+        question = {"role": "user", "content": "Which word did the tool give? If you cannot see it, say `none`."}
+        history = [{"role": "user", "content": "Get the word."}, *items, question]
+        return client.responses.create(model=MODEL, store=False, input=history).output_text.lower()
+
+    def reader(conversation):
+        return Say(" ".join(item.get("output", "") for item in conversation.request["input"]))
+
+    with Simulator(reader) as simulator:
+        client = live_client() if where == "live" else simulator.client()
+        print(f"\nfrom the `mcp_call` alone: {answer([ran])}")
+        assert "marzipan" in answer(replay.as_input([ran], for_model=True))
 
 
 @pytest.mark.live
