@@ -169,6 +169,7 @@ BASE = record("id", id=WHOLE, name=TEXT)
         (TEXT | {"pattern": "^(?!x)$"}, "string '(pattern: \"^(?!x)$\")'"),
         ({"additionalProperties": ref("Base")}, "map<Base>"),
         (record(a=TEXT) | {"additionalProperties": WHOLE}, "map<any> '(properties: [\"a\"])'"),
+        (WHOLE | {"minimum": "1", "nullable": "true"}, "integer(1..) | null"),
         ({"type": "array"}, "list<any>"),
         ({"type": "Money", "properties": 5, "required": "x"}, "any"),
         ({"$ref": "http://127.0.0.1:9/pet.json"}, "any"),

@@ -158,6 +158,12 @@ def test_an_error_that_echoes_a_credential_or_a_bound_value_does_not_pass_it_on(
     assert not re.search("s3cret|hush", ptcc("show", done.result.run_id, "--journal", "runs.db").out)
 
 
+def test_the_clients_log_holds_no_key(use, url, caplog):
+    with caplog.at_level("INFO"):
+        use("get_text", {}, base_url=f"{url}?k=hush")
+    assert ("/text?k=" in caplog.text, "hush" in caplog.text) == (True, False)
+
+
 def test_connections_are_used_again_and_cookies_are_not_kept(use):
     use("read", *({"how": "302", "to": f"/text?n={n}"} for n in range(30)))
     assert (len(SEEN), len({each.client.port for each in SEEN}) <= 8) == (60, True)

@@ -15,7 +15,7 @@ from ..schema import refs
 from ..schema.shorthand import BOUNDS
 from ..schema.validate import matcher
 from ..util import limits
-from ..util.jsondata import Json, as_text, dumps, show
+from ..util.jsondata import Json, as_text, dumps, parsed, show
 from .repairs import TYPE_NAMES
 from .spelling import FORMATS, Lossy, spelt_pattern
 
@@ -112,7 +112,10 @@ class Approximator:
         for key in _DESCRIBED:
             if schema.get(key) and schema[key] != {"type": "string"}:
                 self._describe(key, schema[key], remarks)
-        return _union([self._kind(kind, schema, remarks) for kind in _kinds_of(schema)])
+        kinds = _kinds_of(schema)
+        if not kinds and schema.get("type") not in (None, "any"):
+            self._unread.add(f"the type {show(schema['type'], 40)} is unknown")
+        return _union([self._kind(kind, schema, remarks) for kind in kinds])
 
     def _kind(self, kind: str, schema: Json, remarks: list[str]) -> Json:
         if kind == "object":
@@ -193,7 +196,8 @@ def _bounds(kind: str, schema: Json) -> Json:
     found: Json = {}
     for key, step in zip(BOUNDS.get(kind, ()), (1, -1), strict=False):
         exclusive = f"exclusive{key.title()}"
-        bound = next((each for each in (schema.get(exclusive), schema.get(key)) if type(each) in (int, float)), None)
+        given = (parsed(schema.get(each)) for each in (exclusive, key))  # A number may stand in quotes.
+        bound = next((each for each in given if type(each) in (int, float)), None)
         if bound is None or abs(bound) >= limits.SAFE_INTEGER or (kind in ("string", "array") and bound < 0):
             continue
         if kind != "number":

@@ -93,6 +93,8 @@ class _Components:
 
 
 class _SharedSpeller(Speller):
+    """It writes a reference as a name, and spells what that names after the tools."""
+
     def __init__(self, document: Json, prefix: str) -> None:
         self._names_in_use: Json = {}
         super().__init__({}, "", self._names_in_use, is_result=True)
@@ -110,6 +112,7 @@ class _SharedSpeller(Speller):
     def tool(self, definition: Definition) -> Definition:
         owner = f"{self._prefix} {definition.name}"
         args = self._spelt(definition.args, owner, "arguments", is_input=True) if definition.args else {}
+        # Text in place of fields is a component's name, or else a map: of any arguments, or of none.
         if isinstance(args, str) and "$ref" not in (definition.args or {}):
             if mapping(definition.args).get("properties"):
                 raise Unusable("its arguments have names that a contract cannot hold, or take any name")

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from ...util.diagnostics import listing
 from ...util.jsondata import Json
-from .document import Unsupported, can_name_field, followed, mapping, sequence
+from .document import Unsupported, can_name_field, followed, is_true, mapping, sequence
 from .flatten import NULL, as_reference, flattened, is_nullable, options
 from .parameters import SENDABLE, Parameter, parameter
 
@@ -69,7 +69,7 @@ def body(document: Json, method: str, operation: Json, declared: list[Json], tak
     common: Json = {
         "media_type": media_type if "/" in media_type and "*" not in media_type else "application/json",
         "encoding": encoding,
-        "is_required": request.get("required") is True,
+        "is_required": is_true(request.get("required")),
         "styles": {
             name: parameter(mapping(each) | {"name": name, "in": "query"}, "swagger" in document)
             for name, each in mapping(media.get("encoding")).items()

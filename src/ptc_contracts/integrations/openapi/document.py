@@ -54,6 +54,11 @@ def sequence(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def is_true(flag: Any) -> bool:
+    """Some generators put every value in quotes."""
+    return flag is True or flag == "true"
+
+
 def can_name_field(name: str) -> bool:
     """Whether a contract's shorthand can have a field of this name."""
     return bool(name) and name == name.strip() and "?" not in name and "？" not in name

@@ -9,14 +9,14 @@ from typing import Any
 
 from ...schema import refs
 from ...util.jsondata import Json
-from .document import mapping, sequence
+from .document import is_true, mapping, sequence
 
 NULL: Json = {"type": "null"}
 _SHAPING = {"type", "properties", "additionalProperties", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
 def is_nullable(schema: Json) -> bool:
-    return schema.get("nullable") is True or schema.get("x-nullable") is True
+    return is_true(schema.get("nullable")) or is_true(schema.get("x-nullable"))
 
 
 def options(schema: Json) -> list[Any]:

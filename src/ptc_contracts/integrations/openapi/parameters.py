@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ...util.jsondata import Json
-from .document import Unsupported, mapping
+from .document import Unsupported, is_true, mapping
 
 Place = Literal["path", "query", "header"]
 VARIABLE = re.compile(r"\{([^{}]+)\}")
@@ -76,7 +76,7 @@ class ParameterReader:
             if place == "header" and re.search(r"(?i)idempoten", name):
                 inputs.key_header = name
             elif (place, name.lower()) in self._credentials or (place == "header" and is_hosts_own(name)):
-                if place == "header" and written.get("required") is True:
+                if place == "header" and is_true(written.get("required")):
                     inputs.host_headers.append(name)
             else:
                 argument = name.lower().replace("-", "_") if place == "header" else _plain_name(name, spellings)
@@ -118,7 +118,7 @@ def parameter(written: Json, is_swagger: bool) -> Parameter:
             "json" if written.get("content") else str(written.get("style", "form" if place == "query" else "simple"))
         )
         explode = written.get("explode", style == "form") is True
-    is_required = written.get("required") is True
+    is_required = is_true(written.get("required"))
     about = {"description": written["description"]} if written.get("description") else {}
     return Parameter(
         name=str(written["name"]),

@@ -15,13 +15,14 @@ from urllib.parse import quote
 
 import httpx2
 
-from ...errors import ToolError, TransientError
+from ...errors import ToolError, TransientError, UsageError
 from ...loop.loop import Call
 from ...plan.checked import CheckedTool
 from ...runner.servers import ServedTools
 from ...util import jsondata
 from ...util.diagnostics import listing
 from ...util.exceptions import describe
+from ...util.logs import cover_library, redacting
 from ...util.secrets import redacted
 from .bodies import JSON
 from .flatten import NULL
@@ -45,7 +46,7 @@ class ApiFailure(Exception):
 
 
 class _TurnedAway(TransientError):
-    """The API has done nothing yet. The argument is what the model may be told."""
+    """The API has done nothing yet. The first argument is for the model, and the last for the journal."""
 
 
 @cache
@@ -57,11 +58,14 @@ def _trusted() -> ssl.SSLContext:
 class ApiSession:
     def __init__(self, api: OpenApi) -> None:
         self._api = api
-        self._client = httpx2.AsyncClient(
-            verify=_trusted(),
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # Only the host gives credentials.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_IDLE_SECONDS),
-        )
+        cover_library("httpx2")
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # Only the host gives credentials.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_IDLE_SECONDS)
+        try:
+            self._client = httpx2.AsyncClient(verify=_trusted(), cookies=no_cookies, limits=limits)
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            fix = "check the proxy and certificate variables in the environment"
+            raise UsageError(api.censored(f"cannot reach the API `{api.name}`: {describe(error)}; {fix}")) from None
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -87,7 +91,8 @@ class ApiSession:
         operation = self._api.operations.usable[tool.spec.upstream or tool.name]
         key = call.idempotency_key if tool.spec.idempotent or operation.key_header else None
         try:
-            return await self._exchange(self._api.writer.request(operation, call.args, key), tool, call)
+            with redacting(self._api.censored):  # The client logs each URL, whose query may hold a key.
+                return await self._exchange(self._api.writer.request(operation, call.args, key), tool, call)
         except _TurnedAway as error:
             if tool.is_write and not tool.spec.idempotent:  # The guard does not retry it, and must know the outcome.
                 raise ToolError(self._censored(error.args[0], tool, call), code="unavailable") from None
