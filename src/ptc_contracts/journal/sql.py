@@ -190,7 +190,7 @@ class SqlJournal(Journal):
     def _header(self, body: bytes, name: str) -> Header:
         self._check_format(msgspec.json.decode(body, type=_Versioned).format, name)
         fields = msgspec.json.decode(body)
-        return msgspec.convert(fields | {"plan": upgraded(fields.get("plan"))}, Header)
+        return msgspec.convert(fields | {"plan": upgraded(fields.get("plan"))}, Header, str_keys=True)
 
     def runs(self, *, state: State | None = None, limit: int | None = None) -> list[RunInfo]:
         where, values = ("WHERE state = ?", [state]) if state else ("", [])
