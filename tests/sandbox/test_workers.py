@@ -89,7 +89,7 @@ def attempt_all():
             attempt()
         except PermissionError:
             denied.append(name)
-serving.prepare(0, True)
+serving.prepare(confined=True)
 thread = threading.Thread(target=attempt_all)
 thread.start()
 thread.join()

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -35,8 +36,8 @@ _ANSWER_BYTES = 8 * limits.RESULT_CHARACTERS
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT")
 """Variables without which some builds of Python do not start. The worker removes them before it loads V8."""
 _BOOT = (
-    "import sys; sys.path += sys.argv[3:]; from ptc_contracts.sandbox.worker.serving import prepare; "
-    "prepare(int(sys.argv[1]), sys.argv[2] != '1').run()"
+    "import sys; sys.path += sys.argv[2:]; from ptc_contracts.sandbox.worker.serving import prepare; "
+    "prepare(confined=sys.argv[1] != '1').run()"
 )
 
 
@@ -53,7 +54,7 @@ class WorkerProcess:
         unconfined = os.environ.get("PTCC_SANDBOX_UNCONFINED", "")
         try:
             self._child = subprocess.Popen(
-                [sys.executable, "-S", "-P", "-c", _BOOT, str(niceness), unconfined, *folders],
+                [sys.executable, "-S", "-P", "-c", _BOOT, unconfined, *folders],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -65,6 +66,9 @@ class WorkerProcess:
             )
         except OSError as error:
             raise UsageError(f"cannot start the JavaScript sandbox: {error}") from None
+        if niceness and sys.platform != "win32":
+            with suppress(OSError):  # It has already ended, which `started` reports.
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
         assert self._child.stdin and self._child.stdout
         self._files = self._child.stdin, self._child.stdout
         self._pipes = Pipes(*(file.fileno() for file in self._files))

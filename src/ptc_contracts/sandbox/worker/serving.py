@@ -172,7 +172,7 @@ def _write(line: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def prepare(niceness: int, confined: bool) -> _Service:
+def prepare(*, confined: bool) -> _Service:
     """Load all that the worker will need, and then give up the means to load more."""
     os.environ.clear()
     os.environ.update(TZ="UTC", LC_ALL="en_US.UTF-8")  # Dates and numbers are written alike on every machine.
@@ -182,7 +182,6 @@ def prepare(niceness: int, confined: bool) -> _Service:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would put tool results on the disk.
-        os.nice(niceness)
     if sys.platform == "linux" and confined:
         from .confinement import confine
 
