@@ -69,7 +69,9 @@ def _urls(text: str) -> Iterator[Figure]:
         written = match[0].rstrip(".,;:!?*_'")
         host, path = re.split(r"(?=[/?#]|\Z)", re.sub(r"^(?:\w+://)?(?:www\.)?", "", written), maxsplit=1)
         if host and not re.match(r"[\w.+-]{0,64}@", text[match.end() : match.end() + 65]) and not _is_email(written):
-            yield Figure("url", written, match.start(), (host.lower() + unquote(path).rstrip("/"),))
+            yield Figure(
+                "url", written, match.start(), (host.lower() + unquote(path).replace("&amp;", "&").rstrip("/"),)
+            )
 
 
 def _is_email(written: str) -> bool:
@@ -83,7 +85,8 @@ def _emails(text: str) -> Iterator[Figure]:
 
 
 def id_name(written: str) -> str:
-    """`INV-104`, `inv_104` and `INV104` are one id. `1-23` and `12-3` are two."""
+    """`INV-104`, `inv_104` and `INV104` are one id. So are `v1.2.3` and `1.2.3`. `1-23` and `12-3` are two."""
+    written = re.sub(r"^[vV](?=[0-9]+\.[0-9]+\.)", "", written)
     return re.sub(r"(?<![0-9])[-/._ ]+|[-/._ ]+(?![0-9])", "", written).casefold()
 
 

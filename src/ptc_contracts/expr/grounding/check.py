@@ -16,7 +16,7 @@ from ..figures.scan import figures, id_name
 from ..figures.words import day_shifts
 from . import layout
 from .arithmetic import Shown
-from .known import CODE, Known, rounds_to, with_gaps
+from .known import CODE, LONG_NUMBER, Known, rounds_to, ungrouped, with_gaps
 from .totals import Totals
 
 MOST_NAMED = 12
@@ -79,27 +79,27 @@ class _TextCheck:
 
     def ungrounded(self) -> list[Figure]:
         grounded: list[Figure] = []
-        open: list[Figure] = []
+        unexplained: list[Figure] = []
         for figure in self._figures:
             if self._has_source(figure):
                 grounded.append(figure)
             elif figure.parts and all(map(self._has_source, figure.parts)):
                 grounded += figure.parts
-            else:
-                open.append(figure)
-        counts = self._counts(grounded) if open else set()
+            elif figure.start not in self._in_long_numbers:
+                unexplained.append(figure)
+        counts = self._counts(grounded) if unexplained else set()
         for _ in range(_ROUNDS):
-            if not open:
+            if not unexplained:
                 break
             shown = Shown(self._text, sorted(grounded, key=lambda figure: figure.start))
-            derived = {figure for figure in open if _whole(figure) in counts or shown.give(figure)}
+            derived = {figure for figure in unexplained if _whole(figure) in counts or shown.give(figure)}
             repeated = {(figure.readings, figure.names, figure.unit) for figure in derived}
-            derived = {figure for figure in open if (figure.readings, figure.names, figure.unit) in repeated}
+            derived = {figure for figure in unexplained if (figure.readings, figure.names, figure.unit) in repeated}
             if not derived:
                 break
             grounded += derived
-            open = [figure for figure in open if figure not in derived]
-        return open
+            unexplained = [figure for figure in unexplained if figure not in derived]
+        return unexplained
 
     def name(self, figure: Figure) -> str:
         """The figure as it is written, with its currency sign or percent sign."""
@@ -119,6 +119,12 @@ class _TextCheck:
             and not known.codes.isdisjoint(with_gaps(word))
             and word.lower() not in known.words
         )
+
+    @cached_property
+    def _in_long_numbers(self) -> set[int]:
+        """The positions inside those phone and account numbers that a source holds, perhaps grouped otherwise."""
+        found = re.finditer(LONG_NUMBER, self._text)
+        return {place for n in found if ungrouped(n[0]) in self._known.long_numbers for place in range(*n.span())}
 
     def _counts(self, grounded: list[Figure]) -> set[int]:
         """How many things the text lists: items, rows, and ids in a line or in all."""
@@ -156,6 +162,8 @@ class _TextCheck:
             return True
         if not readings:
             return figure.names[0] in known.ids
+        if short := re.compile(r"([0-9]{1,2})\.([0-9]{1,2})\.").match(self._text, figure.start):  # The date `9.3.`
+            return self._has_moment(Day(None, int(short[2]), int(short[1])))
         whole = _whole(figure)
         if whole is None:
             return False

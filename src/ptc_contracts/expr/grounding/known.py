@@ -22,6 +22,11 @@ _UNIX_SECONDS = (10**9, 4 * 10**9)
 """Numbers in this range, or a thousand times it, may be instants from 2001 to 2096."""
 CODE = r"(?<![\w-])[A-Z0-9]{5,12}(?![\w-])"
 """A booking code and the like, which may happen to have no digit."""
+LONG_NUMBER = r"(?<![\w.,])(?:[A-Z]{2})?[0-9](?:[ ()-]{0,2}[0-9]){8,33}(?![\w-]|[.,][0-9])"
+
+
+def ungrouped(number: str) -> str:
+    return re.sub("[ ()-]", "", number)
 
 
 def rounds_to(values: Sequence[float], reading: Reading) -> bool:
@@ -145,6 +150,12 @@ class Known:
                 if len(digits) >= 7:
                     found.add(int(digits[-4:]))
         return found
+
+    @cached_property
+    def long_numbers(self) -> set[str]:
+        """Phone and account numbers, without the marks between their groups. A phone number may lose its country."""
+        found = {ungrouped(number) for number in re.findall(LONG_NUMBER, self.text)}
+        return found | {number[-10:] for number in found if len(number) <= 13}
 
     @cached_property
     def hashes(self) -> list[str]:
