@@ -104,11 +104,15 @@ stages:
       incident: string /INC-[0-9]+/ | null
     let:
       parcel: calls.track_parcel[0].result
-      log: join(calls.incidents[*].result[*].stdout, "\n")
+      # A command that failed lists no incidents, and that does not show that there are none.
+      listings: >-
+        [r.stdout for c in calls.incidents if c.args.commands == ["incidents --open " + parcel.hub]
+         for r in c.result if r.exit_code == 0]
+      log: join(listings, "\n")
     ensure:
       hub_is_real: output.hub == parcel.hub
       delay_is_right: output.days_late == days_between(stages.look_up.promised, parcel.eta)
-      log_was_read: any(parcel.hub in command for command in calls.incidents[*].args.commands[*])
+      log_was_read: len(listings) > 0
       incident_is_real: >-
         mentions(log, output.incident) if output.incident != null else "INC-" not in log
     handoff:

@@ -67,6 +67,8 @@ stages:
         == sum(p.amount for p in calls.get_order[*].result.payment_history[*] if p.transaction_type == "refund")
       owed_is_right: >-
         same([(d.order_id, d.amount) for d in output.owed], [(id, left) for id, left in balances if left > 0])
+    answer:
+      template: "Refunded so far: {output.refunded:,.2f}. Orders with a refund due: {output.owed[*].order_id}."
     handoff:
       - when: len(output.owed) > 0
         to: pay
@@ -77,7 +79,7 @@ stages:
     tools:
       issue_refund:
         allow: (args.order_id, args.amount) in [(d.order_id, d.amount) for d in stages.review.owed]
-        once_per: args.order_id
+        once_per: {key: args.order_id, across: runs} # Two runs for one customer must not both pay.
         approval: args.amount > 100
     output:
       paid: list<string> "order ids"
@@ -86,3 +88,7 @@ stages:
       paid_is_real: same(output.paid, calls.issue_refund[*].args.order_id)
       declined_is_real: same(output.declined, errors.issue_refund[*].args.order_id)
       none_forgotten: same(output.paid + output.declined, stages.review.owed[*].order_id)
+    answer:
+      template: >-
+        Refunded {sum(calls.issue_refund[*].args.amount):,.2f} for these orders: {output.paid}.
+        Not refunded: {output.declined}.

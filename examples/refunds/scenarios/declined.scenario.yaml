@@ -9,7 +9,6 @@ approvals:
 model:
   review:
     - program: review.js
-    - say: Refunds are still owed for A-103 and A-104.
   pay:
     - call:
         - issue_refund: {order_id: A-103, amount: 25.20}
@@ -23,5 +22,6 @@ expect:
         refunded: 80
         owed: [{order_id: A-103, amount: 25.20}, {order_id: A-104, amount: 240}]
   output: {paid: [A-103], declined: [A-104]}
+  answer: "Refunded 25.20 for these orders: A-103. Not refunded: A-104."
   writes:
     - {tool: issue_refund, args: {tenant: north, order_id: A-103, amount: 25.20}}

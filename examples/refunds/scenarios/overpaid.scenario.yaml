@@ -7,7 +7,6 @@ handlers: ../handlers.py
 model:
   review:
     - program: review.js
-    - say: Refunds are still owed for A-103 and A-104.
   pay:
     - call: {issue_refund: {order_id: A-103, amount: 45.30}}
     - call: {issue_refund: {order_id: A-104, amount: 240}}

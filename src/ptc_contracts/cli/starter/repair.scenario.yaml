@@ -9,9 +9,9 @@ model:
       text(JSON.stringify({ low: ["washer"] }));
   - say: Only washer is low.
   - program: survey.js
-  - say: Two SKUs are low, nut and washer.
 
 expect:
   status: completed
   output: {low: [nut, washer]}
+  answer: "2 of 3 SKUs are low: nut, washer."
   violations: [rule-failed]

@@ -29,5 +29,6 @@ stages:
     ensure:
       every_sku_checked: same(calls.get_stock[*].args.sku, unique(input.skus))
       low_is_right: same(output.low, [c.args.sku for c in calls.get_stock if c.result.units < input.minimum])
+    # The guard writes the answer from the accepted output, so it cannot say anything else.
     answer:
-      mention: output.low
+      template: "{len(output.low)} of {len(unique(input.skus))} SKUs are low: {output.low}."
