@@ -14,9 +14,10 @@ import ptc_contracts as ptc
 from ptc_contracts.providers.openai import replay, replies, wire
 from ptc_contracts.testing import Program, Say, Simulator
 
-from support import EXAMPLES, example
+from support import EXAMPLES, contract, example
 
 MODEL = os.environ.get("PTC_LIVE_MODEL", "gpt-5.6-luna")
+NO_TOOLS = contract("stages: {s: {mode: direct, goal: Talk.}}").checked
 PROGRAMS = {"type": "programmatic_tool_calling"}
 ORDER = "Run exactly this program, once and unchanged, even if it is wrong. Then say `done`.\n"
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
@@ -52,7 +53,7 @@ def ask(request):
                 response = json.loads(client.post("/responses", body=changes | body | {"input": items}, cast_to=bytes))
             except openai.BadRequestError as error:
                 return found({"refused": error.message[:300]})
-            assert not wire.read_response(response, {}, MODEL).malformed
+            assert not wire.read_response(response, NO_TOOLS).malformed
             output, changes, body = response["output"], {}, body | (later or {})
             if any(item["type"] == "program" and item["code"].split() != code.split() for item in output):
                 pytest.skip("the model changed the program; ask again")

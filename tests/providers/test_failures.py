@@ -124,7 +124,7 @@ class Plain(Reply):
 @pytest.mark.parametrize("transport", ["http", "stream"])
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_200_that_is_no_response_is_retried(provider, transport, body, monkeypatch):
-    monkeypatch.setattr("ptc_contracts.guard.stage._API_DELAYS", (0.001,) * 4)
+    monkeypatch.setattr("ptc_contracts.guard.requests._DELAYS", (0.001,) * 4)
     assert run(provider, Plain(body), transport=transport).status == "completed"
 
 

@@ -13,7 +13,7 @@ BUSY = Reply({"error": {"message": "busy", "code": "server_is_overloaded"}}, 503
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("ptc_contracts.guard.stage._API_DELAYS", (0.001,) * 4)
+    monkeypatch.setattr("ptc_contracts.guard.requests._DELAYS", (0.001,) * 4)
 
 
 def run(turns, transport="http", kind=openai.OpenAI, more=""):

@@ -141,13 +141,6 @@ def read_error(body: Any) -> RequestFailed:
     return RequestFailed("permanent", message, unprocessed=unprocessed)
 
 
-def lost_previous_response(body: Any) -> bool:
-    """Whether the server refused a chained request because it does not hold the response before it."""
-    if not has_error(body) or (isinstance(body, dict) and body.get("output")):
-        return False
-    return any(LOST_RESPONSE.search(str(error_of(body).get(key))) for key in ("code", "param", "message"))
-
-
 def _status(value: object) -> int | None:
     return int(str(value)) if re.fullmatch("[45][0-9][0-9]", str(value)) else None
 

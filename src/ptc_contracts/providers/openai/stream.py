@@ -92,7 +92,7 @@ def _merged(streamed: list[Any], final: list[Any]) -> list[Any]:
     if None in twins:  # The stream's own copies are whole, and stand in the right order.
         return [*streamed, *(final[index] for index in sorted(chain.from_iterable(unpaired.values())))]
     merged = list(final)
-    for item, index in zip(streamed, twins, strict=True):
-        if index is not None and isinstance(item, dict) and isinstance(last := final[index], dict):
-            merged[index] = last | {name: value for name, value in item.items() if value and not last.get(name)}
+    for item, twin in zip(streamed, twins, strict=True):
+        if twin is not None and isinstance(item, dict) and isinstance(last := final[twin], dict):
+            merged[twin] = last | {name: value for name, value in item.items() if value and not last.get(name)}
     return merged

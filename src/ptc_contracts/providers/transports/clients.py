@@ -40,7 +40,7 @@ class DefaultClient:
         self._patterns: dict[tuple[str, bool], httpx2.Request] = {}
         """For each path, plain and streamed, a request that the SDK built."""
 
-    async def post(self, path: str, *, content: bytes, stream: bool, **how: Any) -> httpx2.Response:
+    async def post(self, path: str, *, content: bytes, stream: bool, **how: Any) -> Any:
         """The SDK's `post`, but it does not raise for every error status.
 
         The SDK spends as long on a request's address and headers as on sending it. With a fixed API key they are the
@@ -50,8 +50,7 @@ class DefaultClient:
             again = httpx2.Request(
                 "POST", first.url, headers=first.headers, content=content, extensions=first.extensions
             )
-            response: httpx2.Response = await self._http.send(again, stream=stream)
-            return response
+            return await self._http.send(again, stream=stream)
         response = await self.client.post(path, content=content, stream=stream, **how)
         if self.client.api_key and not response.history:
             sent = response.request

@@ -12,7 +12,7 @@ from ...util.exceptions import describe
 from ...util.jsondata import Json, encode
 from ...util.threads import Threads
 from .. import bodies, failures
-from ..base import Endpoint
+from ..base import BuildRequest, Endpoint
 from .base import SdkTransport
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
@@ -27,7 +27,8 @@ class HttpTransport(SdkTransport):
         # A cloud's client builds its address from the request's fields, so it cannot be given them as bytes.
         self._takes_bytes = type(self.client).__name__.removeprefix("Async") == endpoint.sdk.client
 
-    async def _send(self, body: Json) -> Any:
+    async def exchange(self, request: BuildRequest) -> Any:
+        body = request(None)
         chunks: list[bytes] = []
         self._chunks = chunks
         try:

@@ -12,6 +12,7 @@ from typing import Any
 from ...util.exceptions import describe
 from ...util.jsondata import Json, dumps
 from .. import bodies, failures
+from ..base import BuildRequest
 from ..openai.stream import StreamReader
 from .base import SdkTransport
 
@@ -24,13 +25,11 @@ class WebSocketTransport(SdkTransport):
     _reader: StreamReader | None = None
     """The response that is under way."""
 
-    async def _may_chain(self) -> bool | None:
+    async def exchange(self, request: BuildRequest) -> Any:
         # A server closes a socket that is idle, as during an approval. A send would not show whether anything left.
         if self._socket is not None and self._socket._connection.state.name != "OPEN":
             await self._drop()
-        return self._remembers or None
-
-    async def _send(self, body: Json) -> Any:
+        body = request(self._remembers or None)
         self._remembers, self._reader = False, None
         socket = await self._connected()
         reader = self._reader = StreamReader()
@@ -47,7 +46,7 @@ class WebSocketTransport(SdkTransport):
             raise
         self._remembers, self._reader = not response.get("error"), None
         # After any other error the socket may be at its time limit, or about to send a second event for the same error.
-        if not self._remembers and not failures.lost_previous_response(response):
+        if not self._remembers and not failures.LOST_RESPONSE.search(failures.read_error(response).message):
             await self._drop()
         return response
 
