@@ -7,30 +7,25 @@ pydantic-ai has a virtual environment of its own, so this module imports neither
 """
 
 import asyncio
-import json
 import sys
 import time
 from functools import cache
-from pathlib import Path
 
 import work
 
 
 def ours(url, folder, shape, repos):
-    """One request, and then the program as a pin. Every rule is checked."""
+    """The local runtime on Chat Completions. Every rule is checked."""
     import openai
 
     import ptc_contracts as ptc
 
-    (Path(folder) / "program.js").write_text(work.JAVASCRIPT[shape], encoding="utf-8")
-    contract = work.loaded(folder, work.source_without_answer() + "    program: program.js\n")
+    contract = work.loaded(folder, work.source_without_answer())
     client = openai.AsyncOpenAI(base_url=url, api_key="no-key-is-needed")
-    prompt = [{"role": "user", "content": "word " * 800}]
-    request = {"model": shape, "messages": prompt, "tools": [{"function": {"name": "run_program"}}]}
+    options = {"provider": "openai-chat", "runtime": "local", "model": shape, "client": client}
 
     async def run():
-        json.loads(await client.post("/chat/completions", content=json.dumps(request).encode(), cast_to=bytes))
-        return (await ptc.arun(contract, {"repos": repos}, handlers=[work.get_build_status])).output
+        return (await ptc.arun(contract, {"repos": repos}, handlers=[work.get_build_status], **options)).output
 
     return run
 
