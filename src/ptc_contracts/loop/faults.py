@@ -12,7 +12,6 @@ from ..util import jsondata
 from ..util.exceptions import describe, is_transient, text_of
 from ..util.jsonform import JsonForm
 
-__all__ = ["describe", "is_transient", "of_handler", "of_result"]
 _NOT_YET_RUN = {
     CoroutineType: "a coroutine, which has not run; `await` it first",
     GeneratorType: "a generator, which has not run; put `list(…)` around it",
