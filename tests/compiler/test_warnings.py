@@ -220,6 +220,7 @@ def test_calls_that_are_left_to_the_model_are_not_warned_of():
     rule = "all(c.result.cents > 0 for c in calls.order)"
     assert set(codes_of(["order", "pay"], rule)) == {"unchecked-coverage", "unconstrained-argument", "unchecked-write"}
     assert codes_of(["order", "pay"], rule, unchecked=["calls.order", "calls.pay"]) == []
+    assert codes_of({"order": {"tolerate": "100%"}}, unchecked=["calls.order"]) == []
 
 
 @pytest.mark.parametrize(

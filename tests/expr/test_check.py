@@ -1,6 +1,6 @@
 import pytest
 
-from ptc_contracts.expr.check import Checker, Environment
+from ptc_contracts.expr.check import Absent, Checker, Environment, Family
 from ptc_contracts.expr.rule import Rule
 from ptc_contracts.schema import types
 from ptc_contracts.schema.shorthand import Shorthand
@@ -84,3 +84,23 @@ def test_a_rule_with_a_mistake_never_holds(source):
     typed, findings = checked(source, loop="loop")
     assert findings
     assert "cannot be evaluated" in Rule(typed, source).objection({"n": 0, "s": "", "xs": []}).full
+
+
+def test_a_family_may_hold_a_family():
+    def absent(name):
+        return Absent("unknown-tool", f"no `{name}`")
+
+    chat = Family({"message": types.STRING, "calls": Family({"t": ROOTS["xs"]}, absent)}, absent)
+    findings = []
+    checker = Checker(Environment({"chat": chat}), findings.append)
+    typed = checker.check("sum(chat.calls.t) + len(chat['message'])", ())
+    assert Rule(typed, "").value({"chat.calls.t": [1, 2], "chat.message": "hi"}) == 5
+    assert typed.touches() == {("calls", "t"), ("chat", "message")}
+    for source in ("chat", "chat.calls", "chat.calls.u", "chat.other"):
+        checker.check(source, ())
+    assert [each.help or each.message for each in findings] == [
+        "write `chat.message`",
+        "write `chat.calls.t`",
+        "no `u`",
+        "no `other`",
+    ]

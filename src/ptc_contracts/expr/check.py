@@ -34,9 +34,13 @@ class Absent(Struct, frozen=True):
 
 
 class Family(Struct, frozen=True):
-    """A root whose members are named one at a time, such as `calls.<tool>`."""
+    """A root whose members are named one at a time, such as `calls.<tool>`. Each has its own entry in the scope.
 
-    members: Mapping[str, Type]
+    A member may itself be a family, as in `chat.calls.<tool>`. The origin of a value is the last two names, so that
+    what is known of `calls.x`, such as which arguments are secret, also holds for `chat.calls.x`.
+    """
+
+    members: Mapping[str, Type | Family]
     absent: Callable[[str], Absent | None]
     """Why a member is missing, or None if that has been reported elsewhere."""
 
@@ -157,9 +161,8 @@ class Checker:
         match environment.roots.get(name):
             case Type() as type:
                 return self._root(node, name, type.from_((name,)))
-            case Family(members=members):
-                help = f"write `{name}.{next(iter(members), '<name>')}`"
-                return self._fail(node, "type-mismatch", f"`{name}` is not a value by itself", help)
+            case Family() as family:
+                return self._whole_family(node, name, family)
             case Absent() as absent:
                 return self._fail(node, absent.code, absent.message, absent.help)
         known = [key for key, root in environment.roots.items() if not isinstance(root, Absent)]
@@ -171,13 +174,31 @@ class Checker:
     def _root(self, node: Node, slot: str, type: Type) -> Typed:
         return Typed("name", type, self._source[node.start : node.end], value=slot, free=frozenset({slot}))
 
+    def _family(self, node: Node) -> tuple[tuple[str, ...], Family] | None:
+        """The family that an expression names, such as `calls` or `chat.calls`, with the names that lead to it."""
+        if node.kind == "name":
+            root = self._environment.roots.get(node.value)
+            return ((node.value,), root) if isinstance(root, Family) else None
+        if node.kind == "field" and (outer := self._family(node.children[0])):
+            name = node.children[1].value
+            inner = outer[1].members.get(name)
+            return ((*outer[0], name), inner) if isinstance(inner, Family) else None
+        return None
+
+    def _whole_family(self, node: Node, name: str, family: Family) -> Typed:
+        help = f"write `{name}.{next(iter(family.members), '<name>')}`"
+        return self._fail(node, "type-mismatch", f"`{name}` is not a value by itself", help)
+
     def _field(self, node: Node) -> Typed:
         base, label = node.children
         name = label.value
-        family = self._environment.roots.get(base.value) if base.kind == "name" else None
-        if isinstance(family, Family):
-            if name in family.members:
-                return self._root(node, f"{base.value}.{name}", family.members[name].from_((base.value, name)))
+        if found := self._family(base):
+            names, family = found
+            match family.members.get(name):
+                case Type() as member_type:
+                    return self._root(node, ".".join((*names, name)), member_type.from_((names[-1], name)))
+                case Family() as inner:
+                    return self._whole_family(node, ".".join((*names, name)), inner)
             self._check_hyphens(node, family.members)
             absent = family.absent(name)
             return self._fail(label, absent.code, absent.message, absent.help) if absent else self._typed(label, ERROR)

@@ -48,7 +48,7 @@ def holds_when_empty(test: Typed, *roots: str) -> bool:
 
 def holds_without_calls(test: Typed, *tools: str) -> bool:
     """Whether a test holds if these tools are never called."""
-    return holds_when_empty(test, *(f"{root}.{tool}" for tool in tools for root in ("calls", "errors")))
+    return holds_when_empty(test, *(f"{root}.{tool}" for tool in tools for root in ("calls", "errors", "chat.calls")))
 
 
 class _Emptied:

@@ -13,7 +13,7 @@ from ...plan.checked import CheckedStage, CheckedUse
 from ...schema.types import NUMBERS, Origin, Type
 from ...util.diagnostics import Finding, nearest
 from .coverage import paging_example
-from .reading import FACT_ROOTS, at_tool, claims_of, is_constant, is_read, parts, spelt, written_by_guard
+from .reading import FACT_ROOTS, at_tool, claims_of, is_constant, is_read, parts, spelt, uses_calls, written_by_guard
 
 _CEILINGS = {"maximum", "exclusiveMaximum"}
 _EQUALITIES = (("compare", "=="), ("compare", "in"), ("call", "same"), ("call", "subset"))
@@ -27,7 +27,7 @@ def unconstrained_read(stage: CheckedStage) -> Iterator[Finding]:
     for name, use in _constrainable(stage):
         if use.tool.is_write or not (stage.is_program or name in used):
             continue
-        about = [test for test in tests if f"calls.{name}" in test.free]
+        about = [test for test in tests if uses_calls(test, name)]
         reads = _arguments_read(use, about) | _shown_by_result(use, about) | _page_sizes(use, about)
         for origin, is_optional in _unread(use.tool.offered.type, ("args",), reads):
             argument = spelt(origin)

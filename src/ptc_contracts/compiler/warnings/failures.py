@@ -16,6 +16,9 @@ def unreported_errors(stage: CheckedStage) -> Iterator[Finding]:
     rules = [*stage.ensure.values(), *stage.answer_ensure.values(), *stage.mention]
     values = [*(rule.typed for rule in rules), *written_by_guard(stage)]
     for name, use in stage.uses.items():
+        # Where the calls are the model's choice, a failed one is no different from one that it chose not to make.
+        if name in stage.explored:
+            continue
         if _tolerates(use) and not any(f"errors.{name}" in value.free for value in values):
             message = f"calls to `{name}` may fail, and no rule makes the output say so"
             help = f"add an `ensure` rule such as `output.failed == len({member('errors', name)})`"

@@ -12,7 +12,7 @@ from ...schema.types import Origin, Type
 from ...util.diagnostics import Finding
 
 CALL_ROOTS = ("calls", "errors")
-FACT_ROOTS = (*CALL_ROOTS, "input", "stages", "context")
+FACT_ROOTS = (*CALL_ROOTS, "input", "stages", "context", "chat")
 """The data that the model cannot make up."""
 
 
@@ -33,6 +33,11 @@ def written_by_guard(stage: CheckedStage) -> list[Typed]:
 def tools_read(reads: Iterable[Origin]) -> set[str]:
     """The tools whose calls or errors are among these origins."""
     return {read[1] for read in reads if read[0] in CALL_ROOTS}
+
+
+def uses_calls(value: Typed, tool: str) -> bool:
+    """Whether an expression uses a tool's calls, in this turn or in the whole chat."""
+    return not value.free.isdisjoint((f"calls.{tool}", f"chat.calls.{tool}"))
 
 
 def is_read(origin: Origin, reads: Iterable[Origin]) -> bool:

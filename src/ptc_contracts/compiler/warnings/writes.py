@@ -8,17 +8,18 @@ from ...expr.claims import holds_without_calls
 from ...expr.parse import member
 from ...plan.checked import CheckedStage, CheckedUse
 from ...util.diagnostics import Finding
-from .reading import at_tool, claims_of, written_by_guard
+from .reading import at_tool, claims_of, uses_calls, written_by_guard
 
 
 def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
     """A write is accounted for by a test that can fail when it was not made, or by the guard's own report of it."""
     tests = claims_of([*stage.ensure.values(), *stage.answer_ensure.values()])
-    reported = frozenset[str]().union(*(value.free for value in written_by_guard(stage)))
     for name, use in stage.uses.items():
-        if not use.tool.is_write or use.spec.max_calls == 0 or name in stage.explored or f"calls.{name}" in reported:
+        if not use.tool.is_write or use.spec.max_calls == 0 or name in stage.explored:
             continue
-        if all(holds_without_calls(test, name) for test in tests if f"calls.{name}" in test.free):
+        if any(uses_calls(value, name) for value in written_by_guard(stage)):
+            continue
+        if all(holds_without_calls(test, name) for test in tests if uses_calls(test, name)):
             message = f"no rule accounts for the calls to `{name}`, so the model could claim a write that it never made"
             made = f"{member('calls', name)}[*].args.{_likely_key(use)}"
             help = (
