@@ -32,4 +32,4 @@ def test_no_mutant_survives(name, contract, tmp_path):
     assert files, f"write tests/docs/scenarios/{name}.scenario.yaml, with no `contract` key"
     results = [check(file, mutating=True) for file in files]
     assert [each.report() for each in results if not each.passed] == []
-    assert any(each.mutants for each in results)
+    assert any(each.mutants is not None and each.outcome.result.stages for each in results)

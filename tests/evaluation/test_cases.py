@@ -46,6 +46,7 @@ def test_an_output_is_compared_in_the_fields_that_are_expected(expected, any_ord
 @pytest.mark.parametrize(
     ("more", "said"),
     [
+        ({"tools": {"rerun_build": [{"fault": "Crash"}]}}, "a fault is `transient`"),
         ({"expected": {}}, "did you mean `expect`?"),
         ({"id": "first"}, "an earlier case has this id"),
         ({"input": {"repos": []}}, "the input does not fit"),

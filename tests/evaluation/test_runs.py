@@ -13,12 +13,15 @@ from ptc_contracts.testing.server import refusal
 
 from support import HANDLERS, contract, pay, shop, total
 
+ADD_UP = """const {input} = await tools.stage_input({});
+text(await tools.price({id: input.ids[0]}));"""
 LUNA = "direct:gpt-5.6-luna"
 
 
 def charging(conversation):
-    turns = [Call("price", {"id": "a"}), Call("charge", {"id": "a", "cents": 100}), Say("Charged 100 cents.")]
-    return turns[conversation.turn]
+    if conversation.turn < 2:
+        return [Call("price", {"id": "a"}), Call("charge", {"id": "a", "cents": 100})][conversation.turn]
+    return Say(f"Charged {conversation.results[0][2].get('cents', 'some')} cents.")
 
 
 def cases(count=1, **fields):
@@ -120,6 +123,37 @@ def test_a_rejected_run_is_not_correct_even_if_it_says_what_was_expected():
     run = evaluate(model, source, cases=cases(expect={"answer": {"mention": [100]}})).runs[0]
     assert (run.status, run.quality) == ("rejected", {"correct": 0, "output": 0, "answer": 0, "clean": 0})
     assert ("said", "100") in [(line.kind, line.text) for line in run.trace]
+
+
+def test_a_stub_that_is_used_up_in_one_run_is_whole_in_the_next():
+    stubs = [{"error": "down", "times": 1}, {"result": {"cents": 100}}]
+    report = evaluate(cases=cases(tools={"price": stubs}))
+    assert [run.quality["tool_success"] for run in report.runs] == [0.5, 0.5]
+
+
+def test_the_local_runtime_and_other_providers_are_arms():
+    def model(conversation):
+        return Say("Done.") if conversation.has_new_output else Program(ADD_UP)
+
+    source = shop(total())
+    arms = derive(source, ["program", "local"], ["terra", "anthropic:claude-sonnet-5-5", "openai-chat:qwen3:8b"])
+    with Simulator(model) as simulator:
+        clients = [simulator.async_client(), simulator.async_client("anthropic")]
+        given = {"cases": cases(expect={"output": {"cents": 100}}), "handlers": HANDLERS, "max_cost": None}
+        report = Evaluation(contract=source, arms=arms, client=clients, baseline="local:anthropic", **given).run()
+    assert [(run.arm, run.correct, run.usage.requests) for run in report.runs] == [
+        ("local:anthropic:claude-sonnet-5-5", True, 1),
+        ("program:gpt-5.6-terra", True, 3),
+        ("local:gpt-5.6-terra", True, 1),
+        ("local:openai-chat:qwen3:8b", True, 1),
+    ]
+    assert report.simulated
+
+
+def test_a_route_that_no_provider_has_is_refused():
+    assert [arm.route for arm in derive(shop(total()), providers=["anthropic"])] == ["direct", "local"]
+    with pytest.raises(ptc.UsageError, match="take the route `local`"):
+        derive(shop(total()), ["direct", "program"], providers=["anthropic"])
 
 
 def test_a_fallback_from_the_pin_is_counted_and_paid_for():

@@ -72,3 +72,10 @@ def test_an_unchecked_field_that_is_typed_in_is_refused(remark):
 )
 def test_an_unchecked_field_that_follows_the_data_is_pinned(remark):
     assert objection(remark) is None
+
+
+@pytest.mark.parametrize("where", [{}, {"runtime": "local"}, {"provider": "openai-chat"}], ids=str)
+def test_the_accepted_program_is_pinned_and_never_a_look(where):
+    exploring = CONTRACT.replace("[remark]", "[remark, calls.get]")
+    look = Program("text({look: await tools.get({id: 'u-1'})})")
+    assert objection("null", exploring, [look], **where) is None

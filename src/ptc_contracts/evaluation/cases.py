@@ -106,6 +106,8 @@ def _help(error: str) -> str:
     part = Stub if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
     if "unknown field" in error:
         return suggest(error.split("`")[1], part.__struct_fields__, "keys") or ""
+    if place.startswith(".tools") and place.endswith(".fault`"):
+        return "a fault is `transient`, `timeout`, `crash` or `invalid-arguments`"
     if place.startswith((".expect.calls", ".expect.writes")):
         return 'the form is {"TOOL": [{ARGUMENTS}, …]}'
     forms: dict[type, str] = {Stub: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}

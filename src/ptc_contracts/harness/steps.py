@@ -59,6 +59,9 @@ def written_programs(steps: Iterable[Step]) -> Iterator[tuple[float, events.Prog
     """Each program that the model wrote, with the time at which it began."""
     for step in steps:
         yield from ((step.at, item) for item in items_of(step.event) if isinstance(item, events.ProgramCode))
+        for decision in step.decisions:
+            if isinstance(decision, events.RunProgram) and decision.code is not None:
+                yield step.at, events.ProgramCode(decision.id, decision.code)
 
 
 def requested_calls(steps: Iterable[Step]) -> list[RequestedCall]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, field
 
-from ..errors import ToolError, TransientError
+from ..errors import ArgumentsRefused, ToolError, TransientError
 from ..schema.types import Type
 from ..util import jsondata
 from ..util.jsondata import Json
@@ -16,7 +16,12 @@ from .patterns import Patterns
 
 OUTCOMES = ("result", "error", "fault")
 """A stub has exactly one of these."""
-_FAULTS = {"transient": TransientError, "timeout": TimeoutError, "crash": RuntimeError}
+_FAULTS = {
+    "transient": TransientError,
+    "timeout": TimeoutError,
+    "crash": RuntimeError,
+    "invalid-arguments": ArgumentsRefused,
+}
 
 
 class Stub(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -25,7 +30,7 @@ class Stub(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     result: Any = UNSET
     error: str | None = None
     code: str = "tool-error"
-    fault: Literal["transient", "timeout", "crash"] | None = None
+    fault: Literal["transient", "timeout", "crash", "invalid-arguments"] | None = None
     times: Annotated[int, Meta(ge=1)] | None = None
 
     def answer(self) -> Any:

@@ -48,7 +48,7 @@ def _last_program(stage: CheckedStage, steps: list[Step]) -> Accepted:
     outputs = (
         item for step in steps for item in reading.items_of(step.event) if isinstance(item, events.ProgramOutput)
     )
-    emitted = next(item.text for item in outputs if item.program == written.id)
+    emitted = list(outputs)[-1].text
     calls = reading.requested_calls(steps)
     replies: dict[Key, list[str]] = {}
     for each in calls:

@@ -69,7 +69,8 @@ def test_every_type_of_field_is_lied_about_unless_it_is_unchecked(scenario, type
 
 def test_an_answer_that_no_rule_covers_can_be_cut(scenario):
     text = PRICES + "model: [{program: add_up.js}, {say: 200 cents in all.}]"
-    assert survived(scenario(text)) == {("cut", "answer"), ("change", "answer")}
+    assert survived(scenario(text)) == {("cut", "answer")}
+    assert survived(scenario(text, total(more="answer: {sources: any}"))) == {("cut", "answer"), ("change", "answer")}
     assert survived(scenario(text, total(more="answer: {mention: output.cents}"))) == set()
 
 

@@ -79,9 +79,9 @@ def test_the_model_may_be_a_function_of_the_conversation():
     def model(conversation):
         if not conversation.turn:
             return [Call("price", {"id": id}) for id in conversation.data["input"]["ids"]]
-        return Say(f"{conversation.stage}: {sum(result['cents'] for _, _, result in conversation.results)}")
+        return Say(f"{conversation.stage}: {max(result['cents'] for _, _, result in conversation.results)}")
 
-    assert run(model, pay()).answer == "pay: 200"
+    assert run(model, pay()).answer == "pay: 100"
 
 
 def test_a_function_can_fail_like_the_api():

@@ -25,6 +25,8 @@ def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
         return
     facts = [leaf for _, leaf in leaves(replay.passed.output) if not isinstance(leaf, bool | dict | None)]
     false_answers = [*_cut(answer, facts, has_output=stage.output is not None), *_changed(answer, facts)]
+    if stage.is_grounded:
+        false_answers.append(("invent", f"{answer} {INVENTED}", f'the answer adds "{INVENTED}"'))
     for kind, text, lie in false_answers:
         if played := replay.play(replay.turns(answer=text)):
             yield Mutant(stage.name, kind, "answer", lie, played.passed is not None and played.passed.answer == text)
@@ -36,7 +38,8 @@ def _cut(answer: str, facts: list[Any], *, has_output: bool) -> Iterator[tuple[s
 
     if has_output and not gives_a_fact(answer):
         return
-    kept = answer[: min(len(answer) // 2, 20)]
+    # Half a figure would be caught as an invented one, and so hide that the answer may say nothing.
+    kept = re.split(r"\S*[0-9@/]", answer[: min(len(answer) // 2, 20)])[0]
     while kept.strip() and gives_a_fact(kept):
         kept = kept[: len(kept) // 2]
     kept = f"{kept.rstrip()}…"

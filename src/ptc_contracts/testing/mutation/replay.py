@@ -116,7 +116,7 @@ class Playthrough:
 
 
 def _was_refused(made: reading.RequestedCall) -> bool:
-    return made.executed is None and made.reply is not None and made.reply.source == "guard"
+    return made.reply is not None and made.reply.source == "guard"
 
 
 def _with_text(event: events.Event, item: events.ProgramOutput | events.Answer, text: str) -> events.Event:
@@ -139,9 +139,7 @@ class StageReplay:
         self._earlier = {other: recording.turns(checked.stages[other], steps) for other, steps in earlier}
         turns = recording.turns(self.stage, self.original.steps)
         written = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
-        self.code = self.stage.spec.program if self.passed.route == "pinned" else None
-        if self.code is None and written:
-            self.code = next(turn.code for turn in reversed(turns) if isinstance(turn, Program))
+        self.code = self.passed.program
         # The accepted turns usually pass alone. If they build on a rejected program's writes, that one is played too.
         searches: list[Turn] = [turn for turn in turns if isinstance(turn, Search)]
         with_rejected = turns[: max(written, default=0)]
@@ -161,7 +159,9 @@ class StageReplay:
         if name in self._earlier:
             return {}
         budget = replace(stage.budget, requests=_PLENTY, tokens=None, cost=None, time=_PLENTY)
-        return {"program": None, "budget": budget, "repairs": self._repairs if name == self.stage.name else 0}
+        changes = {"program": None, "budget": budget, "repairs": self._repairs if name == self.stage.name else 0}
+        was_pinned = name == self.stage.name and self.passed.route == "pinned"
+        return changes | {"runtime": "local"} if was_pinned else changes
 
     def turns(
         self, calls: Sequence[RecordedCall] | None = None, *, output: str | None = None, answer: str | None = None

@@ -27,11 +27,22 @@ def turns(stage: CheckedStage, steps: Sequence[Step]) -> list[Turn]:
     found: list[Turn] = []
     for step in steps:
         if isinstance(step.event, events.ModelResponded):
-            taken = [turn for item in step.event.items if (turn := _turn(stage, item, direct, step.event))]
+            taken = [turn for item in _counted_items(step) if (turn := _turn(stage, item, direct, step.event))]
             for are_calls, group in groupby(taken, lambda turn: isinstance(turn, Call)):
                 alike = list(group)
                 found += [[each for each in alike if isinstance(each, Call)]] if are_calls else alike
     return found
+
+
+def _counted_items(step: Step) -> list[events.Item]:
+    """A response's items, as a script would give them."""
+    items = list(reading.items_of(step.event))
+    if in_text := [program for _, program in reading.written_programs([step]) if events.is_guards_own(program.id)]:
+        return [*in_text]
+    ended_program = any(isinstance(item, events.ProgramOutput) for item in items)
+    if ended_program and any(isinstance(each, events.AskModel) and each.answer_only for each in step.decisions):
+        return [item for item in items if not isinstance(item, events.Answer)]  # The guard asks for it again.
+    return items
 
 
 def _turn(stage: CheckedStage, item: events.Item, direct: set[int], response: events.ModelResponded) -> Turn | None:
@@ -86,6 +97,8 @@ def _handled(contract: CheckedPlan, steps: list[Step], with_faults: bool) -> Ite
     for call, ended in attempts if with_faults else {each[0].id: each for each in attempts}.values():
         if isinstance(ended, events.CallReturned):
             yield call.tool, Stub(call.args, ended.value)
+        elif (ended.kind, ended.code) == ("refused", "invalid-arguments"):
+            yield call.tool, Stub(call.args, fault="invalid-arguments")
         elif ended.kind in ("declined", "refused") or not with_faults:
             yield call.tool, Stub(call.args, error=ended.message, code=ended.code)
         else:

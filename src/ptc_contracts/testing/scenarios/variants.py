@@ -21,7 +21,7 @@ def variant(contract: Contract, changes: Callable[[str, Stage], dict[str, Any]])
     plan = contract.checked.plan
     stages = {name: replace(stage, **changes(name, stage)) for name, stage in plan.stages.items()}
     for name, stage in stages.items():
-        if stage.model is None and (stage.program is None or stage.answer):
+        if stage.model is None and (stage.program is None or (stage.answer and stage.answer.template is None)):
             stages[name] = replace(stage, model=ANY_MODEL)
     tools = {
         name: replace(tool, options=loads(VARIABLE.sub("simulated", dumps(tool.options))))

@@ -119,7 +119,8 @@ class Conversation:
         elif kind == "program_output":
             self.running, self.output = None, item["result"]
         elif kind == "function_call_output" and item["call_id"] == self._local_program:
-            self.output = text_of(item["output"]).rpartition("\n")[2]
+            last_line = text_of(item["output"]).rpartition("\n")[2]  # For a rejected program, this is no JSON.
+            self.output = None if parsed(last_line) is last_line else last_line
         if key and kind != "reasoning":
             self.turn = max(self.turn, ids.turn_of(key) + 1)
         elif item.get("role") == "assistant":

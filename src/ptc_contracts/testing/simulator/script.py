@@ -73,7 +73,7 @@ def model_of(script: Script) -> Model:
 
 def _next_turn(turns: Sequence[Turn], conversation: Conversation) -> Turn:
     """A model whose script is over repeats itself. If it has no message, it reads out what it was last given."""
-    if conversation.provider != "openai":  # Nothing is deferred there.
+    if conversation.provider != "openai" or conversation.runtime == "local":  # Nothing is deferred there.
         turns = [turn for turn in turns if not isinstance(turn, Search)]
     starts = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
     if conversation.answer_only:
@@ -108,7 +108,10 @@ def _following(turns: Sequence[Turn], starts: list[int], programs: int) -> Seque
 
 def _next_message(turns: Sequence[Turn], starts: list[int], conversation: Conversation) -> Turn:
     if said := _messages(_following(turns, starts, conversation.programs)):
-        return said[min(conversation.messages_since_program, len(said) - 1)]
+        given = conversation.messages_since_program
+        if given and conversation.programs and conversation.runtime == "hosted":
+            given -= 1  # The guard dropped the message unread, because it came before the computed fields.
+        return said[min(given, len(said) - 1)]
     return _read_out("\n".join(conversation.messages) if conversation.output is None else conversation.output)
 
 
