@@ -166,7 +166,8 @@ def check_spending_is_kept(resumption, usage):
 def resume_and_check(cut, before, path):
     resumption = Resumption(cut, before, path)
     result = check_unknown_outcomes_stay_unknown(resumption, resumption.answer_what_was_asked(), before)
-    assert (result.status in resumption.run.ends, result.resumable) == (True, False), result.violations
+    ends = [cut.state] if cut.state in ("completed", "rejected") else resumption.run.ends
+    assert (result.status in ends, result.resumable) == (True, False), result.violations
     check_no_write_is_repeated_or_lost(resumption, result, before)
     check_passed_stages_stand(cut, result)
     check_approvals_hold(resumption, resumption.shop.written[len(before) :])

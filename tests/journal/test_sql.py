@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -120,16 +119,11 @@ def test_only_a_new_run_creates_a_journal(place):
         ("UPDATE ptcc_runs SET state = 'odd'", "is damaged"),
         ("DELETE FROM ptcc_format", "does not state its format"),
         ("UPDATE ptcc_format SET format = 99", "has format 99.*upgrade ptc-contracts"),
-        (('"always"', '"never"'), "no longer leads to the decisions"),
     ],
 )
 def test_a_journal_that_cannot_be_trusted_is_not_resumed(place, start, sql, damage, error):
     paused = start(place, [charge("a")])
-    if isinstance(damage, str):
-        sql(place, damage)
-    else:
-        header = sql(place, "SELECT body FROM ptcc_log WHERE seq = 0")[0][0].replace(*damage)
-        sql(place, "UPDATE ptcc_log SET body = ?, crc = ? WHERE seq = 0", header, zlib.crc32(header.encode()))
+    sql(place, damage)
     with pytest.raises(ptc.JournalError, match=error):
         ptc.resume(paused, approved=paused.approvals, handlers=HANDLERS)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from .. import events
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..testing.scenarios.run import Outcome
 from ..util.diagnostics import plural
 from ..util.display import entry

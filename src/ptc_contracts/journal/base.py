@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from ..errors import JournalError, RunBusy
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..plan.model import Plan
 from ..providers.prices import Price
 from ..util.diagnostics import suggest

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ..events import Decision, Event, Finish, RunStarted
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..result import Result
 
 E = TypeVar("E", bound=Event)

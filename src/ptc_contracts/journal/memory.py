@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..util import forks
 from .base import NO_HOLDER, Header, Journal, KeyClaim, KeyOutcome, RunInfo, State, busy, checked_id
 

@@ -21,7 +21,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import msgspec
 
 from ..errors import JournalError
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..plan.upgrade import upgraded
 from ..util.jsondata import encode
 from . import keys

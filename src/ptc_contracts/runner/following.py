@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Protocol
 
-from ..loop.loop import Call, Loop, Step
+from ..loop.loop import Call, Loop
+from ..loop.steps import Step
 from ..loop.timeline import Timeline, Update
 from ..util import logs
 

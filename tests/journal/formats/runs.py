@@ -29,7 +29,7 @@ class Run:
     """The writes that the person denies, as the shop would see them."""
     pin: str = ""
     ends: tuple = ("completed",)
-    """How the run may end, from whichever commit it is resumed."""
+    """How the run may end, if it is resumed from a commit before its last."""
 
 
 def pay(id, euros):
@@ -143,9 +143,7 @@ RUNS = {
     "ctrl-c-before-a-write": Run(UNASKED, SETTLE, [directly(A, B)], {"authorize": ctrl_c}),
     "out-of-time": Run(total("budget: {time: 5s}"), TOTAL, faults={"price": hang}, ends=("completed", "rejected")),
     "pinned": Run(payout("approval: args.id == 'b'", "program: pin.js"), {"payout": PAYOUT}, pin=PIN % 2),
-    "unpinned": Run(
-        payout("approval: never", "program: pin.js"), {"payout": PAYOUT}, pin=PIN % 3, ends=("completed", "rejected")
-    ),
+    "unpinned": Run(payout("approval: never", "program: pin.js"), {"payout": PAYOUT}, pin=PIN % 3),
     "hosted": Run(direct("reroute: {approval: args.id == 'b'}"), REROUTE),
     "hosted-lost": Run(direct("reroute: {approval: never}"), REROUTE, [None, lose_the_response]),
     "search": Run(
@@ -160,7 +158,6 @@ RUNS = {
         payout("approval: args.id == 'b'"),
         {"payout": PAYOUT},
         [[program("p0"), *by("p0", pay("z", 1))], by("p0", A), [emitted({"paid": 1}, "p0")]],
-        ends=("completed", "rejected"),
     ),
     "reworded-repair": Run(
         payout("approval: never"),
