@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .loop.timeline import Update
     from .result import Approval, Decided, Failure, Result, StageResult, Usage, Violation, Write
     from .runner.api import Stream, aresume, arun, resume, run, stream
+    from .runner.chat import Chat, chat
     from .runner.marks import read
     from .util.diagnostics import Diagnostic
     from .watch.client import result_of, wrap
@@ -36,6 +37,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Approval",
     "Call",
+    "Chat",
     "Contract",
     "ContractError",
     "ContractViolation",
@@ -63,6 +65,7 @@ __all__ = [
     "Write",
     "aresume",
     "arun",
+    "chat",
     "load",
     "open_journal",
     "read",
@@ -87,6 +90,7 @@ _HOMES = {
     "watch.client": "result_of wrap",
     "watch.verification": "verify",
     "result": "Approval Decided Failure Result StageResult Usage Violation Write",
+    "runner.chat": "Chat chat",
     "runner.api": "Stream aresume arun resume run stream",
     "runner.marks": "read",
     "loop.timeline": "Update",

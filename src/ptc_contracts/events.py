@@ -110,6 +110,56 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     """The part of `written` that went to a cache with a long life, at a higher price."""
 
 
+# Chats. A chat's log holds one `ChatOpened` and then `TurnRecorded`s. No guard takes them as events.
+
+
+class ChatOpened(_Value, frozen=True):
+    context: Any
+
+
+class PastCall(Struct, frozen=True, omit_defaults=True):
+    """A call of an earlier turn."""
+
+    tool: str
+    args: Json
+    outcome: Literal["done", "failed", "denied", "unknown", "waiting"]
+    result: Any = None
+
+
+TurnState = Literal["running", "interrupted", "awaiting_approval", "completed", "failed", "rejected"]
+
+
+class TurnRecorded(_Value, frozen=True):
+    """What one turn has added to its chat since its last record. A turn that pauses has several."""
+
+    run_id: str
+    state: TurnState
+    message: str | None = None
+    """The user's, in the first record after the turn has begun."""
+    note: str | None = None
+    """What later turns' models are told of its calls and its end."""
+    answer: str | None = None
+    calls: list[PastCall] = field(default_factory=list)
+    """Its writes, and the reads that rules look at."""
+    sources: list[Any] = field(default_factory=list)
+    """The results in `note`, from which a later answer may take figures."""
+    open_writes: list[PastCall] = field(default_factory=list)
+    """All its writes that wait for approval or have an unknown outcome. Each record replaces the list."""
+    call_count: int = 0
+    tokens: int = 0
+    cost: float | None = 0.0
+    """These three are the turn's totals so far."""
+
+
+class ChatTurn(Struct, frozen=True):
+    """A run's place in a chat."""
+
+    chat_id: str
+    message: str
+    records: int
+    """How many records of the chat's log came before it."""
+
+
 # Events: what happened
 
 
@@ -119,6 +169,7 @@ class RunStarted(_Value, frozen=True):
     context: Any
     source: str | None = None
     """The contract's file."""
+    chat: ChatTurn | None = None
 
 
 class StageEntered(_Value, frozen=True):
@@ -127,6 +178,8 @@ class StageEntered(_Value, frozen=True):
     """Whether the driver will run the stage's pinned program, and whether it has a model to fall back on."""
     again: bool = False
     """The stage was under way, and begins again because the release that resumes it would have decided otherwise."""
+    chat_records: int | None = None
+    """With `again`, as in `Resumed`."""
 
 
 class ModelResponded(_Value, frozen=True):
@@ -172,6 +225,8 @@ class CallFailed(_Value, frozen=True):
     detail: str = ""
     """For the journal alone."""
     retry_after: float | None = None
+    unprocessed: bool = False
+    """A `transient` failure after which nothing can have happened, such as a rate limit."""
 
 
 class ApprovalAnswered(_Value, frozen=True):
@@ -209,7 +264,8 @@ class Interrupted(_Value, frozen=True):
 
 
 class Resumed(_Value, frozen=True):
-    pass
+    chat_records: int | None = None
+    """For a turn of a chat, the length of the chat's log now. Other turns may have written meanwhile."""
 
 
 Event = (
@@ -226,6 +282,8 @@ Event = (
     | DeadlinePassed
     | Interrupted
     | Resumed
+    | ChatOpened
+    | TurnRecorded
 )
 
 

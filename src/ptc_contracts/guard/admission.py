@@ -15,6 +15,7 @@ class Admission:
     def __init__(self, records: StageRecords) -> None:
         self._stage, self._run, self._ledger = records.stage, records.run, records.ledger
         self._judge, self._counter = records.judge, records.counter
+        self._is_watched = records.is_watched
         self.queue: deque[PendingCall] = deque()
         self.reads: dict[str, Entry] = {}
         """Every read of the batch by call id, remembered ones included."""
@@ -75,6 +76,7 @@ class Admission:
                 self.check_tolerated(entry)
             return
         self.check_not_void(entry)
+        self._counter.check_new_to_chat(entry)
         self._judge.check_allowed(entry)
         pending = self._enqueue(call, entry)
         # An earlier attempt used this tool, and nothing says whether this is one of its writes in other words.
@@ -97,8 +99,8 @@ class Admission:
         if entry.use.tool.spec.repeatable:
             return None
         last = self._run.writes.last_like(entry)
-        if last and last.outcome == "failed":
-            return last
+        if last and last.outcome == "failed" and entry.key not in self._write_keys:
+            return None if self._is_watched else last  # A foreign driver runs it again, and nothing happened before.
         if last or entry.key in self._write_keys:
             raise Refused("duplicate-call", f"`{entry.tool}` was already called with these arguments")
         return None

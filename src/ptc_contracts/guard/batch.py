@@ -90,6 +90,8 @@ class Batch:
             return False
         if self._judge_again:
             try:
+                if call.entry.use.tool.is_write:
+                    self.records.counter.check_new_to_chat(call.entry)
                 self.records.judge.check_allowed(call.entry)
             except Refused as refused:
                 self.refuse(call, refused)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..events import Decision, Event, Finish, Pause, Resumed, StageEntered, Tokens
-from ..plan.model import Budget
+from ..plan.model import Budget, ChatBudget
 from ..result import Usage
 from .state import RunState, StageOver
 
@@ -70,8 +70,8 @@ class Spending:
 class Meter:
     """Ends the run when a stage passes a limit of its budget."""
 
-    def __init__(self, budget: Budget, spent: Spending, run: RunState) -> None:
-        self._budget, self.spent, self._run = budget, spent, run
+    def __init__(self, budget: Budget, chat_budget: ChatBudget | None, spent: Spending, run: RunState) -> None:
+        self._budget, self._chat_budget, self.spent, self._run = budget, chat_budget, spent, run
 
     @property
     def seconds_left(self) -> float:
@@ -99,6 +99,28 @@ class Meter:
             raise self._over("cost", f"no price is known for `{used.model}`, which answered")
         if budget.cost and spent.cost > budget.cost:
             raise self._over("cost", f"${spent.cost:.4f} was spent, and the budget is ${budget.cost:g}")
+        self._check_chat(0)
+
+    def check_room_in_chat(self) -> None:
+        """Before a turn begins."""
+        earlier = self._run.earlier_turns
+        if earlier and self._chat_budget and len(earlier.messages) >= self._chat_budget.turns:
+            raise self._over("turns", f"the chat has had its {self._chat_budget.turns} turns", "chat.budget")
+        self._check_chat(1)
+
+    def _check_chat(self, tokens_needed: int) -> None:
+        budget, earlier, usage = self._chat_budget, self._run.earlier_turns, self._run.usage
+        if budget is None or earlier is None:
+            return
+        tokens = earlier.tokens + usage.input_tokens + usage.output_tokens
+        if tokens + tokens_needed > budget.tokens:
+            raise self._over("tokens", f"the chat has used {tokens} tokens of {budget.tokens}", "chat.budget")
+        if budget.cost is None:
+            return
+        if earlier.cost is None or usage.cost is None:
+            raise self._over("cost", "the price of one of the chat's responses is unknown", "chat.budget")
+        if (cost := earlier.cost + usage.cost) > budget.cost:
+            raise self._over("cost", f"the chat has cost ${cost:.4f} of ${budget.cost:g}", "chat.budget")
 
     def need_request(self) -> None:
         if self.spent.requests >= self._budget.requests:
@@ -115,5 +137,5 @@ class Meter:
             message = f"a batch of {count} would make {self.spent.calls} calls, and the budget is {self._budget.calls}"
             raise self._over("calls", message)
 
-    def _over(self, limit: str, message: str) -> StageOver:
-        return self._run.breach("budget-exceeded", f"budget.{limit}: {message}")
+    def _over(self, limit: str, message: str, budget: str = "budget") -> StageOver:
+        return self._run.breach("budget-exceeded", f"{budget}.{limit}: {message}")

@@ -33,6 +33,30 @@ class CallCounter:
                 self._holders[once] = entry
         for entry in run.denied.values():
             self.note_denial(entry)
+        self._used_in_chat: dict[OnceKey, Entry] = {}
+        self.count_chat()
+
+    def count_chat(self) -> None:
+        """Take in the keys of the chat's other turns."""
+        self._used_in_chat = {}
+        has_keys = any(use.once_per for use in self._stage.uses.values())
+        for entry in self._run.earlier_turns.calls if self._run.earlier_turns and has_keys else ():
+            if entry.denied:
+                self.note_denial(entry)
+            elif entry.use.tool.is_write and entry.outcome != "failed" and (once := self._key_here(entry)):
+                self._used_in_chat[once] = entry
+
+    def check_new_to_chat(self, write: Entry) -> None:
+        """Raise `Refused` if another turn has made this write or used its key, or waits to."""
+        if self._run.earlier_turns is None:
+            return
+        same = None if write.use.tool.spec.repeatable else self._run.earlier_turns.writes.get(write.key)
+        once = self._key_here(write)
+        if earlier := same or (once and self._used_in_chat.get(once)):
+            what = "these arguments" if same else f"the same `{write.use.spec.once_per}`"
+            state = "" if earlier.row else ", and that call is not settled yet"
+            message = f"`{write.tool}` was already called with {what} in another turn of this chat{state}"
+            raise Refused("duplicate-call", message, rule=None if same else "once_per")
 
     def count(self, entry: Entry, *, is_retry: bool = False) -> None:
         """Count a call that is to run, or raise `Refused`. A retry of a failed read only takes its key again."""

@@ -18,6 +18,8 @@ Key = tuple[str, bytes]
 """A tool's name, and its arguments in a form that is equal for calls that count as the same."""
 OnceKey = tuple[str, Any]
 """A tool's name, and the value of its `once_per`."""
+LONG_AGO = -1
+"""The `read_at` of a read from before the current stage, which is outdated whatever happens in it."""
 
 
 class Entry(Struct, eq=False, gc=False):
@@ -37,7 +39,7 @@ class Entry(Struct, eq=False, gc=False):
     write_id: str | None = None
     """Set when a write starts."""
     stage: str = ""
-    """The stage in which a write started."""
+    """The stage in which it was made."""
     read_at: int = 0
     """For a read, the stage's count of writes and pauses when it started."""
     writes_before: int = 0

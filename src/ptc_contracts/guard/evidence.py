@@ -7,14 +7,15 @@ from collections.abc import Collection, Hashable, Iterable
 from ..expr.evaluate import Scope
 from ..plan.checked import CheckedUse
 from ..util.jsondata import Json
-from .entries import Entry, Key
+from .entries import LONG_AGO, Entry, Key
 
 
 class _Rows:
     """A scope whose lists are built only when they are read. A list that has changed is a new object."""
 
-    def __init__(self, base: Scope, tools: Iterable[str]) -> None:
+    def __init__(self, base: Scope, tools: Iterable[str], chat_tools: Iterable[str]) -> None:
         self.slots: dict[str, dict[Hashable, Json]] = {f"{root}.{t}": {} for t in tools for root in ("calls", "errors")}
+        self.slots |= {f"chat.calls.{tool}": {} for tool in chat_tools}
         self._scope: Scope = base | {name: [] for name in self.slots}
         self._changed: set[str] = set()
 
@@ -40,6 +41,10 @@ class _Rows:
         self.slots[name][slot] = row
         self._changed.add(name)
 
+    def clear(self, name: str) -> None:
+        self.slots[name] = {}
+        self._changed.add(name)
+
     def remove(self, name: str, slot: Hashable) -> None:
         if self.slots[name].pop(slot, None):
             self._changed.add(name)
@@ -53,13 +58,18 @@ class Evidence:
     guard has read it.
     """
 
-    def __init__(self, base: Scope, tools: Collection[str], in_call_rules: Collection[str]) -> None:
-        """`in_call_rules` are the tools whose calls some `allow` or `approval` reads."""
-        self._given, self._latest = _Rows(base, tools), _Rows(base, in_call_rules)
-        self._in_call_rules = in_call_rules
+    def __init__(
+        self, base: Scope, tools: Collection[str], in_call_rules: Collection[str], chat_tools: Collection[str]
+    ) -> None:
+        """`in_call_rules` are the tools whose calls some `allow` or `approval` reads.
+
+        `chat_tools` are those that some rule reads under `chat.calls`.
+        """
+        self._given, self._latest = _Rows(base, tools, chat_tools), _Rows(base, in_call_rules, chat_tools)
+        self._in_call_rules, self._chat_tools = in_call_rules, chat_tools
         self._last_given: dict[Key, tuple[Entry, Hashable]] = {}
         """Each read's last success, with its slot among the rows that were given."""
-        self._latest_reads: dict[Key, Entry] = {}
+        self._latest_read_at: dict[Key, int] = {}
         self._read_of_row: dict[int, Entry] = {}
         self._denied: set[int] = set()
         self.refusals: list[str] = []
@@ -93,24 +103,51 @@ class Evidence:
         elif entry.denied:
             self._denied.add(id(row))
         self._given.put_last(key[0], slot, row)
-        if key[0] in self._in_call_rules:
-            known = self._latest_reads.get(key)
-            if known is None or known.read_at <= entry.read_at:
-                self._latest.put_last(key[0], key[1], row)
-                self._note_latest(entry)
+        if key[0] in self._in_call_rules or key[0] in self._chat_tools:
+            if key[0] in self._chat_tools:
+                self._add_to_chat(self._given, entry)
+            if self._latest_read_at.get(key, LONG_AGO) <= entry.read_at:
+                self._add_latest(entry)
 
-    def refresh(self, entry: Entry) -> None:
+    def _add_latest(self, read: Entry) -> None:
+        assert read.row is not None
+        if read.tool in self._in_call_rules:
+            self._latest.put_last(read.tool, read.key[1], read.row)
+        if read.tool in self._chat_tools:
+            self._add_to_chat(self._latest, read)
+        if read.outcome == "done":
+            self._latest_read_at[read.key], self._read_of_row[id(read.row)] = read.read_at, read
+
+    def refresh(self, read: Entry) -> None:
         """Add a read that the guard made again. It keeps its place in the list, and the model does not see it."""
-        known = self._latest_reads[entry.key]
-        if known.row == entry.row:
-            entry.row = known.row  # The list stays the same object, so that rules keep what they computed from it.
-        elif entry.row:
-            self._latest.replace(f"calls.{entry.tool}", entry.key[1], entry.row)
-        self._note_latest(entry)
+        assert read.row is not None
+        self._latest_read_at[read.key] = read.read_at
+        for name in (f"calls.{read.tool}", f"chat.calls.{read.tool}"):
+            if row := self._latest.slots.get(name, {}).get(read.key[1]):
+                if row != read.row:  # Otherwise the list stays the same object, and rules keep what they made of it.
+                    self._latest.replace(name, read.key[1], row := read.row)
+                self._read_of_row[id(row)] = read
 
-    def _note_latest(self, entry: Entry) -> None:
-        if entry.outcome == "done":
-            self._latest_reads[entry.key] = self._read_of_row[id(entry.row)] = entry
+    def show_chat(self, calls: Iterable[Entry]) -> None:
+        """Fill `chat.calls` anew. A write that is still open counts for rules about a call, as a queued one does."""
+        for tool in self._chat_tools:
+            self._given.clear(f"chat.calls.{tool}")
+            self._latest.clear(f"chat.calls.{tool}")
+        for entry in calls:
+            if entry.tool in self._chat_tools:
+                self._add_to_chat(self._latest, entry)
+                if entry.row:
+                    self._add_to_chat(self._given, entry)
+                    self._read_of_row.setdefault(id(entry.row), entry)
+
+    @staticmethod
+    def _add_to_chat(view: _Rows, entry: Entry) -> None:
+        """`chat.calls` has each write that has not failed, and the latest result of each read."""
+        name, slot = f"chat.calls.{entry.tool}", entry if entry.use.tool.is_write else entry.key[1]
+        if entry.outcome != "failed" or slot is entry:
+            view.remove(name, slot)
+        if entry.outcome != "failed":
+            view.replace(name, slot, entry.row or {"args": entry.args, "result": None})
 
     def read_behind(self, row: Json) -> Entry:
         """The read that gave a row of `scope_of_call`."""
@@ -125,11 +162,15 @@ class Evidence:
             if "error" in row:
                 view.remove(f"calls.{entry.tool}", entry)
             view.put_last(entry.tool, entry, row)
+        for view in (self._given, self._latest) if entry.tool in self._chat_tools else ():
+            self._add_to_chat(view, entry)
 
     def withdraw_write(self, entry: Entry) -> None:
         """Take back a write that has not run."""
         for view in self._views(entry):
             view.remove(f"calls.{entry.tool}", entry)
+        for view in (self._given, self._latest) if entry.tool in self._chat_tools else ():
+            view.remove(f"chat.calls.{entry.tool}", entry)
 
     def _views(self, entry: Entry) -> tuple[_Rows, ...]:
         return (self._given, self._latest) if entry.tool in self._in_call_rules else (self._given,)

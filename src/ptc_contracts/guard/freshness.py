@@ -11,7 +11,7 @@ from ..expr.rows import rows_used
 from ..expr.rule import Rule
 from ..plan.checked import CheckedStage, CheckedUse
 from ..util.jsondata import Json
-from .entries import Entry
+from .entries import LONG_AGO, Entry, Key
 from .evidence import Evidence
 
 
@@ -22,13 +22,14 @@ def call_rules(use: CheckedUse) -> list[Rule]:
 
 @lru_cache(maxsize=1024)
 def _reads_behind(stage: CheckedStage, write: str) -> list[tuple[str, Callable[[Scope], Sequence[Json]]]]:
-    """Each read tool that a write's rules look at, with a function that gives the rows they use."""
-    return [
-        (tool, rows_used(rule, f"calls.{tool}"))
-        for rule in call_rules(stage.uses[write])
-        for tool, use in stage.uses.items()
-        if not use.tool.is_write and f"calls.{tool}" in rule.typed.free
-    ]
+    """Each list of reads that a write's rules look at, with a function that gives the rows they use."""
+    found = []
+    for rule in call_rules(stage.uses[write]):
+        for name in sorted(rule.typed.free):
+            root, _, tool = name.removeprefix("chat.").partition(".")
+            if root == "calls" and not stage.contract.tools[tool].is_write:
+                found.append((name, rows_used(rule, name)))
+    return found
 
 
 class Freshness:
@@ -45,7 +46,7 @@ class Freshness:
         """By the text of the write's `once_per`."""
         self._last_with_key: dict[Any, int] = {}
         self._oldest: dict[str, int] = {}
-        """For each tool, a time that none of its reads in the evidence is older than."""
+        """For each list of reads, a time that none of them is older than."""
 
     def note_pause(self) -> None:
         self.now = self._last_pause = self.now + 1
@@ -57,26 +58,27 @@ class Freshness:
             self._last_with_key[write.once[1]] = self.now
 
     def note_read(self, read: Entry) -> None:
-        if read.read_at < self._oldest.get(read.key[0], 0):
-            self._oldest[read.key[0]] = read.read_at
+        for name in (f"calls.{read.tool}", f"chat.calls.{read.tool}") if self._oldest else ():
+            if name in self._oldest:
+                self._oldest[name] = min(self._oldest[name], read.read_at)
 
     def forget_checks(self) -> None:
         self._oldest.clear()
 
     def outdated_reads(self, write: Entry, stage: CheckedStage, evidence: Evidence) -> list[Entry]:
         """The reads that must be made again before this write."""
-        found: dict[Entry, None] = {}
-        for tool, rows_of in _reads_behind(stage, write.tool):
+        found: dict[Key, Entry] = {}
+        for name, rows_of in _reads_behind(stage, write.tool):
             needed = self._last_change_for(write)
-            if self._oldest.get(tool, 0) >= needed:
+            if self._oldest.get(name, LONG_AGO if name.startswith("chat.") else 0) >= needed:
                 continue
             scope = evidence.scope_of_call(write.args)
             rows = rows_of(scope)
             outdated = [read for read in map(evidence.read_behind, rows) if read.read_at < needed]
-            found |= dict.fromkeys(outdated)
-            if not outdated and len(rows) == len(scope[f"calls.{tool}"]):
-                self._oldest[tool] = needed
-        return list(found)
+            found |= {read.key: read for read in outdated}
+            if not outdated and len(rows) == len(scope[name]):
+                self._oldest[name] = needed
+        return list(found.values())
 
     def _last_change_for(self, write: Entry) -> int:
         if write.once is None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 
+from msgspec.structs import replace
+
 from ..plan.checked import CheckedStage
-from .entries import Entry, Key
+from .entries import LONG_AGO, Entry, Key
 from .evidence import Evidence
 from .freshness import Freshness, call_rules
 from .state import RunState
@@ -25,6 +27,10 @@ class Ledger:
         self._run, self._tools = run, list(stage.uses)
         self._base = {"input": run.input, "context": run.context}
         self._base |= {f"stages.{name}": run.outputs[name] for name in stage.earlier}
+        if run.turn and run.earlier_turns:
+            messages = [*run.earlier_turns.messages, run.turn.message]
+            self._base |= {"chat.message": run.turn.message, "chat.messages": messages}
+        self._chat_tools = stage.contract.chat_tools
         names = {name for use in stage.uses.values() for rule in call_rules(use) for name in rule.typed.free}
         self._in_call_rules = {tool for tool in stage.uses if f"calls.{tool}" in names or f"errors.{tool}" in names}
         self.freshness = Freshness()
@@ -48,10 +54,17 @@ class Ledger:
             self._earlier_writes.setdefault(entry.key, deque()).append(entry)
         self.tools_written_earlier = {entry.tool for entry in started if entry.outcome != "failed"}
         if forget_reads:
-            self.evidence = Evidence(self._base, self._tools, self._in_call_rules)
-            self.freshness.forget_checks()
+            self.evidence = Evidence(self._base, self._tools, self._in_call_rules, self._chat_tools)
+            self.show_chat()
             for entry in self.writes:
                 self.evidence.add_write(entry)
+
+    def show_chat(self) -> None:
+        """Fill `chat.calls` with the other turns' calls and this turn's so far."""
+        self.freshness.forget_checks()
+        if self._chat_tools and self._run.earlier_turns:
+            own = [each if each.stage == self._run.stage else _from_long_ago(each) for each in self._run.calls]
+            self.evidence.show_chat([*self._run.earlier_turns.calls, *own])
 
     def take_earlier_write(self, key: Key) -> Entry | None:
         """The next such write of an earlier attempt that this attempt has not made again yet."""
@@ -69,9 +82,14 @@ class Ledger:
 
     def enter(self, entry: Entry) -> None:
         """Add a call whose outcome the model is given."""
+        self._run.note_call(entry)
         if entry.use.tool.is_write:
             self.writes[entry] = None
             self.evidence.add_write(entry)
         else:
             self.evidence.add_read(entry)
             self.freshness.note_read(entry)
+
+
+def _from_long_ago(entry: Entry) -> Entry:
+    return entry if entry.use.tool.is_write else replace(entry, read_at=LONG_AGO)

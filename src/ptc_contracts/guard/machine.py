@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from .. import events
 from ..errors import InputError, UsageError
-from ..events import Decision, EndStage, Event, Finish
+from ..events import Decision, EndStage, Event, Finish, TurnRecorded
 from ..plan.checked import CheckedPlan
 from ..result import Approval, Failure, Result, StageResult, Status
 from ..schema.shape import Shape
@@ -26,8 +26,9 @@ class Guard:
 
     _IS_WATCHED: ClassVar[bool] = False
 
-    def __init__(self, contract: CheckedPlan) -> None:
-        self._contract = contract
+    def __init__(self, contract: CheckedPlan, chat_log: Sequence[TurnRecorded] = ()) -> None:
+        """`chat_log` is for a run that is a turn of a chat. Its events say how much of the log it may see."""
+        self._contract, self._chat_log = contract, chat_log
         self._run = RunState("", None, None)
         self._stage: StageRun | None = None
         self._stopwatch = Stopwatch()
@@ -40,13 +41,14 @@ class Guard:
         """The stage that `StageEntered` must name now."""
 
     @classmethod
-    def after(cls, contract: CheckedPlan, steps: Sequence[RecordedStep]) -> Self:
+    def after(cls, contract: CheckedPlan, steps: Sequence[RecordedStep], chat_log: Sequence[TurnRecorded] = ()) -> Self:
         """A guard that takes all that these steps did as fact, and is ready to enter the stage that they lead to.
 
         If they stop inside a stage, that is the same stage again.
         """
         recorded = RecordedRun(contract, steps)
-        guard = cls(contract)
+        recorded.run.follow_chat(contract, chat_log, recorded.chat_records)
+        guard = cls(contract, chat_log)
         guard._run, guard._stopwatch = recorded.run, recorded.stopwatch
         guard._history, guard.next_stage = recorded.stage, recorded.next_stage
         return guard
@@ -67,6 +69,10 @@ class Guard:
         if self._history:
             return [Approval(id, entry.tool, entry.args) for id, entry in self._history.asked.items()]
         return self.stage.records.approvals.waiting
+
+    @property
+    def run(self) -> RunState:
+        return self._run
 
     def result(self, status: Status, failure: Failure | None = None) -> Result:
         return self._run.result(status, failure, self.approvals if status == "awaiting_approval" else [])
@@ -124,6 +130,9 @@ class Guard:
             case events.StageEntered():
                 self._enter(event)
             case events.Resumed():
+                if event.chat_records is not None:
+                    self._run.follow_chat(self._contract, self._chat_log, event.chat_records)
+                    self.stage.chat_went_on()
                 self.stage.resume()
             case events.Interrupted():
                 outcomes.interrupted(self.stage.batch, event.unstarted)
@@ -134,17 +143,22 @@ class Guard:
         contract = self._contract
         if not contract.stages:
             raise UsageError(f"the contract `{contract.plan.name}` has no stages, so there is nothing to run")
+        if bool(contract.plan.chat) != bool(event.chat):
+            how = "is a chat; talk to it with `ptc.chat` or `ptcc chat`" if contract.plan.chat else "needs `chat: true`"
+            raise UsageError(f"the contract `{contract.plan.name}` {how}")
         input = _checked(contract.input, event.input, "input")
         context = _checked(contract.context, event.context, "context")
         if contract.has_programs and (problem := jsondata.unsafe_integer({"input": input}, jsondata.dumps(input))):
             raise InputError(problem)
-        self._run = RunState(event.run_id, input, context)
+        self._run = RunState(event.run_id, input, context, event.chat)
+        self._run.follow_chat(contract, self._chat_log, event.chat.records if event.chat else None)
         self.next_stage = contract.plan.entry
 
     def _enter(self, event: events.StageEntered) -> None:
         if event.stage != self.next_stage:
             raise UsageError(f"the contract does not lead to the stage `{event.stage}` here")
         history = self._history if event.again and self._history else StageHistory(self._run)
+        self._run.follow_chat(self._contract, self._chat_log, event.chat_records)
         self._run.entered.append(event.stage)
         self._history = self.next_stage = None
         self._stage = StageRun(self._contract.stages[event.stage], self._run, history, is_watched=self._IS_WATCHED)

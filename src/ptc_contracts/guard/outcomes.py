@@ -42,10 +42,10 @@ def unusable(batch: Batch, entry: Entry, refused: Refused) -> None:
 def failed(batch: Batch, event: CallFailed) -> None:
     call = batch.find(event.id)
     entry = call.entry
-    nothing_happened = event.kind in ("declined", "refused") and not call.in_doubt
+    nothing_happened = (event.kind in ("declined", "refused") or event.unprocessed) and not call.in_doubt
     if event.kind == "unreadable":
         unusable(batch, entry, invalid_result(entry.tool, event.detail))
-    elif event.kind == "transient" and _retry(batch, call, event.retry_after):
+    elif event.kind == "transient" and _retry(batch, call, event):
         return
     elif entry.write_id and not nothing_happened:
         raise unknown(batch, call, event.message)
@@ -59,8 +59,8 @@ def failed(batch: Batch, event: CallFailed) -> None:
     batch.finish(call)
 
 
-def _retry(batch: Batch, call: PendingCall, retry_after: float | None) -> bool:
-    records, entry = batch.records, call.entry
+def _retry(batch: Batch, call: PendingCall, event: CallFailed) -> bool:
+    records, entry, retry_after = batch.records, call.entry, event.retry_after
     # The guard may have to make one read many times, so each of those times has its own retries.
     spent = call.attempts - 1 if call.for_write else records.ledger.retries.get(entry.key, 0)
     if spent >= records.stage.spec.retries or (entry.write_id and not entry.use.tool.spec.idempotent):
@@ -73,7 +73,7 @@ def _retry(batch: Batch, call: PendingCall, retry_after: float | None) -> bool:
     if not call.for_write:
         records.ledger.retries[entry.key] = spent + 1
     records.run.usage.retries += 1
-    call.in_doubt = entry.write_id is not None
+    call.in_doubt |= entry.write_id is not None and not event.unprocessed
     batch.execute(call, min(_FIRST_DELAY * 2 ** min(spent, 10), _LONGEST_DELAY) if retry_after is None else retry_after)
     return True
 

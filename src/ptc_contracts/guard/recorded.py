@@ -11,6 +11,7 @@ from ..events import OWN_CALL, Decision, Event, error_in, is_guards_own, tool_er
 from ..plan.checked import CheckedPlan
 from .approvals import enter_denial
 from .budget import Stopwatch
+from .chat import use_of
 from .entries import Entry
 from .outcomes import RESULT_LOST
 from .records import StageHistory
@@ -34,7 +35,9 @@ class RecordedRun:
         assert isinstance(start, events.RunStarted)
         self._contract = contract
         input, context = contract.input.mapper.restore(start.input), contract.context.mapper.restore(start.context)
-        self.run = RunState(start.run_id, input, context)
+        self.run = RunState(start.run_id, input, context, start.chat)
+        self.chat_records = start.chat.records if start.chat else None
+        """How much of its chat's log the run has seen."""
         self.stage = StageHistory(self.run)
         self.stopwatch = Stopwatch()
         self.next_stage: str | None = contract.plan.entry
@@ -42,6 +45,8 @@ class RecordedRun:
         self._started: dict[str, Entry] = {}
         """By call id, the calls that have no outcome yet."""
         self._results: dict[str, Any] = {}
+        self._still_unknown: set[str] = set()
+        """The ids of the writes whose outcome is unknown in the result that the current step gives, if any."""
         self._approved: set[str] = set()
         """The started calls that a person approved."""
         self._in_doubt: set[str] = set()
@@ -53,7 +58,12 @@ class RecordedRun:
 
     def _read(self, step: RecordedStep) -> None:
         self.stage.spent.add_time(self.stopwatch.since_last_step(step.event, step.at))
+        last = step.decisions[-1] if step.decisions else None
+        writes = last.result.writes if isinstance(last, events.Finish) else []
+        self._still_unknown = {write.id for write in writes if write.outcome == "unknown"}
         self._read_event(step.event)
+        if isinstance(step.event, events.Resumed | events.StageEntered) and step.event.chat_records is not None:
+            self.chat_records = step.event.chat_records
         for decision in step.decisions:
             self._read_decision(decision, step.event)
         self.stopwatch.step_taken(step.decisions)
@@ -107,7 +117,9 @@ class RecordedRun:
                     self._count(entry)
                     if use.tool.is_write:
                         self._add_write(entry, None)
+                    if use.tool.is_write or item.error is None:
                         entry.succeed(item.result, "")
+                        self.run.note_call(entry)
 
     def _read_approval(self, event: events.ApprovalAnswered) -> None:
         entry = self.stage.asked.pop(event.id)
@@ -115,6 +127,7 @@ class RecordedRun:
             self.stage.granted[entry.exact_key] += 1
         else:
             enter_denial(self.run, entry, event.reason)
+            self.run.note_call(entry)
 
     def _read_resolution(self, event: events.WriteResolved) -> None:
         id = next(id for id, entry in self._started.items() if entry.write_id == event.id)
@@ -130,7 +143,8 @@ class RecordedRun:
         match decision:
             case events.Execute() if decision.id in self._started:
                 self.run.usage.retries += isinstance(event, events.CallFailed)
-                if self._started[decision.id].write_id:
+                was_turned_away = isinstance(event, events.CallFailed) and event.unprocessed
+                if self._started[decision.id].write_id and not was_turned_away:
                     self._in_doubt.add(decision.id)
             case events.Execute() | events.Grant():
                 self._start(decision)
@@ -161,7 +175,9 @@ class RecordedRun:
                 self._end_stage(decision)
 
     def _entry(self, tool: str, args: Any) -> Entry:
-        return Entry.of(self._contract.stages[self.run.stage].uses[tool], args)
+        use = self._contract.stages[self.run.stage].uses.get(tool) or use_of(self._contract, tool)
+        assert use is not None
+        return Entry.of(use, args)
 
     def _start(self, decision: events.Execute | events.Grant) -> None:
         entry = self._started[decision.id] = self._entry(decision.tool, decision.args)
@@ -206,16 +222,22 @@ class RecordedRun:
         else:
             entry.fail(str(error.get("code")), str(error.get("message")))
         entry.claim = None
+        if entry.write_id or not is_guards_own(id):
+            self.run.note_call(entry)
         if not entry.write_id and entry.use.tool.is_remembered:
             self.stage.reads[entry.key] = entry
 
     def _end_stage(self, decision: events.EndStage) -> None:
-        """If another stage follows, no write is in doubt: one with no answer gave an invalid result, or never ran."""
+        """A write that has no answer when its stage ends gave an invalid result, or never ran, or stays unknown."""
         for id, entry in list(self._started.items()):
+            if entry.write_id in self._still_unknown:
+                continue
             if entry.write_id and (id in self._results or not entry.use.tool.is_hosted):
                 entry.succeed(None, tool_error("invalid-result", f"`{entry.tool}` gave an invalid result"))
                 entry.claim = None
+                self.run.note_call(entry)
             elif entry.write_id:
                 self._take_back(id)
+        self.stage.asked.clear()
         self.run.end_stage(decision.result)
         self.next_stage = decision.next

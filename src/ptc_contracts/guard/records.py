@@ -37,7 +37,7 @@ class StageRecords:
         """In a conversation that is only watched, the guard can make no call or request of its own."""
         self.stage, self.run, self.is_watched = stage, run, is_watched
         self.ledger = Ledger(stage, run, history.reads)
-        self.meter = Meter(stage.spec.budget, history.spent, run)
+        self.meter = Meter(stage.spec.budget, stage.contract.plan.chat, history.spent, run)
         self.judge = CallJudge(stage, run, self.ledger)
         self.counter = CallCounter(stage, run, self.ledger, history.calls)
         self.approvals = Approvals(run, history.asked, history.granted)

@@ -87,6 +87,8 @@ class StageRun:
 
     def begin(self, event: StageEntered, history: StageHistory) -> None:
         self._entry = event
+        if len(self._run.entered) == 1:
+            self.records.meter.check_room_in_chat()
         if event.route != "model":
             self._programs.begin(ProgramCode(PIN, self.stage.spec.program or ""), in_sandbox=True)
         if event.again:
@@ -151,6 +153,12 @@ class StageRun:
         phases.after(self.phase, Trigger.RESPONSE)  # Raises unless a request is due.
         self.hosted.check_resend(self.batch, event)
         self._ask(self._requests.after_failure(event))
+
+    def chat_went_on(self) -> None:
+        """Other turns may have written while this one waited, so its waiting calls must be judged again."""
+        self.batch.distrust_queue()
+        self.records.ledger.show_chat()
+        self.records.counter.count_chat()
 
     def resume(self) -> None:
         self.records.ledger.freshness.note_pause()
@@ -390,7 +398,7 @@ class StageRun:
             for objection in each._report(answers.judge_answer(each.stage, text, each.records.ledger.evidence))
         ]
         return found + self._report(
-            answers.judge_grounding(text, evidence, self.records.ledger.inherited, self._run.told)
+            answers.judge_grounding(text, evidence, self.records.ledger.inherited, self._run.shown)
         )
 
     def _send_back(self, objections: list[Refused]) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ..events import Decision, ReportViolation
+from ..events import ChatTurn, Decision, ReportViolation, TurnRecorded
+from ..plan.checked import CheckedPlan
 from ..result import Approval, Failure, Result, StageResult, Status, Usage, Violation, Write
+from .chat import EarlierTurns
 from .entries import Entry, Key, WriteLog
 from .privacy import context_remover
 
@@ -27,8 +29,11 @@ class StageOver(Exception):
 class RunState:
     """All that outlives a stage. `recorded.py` can rebuild it from a journal without judging anything again."""
 
-    def __init__(self, run_id: str, input: Any, context: Any) -> None:
-        self.id, self.input, self.context = run_id, input, context
+    def __init__(self, run_id: str, input: Any, context: Any, turn: ChatTurn | None = None) -> None:
+        self.id, self.input, self.context, self.turn = run_id, input, context, turn
+        self.earlier_turns: EarlierTurns | None = None
+        self.calls: dict[Entry, None] = {}
+        """In a chat, every call whose outcome the model or a program was given, in order."""
         self.entered: list[str] = []
         """The stages that have begun, in order."""
         self.decisions: list[Decision] = []
@@ -41,7 +46,7 @@ class RunState:
         self.usage = Usage()
         self.writes = WriteLog(run_id)
         self.told: dict[str, None] = {}
-        """What the host has shown the model beside the stages' data."""
+        """The texts that a foreign driver has shown the model."""
         self.denied: dict[Key, Entry] = {}
 
     @property
@@ -52,6 +57,23 @@ class RunState:
     def without_context(self) -> Callable[[str], str]:
         """Removes the context's values from a text that the model will read."""
         return context_remover(self.context)
+
+    def follow_chat(self, contract: CheckedPlan, log: Sequence[TurnRecorded], records: int | None) -> None:
+        """Take in the first so many records of the chat's log."""
+        if records is not None:
+            self.earlier_turns = EarlierTurns(contract, log[:records], self.id)
+
+    def note_call(self, entry: Entry) -> None:
+        if self.turn:
+            entry.stage = entry.stage or self.stage
+            self.calls[entry] = None
+
+    @property
+    def shown(self) -> list[Any]:
+        """What the host has shown the model beside the stages' data."""
+        if self.turn and self.earlier_turns:
+            return [*self.told, self.turn.message, *self.earlier_turns.sources]
+        return list(self.told)
 
     def report(self, code: str, message: str, rule: str | None = None, stage: str | None = None) -> None:
         violation = Violation(code, stage or self.stage, message, rule)

@@ -15,15 +15,15 @@ from msgspec.structs import replace
 from .. import events
 from ..errors import UsageError
 from ..events import Decision, Event, is_guards_own
-from ..guard import feedback
 from ..guard.machine import Guard
 from ..plan.checked import CheckedPlan
 from ..providers import prices, provider_of, variables
-from ..providers.base import Conversation, Message, Provider, RawResponse
+from ..providers.base import Conversation, Provider, RawResponse
 from ..result import Approval, Result, Status, Write
 from ..util import jsondata
 from ..util.jsondata import Json
 from . import faults
+from .opening import opening_of
 from .steps import Step, same_effects
 
 __all__ = ["Call", "Loop", "ProgramProgress", "Resolution", "Setup", "Step", "resolved"]
@@ -71,9 +71,16 @@ class Setup(Struct, frozen=True):
 class Loop:
     """Owns a run's guard and its current conversation, and turns the guard's decisions into what is due."""
 
-    def __init__(self, contract: CheckedPlan, setup: Setup, clock: Callable[[], float]) -> None:
-        self.contract, self.setup, self._clock = contract, setup, clock
-        self._guard = Guard(contract)
+    def __init__(
+        self,
+        contract: CheckedPlan,
+        setup: Setup,
+        clock: Callable[[], float],
+        chat_log: Sequence[events.TurnRecorded] = (),
+    ) -> None:
+        self.contract, self.setup, self._clock, self._chat_log = contract, setup, clock, chat_log
+        self._guard = Guard(contract, chat_log)
+        self._turn: events.ChatTurn | None = None
         self._conversation: Conversation
         self.secrets = list(variables.values_of(contract).values())
         self.run_id = self._stage = ""
@@ -253,7 +260,8 @@ class Loop:
         elif isinstance(event, events.RequestFailed):
             event = replace(event, message=self.censor(event.message))
         elif self._begins_again and isinstance(event, events.Resumed):
-            event, self._begins_again = replace(self._entry_to(self._stage), again=True), False
+            event = replace(self._entry_to(self._stage), again=True, chat_records=event.chat_records)
+            self._begins_again = False
         at = self._clock()
         step = Step(at, event, self._guard.step(event, at), response)
         self._apply(step)
@@ -275,9 +283,9 @@ class Loop:
         """
         entered = max(at for at, step in enumerate(history) if isinstance(step.event, events.StageEntered))
         self._note(history[0])
-        self._guard = Guard.after(self.contract, history[:entered])
+        self._guard = Guard.after(self.contract, history[:entered], self._chat_log)
         if not all(map(self._replay, history[entered:])):
-            self._guard, self._begins_again = Guard.after(self.contract, history), True
+            self._guard, self._begins_again = Guard.after(self.contract, history, self._chat_log), True
             self._stage = self._guard.next_stage or ""
             self._clear_what_is_due()
             for decision in history[-1].decisions[-1:]:
@@ -350,10 +358,11 @@ class Loop:
         match step.event:
             case events.RunStarted() as started:
                 self.run_id, self._context = started.run_id, jsondata.plain(started.context)
+                self._turn = started.chat
             case events.StageEntered(stage=name, route=route):
                 self._clear_what_is_due()
                 self._stage, stage = name, self._guard.stage
-                opening = [Message("user", feedback.opening(stage.stage, stage.given))]
+                opening = opening_of(stage.stage, stage.given, self._turn, self._chat_log)
                 self._conversation = self.provider.conversation(stage.stage, self.setup.requests[name], opening)
                 if route != "model":
                     self.program = ProgramProgress(stage.stage.spec.program or "", step.at)

@@ -3,47 +3,40 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import aclosing
-from typing import Any, Self, TypedDict, Unpack
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any, Unpack
 
 from .. import events
 from ..contract import Contract, start_event
 from ..errors import UsageError
 from ..journal.base import FINAL, Journal
 from ..journal.locate import JournalSource
-from ..journal.memory import MemoryJournal
-from ..loop.loop import Resolution, Step, resolved
-from ..loop.timeline import Timeline, Update
+from ..loop.loop import Resolution, Setup, Step, resolved
 from ..plan.model import Runtime
 from ..providers import stages_by_provider
 from ..providers.prices import PriceSource
 from ..result import Approval, Result
 from .blocking import block_on
-from .drive import Approve, Host, TransportName, drive
-from .holding import holding
+from .chatlog import ChatLog, records_for_resume, taking_turn
+from .holding import holding, in_journal_thread
 from .keys import require_no_shared_keys
 from .keywords import check_keywords
-from .pool import Authorize
 from .recorder import Recorder, last_result
+from .stream import HostOptions, Stream
+
+__all__ = ["HostOptions", "ResumeOptions", "RunOptions", "Stream", "aresume", "arun", "resume", "run", "stream"]
 
 
-class HostOptions(TypedDict, total=False):
-    handlers: Any
-    client: Any
-    transport: TransportName
-    journal: JournalSource | None
-    approve: Approve | None
-    authorize: Authorize | None
-    on_update: Callable[[Update], None] | None
-
-
-class RunOptions(HostOptions, total=False):
+class ModelOptions(HostOptions, total=False):
     context: Any
     model: str | None
     provider: str | None
     runtime: Runtime | None
     prices: PriceSource
+
+
+class RunOptions(ModelOptions, total=False):
     run_id: str | None
 
 
@@ -55,88 +48,8 @@ class ResumeOptions(HostOptions, total=False):
     reason: str | None
 
 
-class Stream:
-    """The updates of a run, for `for` or `async for`. Leaving the loop early stops the run, and it can be resumed."""
-
-    def __init__(
-        self, run_id: str, options: HostOptions, begin: Callable[[Journal], Recorder | Result], *, is_new: bool
-    ) -> None:
-        self.run_id, self._options, self._begin, self._is_new = run_id, options, begin, is_new
-        self._result: Result | None = None
-        self._timeline = Timeline()
-        self._used = False
-        self._held: AsyncGenerator[Update, None] | None = None
-
-    @property
-    def result(self) -> Result:
-        if self._result is None:
-            raise UsageError("the run has no result yet; iterate to the end of the stream first")
-        return self._result
-
-    async def _steps(self, followed: bool) -> AsyncGenerator[list[Step], None]:
-        if self._used:
-            raise UsageError("a stream runs once")
-        self._used, options = True, self._options
-        lent: dict[str, Any] = {key: value for key, value in options.items() if key in Host.__struct_fields__}
-        source = options.get("journal") or MemoryJournal()
-        async with holding(source, self.run_id, self._begin, create=self._is_new) as recorder:
-            if isinstance(recorder, Result):
-                self._result = recorder
-                return
-            for _ in self._timeline.updates(recorder.history if followed else ()):
-                pass
-            async with aclosing(drive(recorder, Host(**lent))) as steps:
-                async for committed in steps:
-                    yield committed
-            self._result = recorder.loop.result
-            if not recorder.loop.finished:
-                vars(self._result)["journal"] = source
-
-    async def _batches(self, *, wanted: bool = True) -> AsyncGenerator[list[Update], None]:
-        listener = self._options.get("on_update")
-        async with aclosing(self._steps(wanted or bool(listener))) as steps:
-            async for committed in steps:
-                updates = list(self._timeline.updates(committed)) if wanted or listener else []
-                if listener:
-                    for update in updates:
-                        listener(update)
-                yield updates
-
-    async def _each(self) -> AsyncGenerator[Update, None]:
-        async with aclosing(self._batches()) as batches:
-            async for batch in batches:
-                for update in batch:
-                    yield update
-
-    def __aiter__(self) -> AsyncIterator[Update]:
-        return self._held or self._each()
-
-    async def __aenter__(self) -> Self:
-        """Leaving the block stops the run and waits until it can be resumed, which a bare `break` cannot."""
-        self._held = self._each()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        if self._held:
-            await self._held.aclose()
-
-    def __iter__(self) -> Iterator[Update]:
-        batches = self._batches()
-        try:
-            while (batch := block_on(lambda: anext(batches, None))) is not None:
-                yield from batch
-        finally:
-            if not batches.ag_running:  # type: ignore[attr-defined]
-                block_on(batches.aclose)
-
-    async def finish(self) -> Result:
-        async for _ in self._batches(wanted=False):
-            pass
-        return self.result
-
-
-def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
-    check_keywords(options, RunOptions.__optional_keys__)
+def prepared(contract: Contract, options: ModelOptions) -> tuple[Contract, Setup]:
+    """The contract on the provider and runtime that the options name, with what its runs are given."""
     if not isinstance(contract, Contract):
         raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
     contract = contract.using(options.get("provider"), options.get("runtime"))
@@ -146,8 +59,18 @@ def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
     if not contract.checked.has_pins:
         for provider in stages_by_provider(contract.checked):
             provider.preload()
+    return contract, setup
+
+
+def _start(contract: Contract, input: Any, options: RunOptions) -> Stream:
+    check_keywords(options, RunOptions.__optional_keys__)
+    contract, setup = prepared(contract, options)
     start = start_event(input, options.get("context"), options.get("run_id"), contract.path)
-    return Stream(start.run_id, options, lambda journal: Recorder.begin(journal, contract, setup, start), is_new=True)
+
+    def begin(journal: Journal) -> Recorder:
+        return Recorder.begin(journal, contract, setup, start)
+
+    return Stream(start.run_id, options, lambda source: holding(source, start.run_id, begin, create=True))
 
 
 def stream(contract: Contract, input: Any = None, **options: Unpack[RunOptions]) -> Stream:
@@ -177,22 +100,38 @@ async def aresume(run: Result | str, **options: Unpack[ResumeOptions]) -> Result
             "own `approve`, `deny`, `resolve` and `resume`"
         )
 
-    def restore(journal: Journal) -> Recorder | Result:
-        info, header, history = journal.read(run_id)
-        answers = _new_answers(history, options)
+    return await Stream(run_id, options, lambda source: _held_for_resume(source, run_id, options)).finish()
+
+
+@asynccontextmanager
+async def _held_for_resume(
+    source: JournalSource, run_id: str, options: ResumeOptions
+) -> AsyncIterator[Recorder | Result]:
+    async with holding(source, run_id, lambda journal: (journal, journal.read(run_id)), create=False) as held:
+        journal, (info, header, history) = held
+        start, answers = history[0].event, _new_answers(history, options)
+        if not isinstance(start, events.RunStarted):
+            raise UsageError(f"`{run_id}` is a chat; resume one of its turns, by the `run_id` of its result")
         if info.state in FINAL:
             if answers:
                 raise UsageError(
                     f"the run `{run_id}` has ended as {info.state}, so `{answers[0].id}` cannot be answered"
                 )
-            return last_result(history)
-        recorder = Recorder.restore(journal, run_id, header, history)
-        for event in (events.Resumed(), *answers):
-            if not recorder.loop.finished:
-                recorder.loop.send(event)
-        return recorder
+            yield last_result(history)
+            return
 
-    return await Stream(run_id, options, restore, is_new=False).finish()
+        def restore(log: ChatLog | None) -> Recorder:
+            records = records_for_resume(log, run_id) if log else ()
+            recorder = Recorder.restore(journal, run_id, header, history, records)
+            for event in (events.Resumed(len(records) if log else None), *answers):
+                if not recorder.loop.finished:
+                    recorder.loop.send(event)
+            if log:
+                log.mark_running(run_id)
+            return recorder
+
+        async with taking_turn(journal, start.chat.chat_id) if start.chat else nullcontext() as log:
+            yield await in_journal_thread(journal, lambda: restore(log))
 
 
 def resume(run: Result | str, **options: Unpack[ResumeOptions]) -> Result:

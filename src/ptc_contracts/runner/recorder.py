@@ -44,6 +44,18 @@ def contract_of(header: Header) -> CheckedPlan:
     return _checked(encode(header.plan))
 
 
+def header_of(contract: Contract, setup: Setup) -> Header:
+    plan = contract.checked.plan
+    return Header(
+        version=__version__,
+        provider=plan.stages[plan.entry].provider,
+        plan=plan,
+        plan_hash=contract.digest,
+        requests=dict(setup.requests),
+        prices=dict(setup.prices),
+    )
+
+
 class Recorder:
     def __init__(self, journal: Journal, run_id: str, loop: Loop, history: Sequence[Step] = ()) -> None:
         self.loop, self.history, self._journal, self._run_id = loop, history, journal, run_id
@@ -55,24 +67,31 @@ class Recorder:
         loop.steps = self._waiting
 
     @classmethod
-    def begin(cls, journal: Journal, contract: Contract, setup: Setup, start: events.RunStarted) -> Recorder:
+    def begin(
+        cls,
+        journal: Journal,
+        contract: Contract,
+        setup: Setup,
+        start: events.RunStarted,
+        chat_log: Sequence[events.TurnRecorded] = (),
+    ) -> Recorder:
         """Nothing is written before the first commit, so a run that cannot start leaves no trace."""
-        recorder = cls(journal, start.run_id, Loop(contract.checked, setup, time.time))
+        recorder = cls(journal, start.run_id, Loop(contract.checked, setup, time.time, chat_log))
         recorder.loop.send(start)
-        recorder._header = Header(
-            version=__version__,
-            provider=recorder.loop.provider.name,
-            plan=contract.checked.plan,
-            plan_hash=contract.digest,
-            requests=dict(setup.requests),
-            prices=dict(setup.prices),
-        )
+        recorder._header = header_of(contract, setup)
         return recorder
 
     @classmethod
-    def restore(cls, journal: Journal, run_id: str, header: Header, history: Sequence[Step]) -> Recorder:
+    def restore(
+        cls,
+        journal: Journal,
+        run_id: str,
+        header: Header,
+        history: Sequence[Step],
+        chat_log: Sequence[events.TurnRecorded] = (),
+    ) -> Recorder:
         """Take a run up under the contract that it began with."""
-        loop = Loop(contract_of(header), Setup(header.requests, header.prices), time.time)
+        loop = Loop(contract_of(header), Setup(header.requests, header.prices), time.time, chat_log)
         loop.restore(history)
         return cls(journal, run_id, loop, history)
 

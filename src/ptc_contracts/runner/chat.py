@@ -1,0 +1,108 @@
+"""`ptc.chat`: one contract across a whole conversation. Each message starts a run at the first stage."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Unpack
+
+from msgspec.structs import replace
+
+from ..contract import Contract, start_event
+from ..errors import InputError, UsageError
+from ..events import ChatTurn
+from ..journal.base import Journal, checked_id
+from ..journal.locate import JournalSource, opened
+from ..journal.memory import MemoryJournal
+from ..result import Result
+from ..util import jsondata, limits
+from .api import ModelOptions, prepared
+from .blocking import block_on
+from .chatlog import ChatLog, taking_turn
+from .holding import holding, in_journal_thread
+from .keywords import check_keywords
+from .recorder import Recorder, header_of
+from .stream import Stream
+
+
+class ChatOptions(ModelOptions, total=False):
+    input: Any
+
+
+class Chat:
+    """A handle on a chat that lives in a journal. Any number of them, in any processes, may name the same chat."""
+
+    def __init__(self, contract: Contract, chat_id: str, options: ChatOptions) -> None:
+        check_keywords(options, ChatOptions.__optional_keys__)
+        self._contract, self._setup = prepared(contract, options)
+        if not self._contract.checked.plan.chat:
+            raise UsageError(f"the contract `{contract.name}` is no chat; add `chat: true` to it, or use `ptc.run`")
+        self.id = checked_id(chat_id)
+        self.journal: JournalSource = options.get("journal") or MemoryJournal()
+        self._options: ChatOptions = {**options, "journal": self.journal}
+        self._context = start_event(None, options.get("context")).context
+        self._read_log()
+
+    def send(self, text: str) -> Result:
+        """Take one turn. If another turn is being driven, this waits for it."""
+        return block_on(self._turn(text, self._options).finish)
+
+    async def asend(self, text: str) -> Result:
+        return await self._turn(text, self._options).finish()
+
+    def stream(self, text: str) -> Stream:
+        """Take one turn and follow its progress, as `ptc.stream` does."""
+        return self._turn(text, {"transport": "stream", **self._options})
+
+    def history(self) -> list[tuple[str, str]]:
+        """The user's messages and the delivered answers so far, each with its role: `user` or `assistant`."""
+        pairs = ((("user", each.message), ("assistant", each.answer)) for each in self._read_log().records)
+        return [(role, text) for pair in pairs for role, text in pair if text is not None]
+
+    def waiting(self) -> list[str]:
+        """The ids of the turns that `ptc.resume` can take further: after an approval, an API error or a crash."""
+        records = self._read_log().records
+        latest = {record.run_id: record.state for record in records}
+        begun = {record.run_id for record in records if record.message is not None}
+        return [id for id, state in latest.items() if id in begun and state in ("awaiting_approval", "interrupted")]
+
+    def _read_log(self) -> ChatLog:
+        with opened(self.journal) as journal:
+            log = ChatLog(journal, self.id)
+        log.check_same(self._contract.name, self._context)
+        return log
+
+    def _turn(self, text: str, options: ChatOptions) -> Stream:
+        message = _checked_message(text)
+        start = start_event(options.get("input"), self._context, None, self._contract.path)
+
+        def begin(journal: Journal, log: ChatLog) -> Recorder:
+            log.check_same(self._contract.name, self._context)
+            turn = ChatTurn(self.id, message, len(log.records))
+            recorder = Recorder.begin(journal, self._contract, self._setup, replace(start, chat=turn), log.records)
+            log.create(header_of(self._contract, self._setup), self._context)
+            log.mark_running(start.run_id)
+            return recorder
+
+        @asynccontextmanager
+        async def hold(source: JournalSource) -> AsyncIterator[Recorder]:
+            async with (
+                holding(source, start.run_id, lambda journal: journal, create=True) as journal,
+                taking_turn(journal, self.id) as log,
+            ):
+                yield await in_journal_thread(journal, lambda: begin(journal, log))
+
+        return Stream(start.run_id, options, hold)
+
+
+def chat(contract: Contract, chat_id: str, **options: Unpack[ChatOptions]) -> Chat:
+    """Open the chat with this id, or begin it. The options are those of a run, with `input` among them."""
+    return Chat(contract, chat_id, options)
+
+
+def _checked_message(text: object) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"a chat's message must be text that is not empty, not {text!r:.60}")
+    if len(text) > limits.RESULT_CHARACTERS:
+        raise InputError(f"the message is longer than the limit of {limits.RESULT_CHARACTERS:,} characters")
+    return jsondata.well_formed(text)
