@@ -13,13 +13,13 @@ from ..errors import JournalError, RunBusy
 from ..loop.steps import Step
 from ..plan.model import Plan
 from ..providers.prices import Price
-from ..util.diagnostics import suggest
+from ..util.diagnostics import nearest
 from ..util.jsondata import Json
 
 FORMAT = 2
 """Raise it with any change to the tables, `Header` or `Step` that the last release would misread or could not read."""
-State = Literal["running", "awaiting_approval", "stopped", "completed", "failed", "rejected"]
-"""A run that is `stopped` has failed, but can be resumed."""
+State = Literal["running", "awaiting_approval", "stopped", "completed", "failed", "rejected", "chat"]
+"""A run that is `stopped` has failed, but can be resumed. A chat is stored as a run is, and its state is `chat`."""
 FINAL: tuple[State, ...] = ("completed", "failed", "rejected")
 KeyOutcome = Literal["written", "denied", "unused"]
 NO_HOLDER = ""
@@ -29,6 +29,10 @@ _LONGEST_ID = 200
 
 class JournalUnavailable(JournalError):
     """The storage failed. What it holds is intact, so a later attempt may succeed."""
+
+
+class NoSuchRun(JournalError):
+    """The journal holds no run or chat with this id."""
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -112,6 +116,10 @@ class Journal(ABC):
         """Seconds since 1970, on a clock that all the journal's users share."""
 
     @abstractmethod
+    def _ids_near(self, run_id: str) -> list[str]:
+        """A few ids that this one may be a slip for. Every new chat asks, so no whole table may be read."""
+
+    @abstractmethod
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
         """Delete those of the runs that have not been touched since the cutoff, and count them.
 
@@ -129,9 +137,10 @@ class Journal(ABC):
                     deleted += self._delete([run.run_id], cutoff)
         return deleted
 
-    def _unknown(self, run_id: str) -> JournalError:
-        hint = suggest(run_id, [run.run_id for run in self.runs(limit=5)], "latest runs") or "it holds no runs"
-        return JournalError(f"{self} has no run `{run_id}`; {hint}")
+    def _unknown(self, run_id: str) -> NoSuchRun:
+        meant = nearest(run_id, self._ids_near(run_id))
+        hint = f"did you mean `{meant}`?" if meant else "`ptcc show` lists its runs"
+        return NoSuchRun(f"{self} has no run `{run_id}`; {hint}")
 
     def _taken(self, run_id: str) -> JournalError:
         return JournalError(f"{self} already has a run `{run_id}`; resume it, or choose another id")

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -113,6 +114,9 @@ class MemoryJournal(Journal):
 
     def _now(self) -> float:
         return time.time()
+
+    def _ids_near(self, run_id: str) -> list[str]:
+        return list(islice(reversed(self._runs), 5))
 
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
         with self._mutex:

@@ -223,6 +223,13 @@ class SqlJournal(Journal):
     def _now(self) -> float:
         return float(self._rows(f"SELECT {self._CLOCK}")[0][0])
 
+    def _ids_near(self, run_id: str) -> list[str]:
+        sides = ("run_id < ? ORDER BY run_id DESC", "run_id > ? ORDER BY run_id")
+        rows = (
+            row for side in sides for row in self._rows(f"SELECT run_id FROM ptcc_runs WHERE {side} LIMIT 3", run_id)
+        )
+        return [each for (each,) in rows if isinstance(each, str)]
+
     def _delete(self, run_ids: Sequence[str], cutoff: float) -> int:
         def delete(some: Sequence[str], execute: Execute) -> int:
             marks = ", ".join("?" * len(some))
