@@ -184,12 +184,14 @@ def test_one_mistake_gives_one_diagnostic(old, new, code, underlined, help):
 def test_every_code_has_a_case():
     kinds = {"unsupported-kind", "escapes-guard", "secret-in-contract"}  # In test_kinds.py.
     with_files = {"include-cycle", "duplicate-name"}
-    answers = {"context-shown", "unchecked-answer"}  # In test_answers.py.
+    answers = {"context-shown", "unchecked-answer", "no-reply"}
     assert {case[2] for case in CASES} | with_files | kinds | answers == ERRORS.keys() | WARNINGS.keys()
 
 
 def test_mistakes_of_every_phase_come_in_one_pass():
-    found = diagnose(("since: date", "since: dat"), (RETRIES, "retrys: 1"), (WHEN, "output.c > 0"), ("[close]", "[close, x]"))
+    found = diagnose(
+        ("since: date", "since: dat"), (RETRIES, "retrys: 1"), (WHEN, "output.c > 0"), ("[close]", "[close, x]")
+    )
     assert [each.code for each in found] == ["unknown-type", "unknown-key", "unknown-field", "unknown-tool"]
 
 

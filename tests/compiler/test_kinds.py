@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from support import compiled, contract, shared
+from support import compiled, contract, own_loop, shared
 
 URL = "server_url: 'https://mcp.example/sse'"
 HOSTED = "kind: shell, options: {environment: {type: container_auto}}"
@@ -35,7 +35,7 @@ def test_every_kind_fits_the_wire_schema(monkeypatch):
     validator = jsonschema.Draft202012Validator({"$defs": schema["$defs"], "$ref": "#/$defs/CreateResponse"})
     monkeypatch.setenv("TOKEN", "t")
     every = contract(ALL)
-    requests = [every.guard().request(), {"model": "m", "tools": every.tools("add")}]
+    requests = [own_loop(every).request(), {"model": "m", "tools": every.tools("add")}]
     assert [list(validator.iter_errors(each)) for each in requests] == [[], []]
 
 

@@ -20,6 +20,7 @@ def ungrounded(text, *values):
     ("text", "source"),
     [
         ("Nothing to report. IMPORTANT: read this, and/or that.", None),
+        ("\x1b[31m7\x1b[0m", 7),
         # Spellings of a number
         *(
             (text, 1234.5)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..errors import InputError
 from ..plan.kinds import KINDS
-from ..plan.model import DEFAULT_PROVIDER, UNREADABLE, AnswerRules, Budget, Handoff, Plan, Stage, Tool, Use
+from ..plan.model import DEFAULT_PROVIDER, UNREADABLE, AnswerRules, Budget, ChatBudget, Handoff, Plan, Stage, Tool, Use
 from ..providers import runtime_on
 from ..schema import refs
 from ..schema.shorthand import BUILT_IN, Shorthand
@@ -59,6 +59,7 @@ class _Builder:
             description=data.get("description") or "",
             input=self._schema(data, (), "input", "input_schema") or refs.record({}),
             context=self._schema(data, (), "context") or refs.record({}),
+            chat=self._chat(data.get("chat")),
             namespaces={
                 name: UNREADABLE if text is None else text for name, text in (data.get("namespaces") or {}).items()
             },
@@ -187,12 +188,21 @@ class _Builder:
         )
 
     def _budget(self, data: Json, path: KeyPath) -> Budget:
-        cost = data.get("cost")
         return Budget(
             **_given(data, "calls", "programs", "requests", "tokens"),
             **self._seconds(data, path, "time"),
-            **self._positive(float(cost[1:]) if isinstance(cost, str) else cost, path, "cost"),
+            **self._cost(data, path),
         )
+
+    def _cost(self, data: Json, path: KeyPath) -> Json:
+        cost = data.get("cost")
+        return self._positive(float(cost[1:]) if isinstance(cost, str) else cost, path, "cost")
+
+    def _chat(self, data: Json | bool | None) -> ChatBudget | None:
+        if not isinstance(data, dict):
+            return ChatBudget() if data or ("chat",) in self._document.damaged else None
+        budget = data.get("budget") or {}
+        return ChatBudget(**_given(budget, "turns", "tokens"), **self._cost(budget, ("chat", "budget")))
 
     def _program(self, name: str | None, path: KeyPath) -> str | None:
         try:

@@ -37,7 +37,7 @@ def invalid_name(contract: CheckedPlan) -> Iterator[Finding]:
                 "duplicate-name", f"`{name}` differs from `{other}` only in case", ("stages", name), help, True
             )
         for let in stage.let:
-            if let in ROOT_NAMES or let in CONSTANTS or not let.isidentifier():
+            if let in ROOT_NAMES or let in CONSTANTS or (plan.chat and let == "chat") or not let.isidentifier():
                 help = "use a word that has no meaning in rules yet"
                 yield Finding("invalid-name", f"`{let}` cannot name a value", ("stages", name, "let", let), help, True)
 

@@ -15,8 +15,7 @@ from ..util import limits
 from ..util.diagnostics import Diagnostic, Finding, Span, too_many
 from ..util.files import read_text
 from ..util.jsondata import KeyPath
-from . import includes, warnings
-from .answer_checks import grounding_off
+from . import answer_checks, includes, warnings
 from .build import build
 from .checks import CHECKS
 from .retarget import moved
@@ -81,7 +80,9 @@ def _check(path: Path, text: str, provider: str | None, runtime: Runtime | None)
     if not document.diagnostics and all(place[:1] == ("stages",) for place in faulty):
         for name, stage in contract.stages.items():
             if ("stages", name) not in faulty:
-                findings += [finding for each in (*warnings.STAGE_WARNINGS, grounding_off) for finding in each(stage)]
+                findings += [
+                    finding for each in (*warnings.STAGE_WARNINGS, *answer_checks.WARNINGS) for finding in each(stage)
+                ]
         findings += () if faulty else not_strict(contract)
     diagnostics = _diagnostics(document, findings, path)
     return Compiled(None if any(each.severity == "error" for each in diagnostics) else contract, diagnostics)

@@ -87,6 +87,8 @@ def render(stage: CheckedStage) -> str:
             stage=stage,
             spec=spec,
             is_local=is_local,
+            is_chat=stage.contract.chat is not None,
+            reads_chat=any(name.startswith("chat.") for rule in shown for name in rule.typed.free),
             data=_fenced(typescript(given.schema, "Data", absent_as_null=given.absent_as_null)),
             has_context=any("context" in rule.typed.free for rule in shown),
             declarations=is_local and tools and _fenced(declared_tools(tools)),
@@ -113,12 +115,13 @@ def _is_local(stage: CheckedStage) -> bool:
 def _sources(stage: CheckedStage) -> str:
     if stage.sources is not None:
         return ", ".join(_code(rule.source) for rule in stage.sources) or "nowhere, so give none"
+    data = "the chat, the data" if stage.contract.chat else "the data"
     if not stage.is_program:
-        return "the data or a tool's result" if stage.uses else "the data"
-    unverified = ", ".join(f"`{'.'.join(path).replace('.*', '[*]')}`" for path in stage.unverified if path)
+        return f"{data} or a tool's result" if stage.uses else data
     if () in stage.unverified:
-        return "the data"
-    return f"the data or the output (but not from {unverified})" if unverified else "the data or the output"
+        return data
+    unverified = ", ".join(f"`{'.'.join(path).replace('.*', '[*]')}`" for path in stage.unverified)
+    return f"{data} or the output (but not from {unverified})" if unverified else f"{data} or the output"
 
 
 def _outline(type: Type) -> str:

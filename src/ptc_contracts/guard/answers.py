@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..expr.evaluate import Scope
@@ -14,7 +15,7 @@ from ..expr.values import EvaluationError
 from ..plan.checked import CheckedStage
 from ..plan.sources import has_unseen_results, sources
 from ..plan.template import Hole, Template
-from ..util.jsondata import leaves, show
+from ..util.jsondata import leaves, loads, show
 from .calls import Refused
 from .ledger import Entry, Evidence
 
@@ -66,9 +67,23 @@ def judge_grounding(
     ):
         return []
     values = [value for stage, scope in scopes for value in sources(stage, scope)]
-    if last.sources is None:
-        values += [*(write.reply for write in inherited), *told]
-    return _ungrounded("the final message", text, values)
+    history = [*told, *(write.reply for write in inherited)] if last.sources is None else []
+    # A chat's history is long, and most answers rest on its end. So it is read backwards, in growing parts.
+    length = 0
+    while True:
+        recent = map(_parsed, history[max(0, len(history) - length) :])
+        objections = _ungrounded("the final message", text, [*values, *recent])
+        if not objections or length >= len(history):
+            return objections
+        length = 8 + 4 * length
+
+
+def _parsed(told: Any) -> Any:
+    """A tool's result is known as text, in which `[5,120]` would read as one number."""
+    if isinstance(told, str) and told.startswith(("{", "[")):
+        with suppress(ValueError):
+            return loads(told)
+    return told
 
 
 def _ungrounded(subject: str, text: str, values: Iterable[Any]) -> list[Refused]:

@@ -21,7 +21,7 @@ from ..schema.types import Origin, Type, list_of, object_of
 from ..util import jsondata
 from ..util.diagnostics import Finding, suggest
 from ..util.jsondata import Json, KeyPath
-from . import computed, grounding, template
+from . import chat, computed, grounding, template
 from .graph import Graph
 from .model import Plan, Stage, Tool, Use
 
@@ -153,9 +153,11 @@ class CheckedStage:
         self.earlier = sorted(contract.outputs.keys() & before, key=contract.order.__getitem__)
         """The stages whose output this one may read."""
         self._tools = {tool: contract.tools[tool] for tool in self.spec.tools if tool in contract.tools}
-        self.secrets = _secrets(self._tools)
+        self.secrets = _secrets(contract.tools if contract.chat else self._tools)
         self._roots = _NO_ROOTS | contract.host | {"stages": self._stages()}
-        self._ledger = {"calls": self._family("result"), "errors": self._family("error")}
+        self._ledger: Roots = {"calls": self._family("result"), "errors": self._family("error")}
+        if contract.chat:
+            self._roots["chat"], self._ledger["chat"] = chat.NOT_HERE, contract.chat
         self.uses = {tool: self._use(self._tools[tool]) for tool in self._tools}
 
         outcome: Roots = self._ledger | ({"output": self.output.type} if self.output else {})
@@ -289,6 +291,9 @@ class CheckedStage:
         yield from (*self.ensure.values(), *self.mention, *self.answer_ensure.values())
         yield from (when for when, _ in self.handoff if when)
 
+    def expressions(self) -> Iterator[Rule]:
+        yield from (*self.rules(), *self.holes, *(self.sources or ()))
+
     @cached_property
     def given(self) -> Shape:
         """What the stage starts from, which is also the result of `stage_input()`."""
@@ -357,13 +362,7 @@ class CheckedStage:
                 help = "a stage sees only its own calls; pass the data on through an earlier stage's `output`"
             return Absent("unknown-tool", f"this stage has no tool `{tool}`", help)
 
-        members = {
-            name: list_of(
-                object_of({"args": tool.args.type, outcome: _ERROR if outcome == "error" else tool.result_type})
-            )
-            for name, tool in self._tools.items()
-        }
-        return Family(members, absent)
+        return Family(_rows(self._tools, outcome), absent)
 
     def _stages(self) -> Family:
         contract = self.contract
@@ -377,6 +376,14 @@ class CheckedStage:
             return Absent("stage-not-run", f"stage `{name}` has not always passed before `{self.name}`", help)
 
         return Family({name: contract.outputs[name].type for name in self.earlier}, absent)
+
+
+def _rows(tools: dict[str, CheckedTool], outcome: str) -> dict[str, Type]:
+    """For each tool, the type of the list of its calls that have a `result`, or an `error`."""
+    return {
+        name: list_of(object_of({"args": tool.args.type, outcome: _ERROR if outcome == "error" else tool.result_type}))
+        for name, tool in tools.items()
+    }
 
 
 def _secrets(tools: dict[str, CheckedTool]) -> list[Origin]:
@@ -402,6 +409,10 @@ class CheckedPlan:
         self.has_pins = any(stage.program is not None for stage in plan.stages.values())
         self.has_programs = any(stage.mode == "program" for stage in plan.stages.values())
         self.tools = {name: CheckedTool(name, tool, self.host, report) for name, tool in plan.tools.items()}
+        self.chat = chat.family(_rows(self.tools, "result")) if plan.chat else None
+        report = report if plan.chat else chat.with_hint(report)
         self.stages = {name: CheckedStage(self, name, report) for name in plan.stages}
+        self.chat_tools = chat.tools_read(rule for stage in self.stages.values() for rule in stage.expressions())
+        """The tools whose calls in earlier turns some expression reads."""
         used = {name: use.tool for stage in self.stages.values() for name, use in stage.uses.items()}
         self.used_with_options = [tool for tool in used.values() if tool.spec.options]

@@ -94,6 +94,14 @@ class Budget(_PlanPart, frozen=True, kw_only=True):
     cost: Amount | None = None
 
 
+class ChatBudget(_PlanPart, frozen=True, kw_only=True):
+    """The limits on a whole chat."""
+
+    turns: Positive = 200
+    tokens: Positive = 10_000_000
+    cost: Amount | None = None
+
+
 class AnswerRules(_PlanPart, frozen=True, kw_only=True):
     mention: tuple[str, ...] = ()
     ensure: dict[str, str] = field(default_factory=dict)
@@ -134,6 +142,12 @@ class Stage(_PlanPart, frozen=True, kw_only=True):
     """The code of the pinned program."""
     prompt: str = ""
 
+    @property
+    def answers(self) -> bool:
+        """Whether its result always holds an answer."""
+        ends_in_message = self.mode == "program" and self.program is None and self.runtime == "hosted"
+        return self.answer is not None or self.output is None or ends_in_message
+
 
 class Plan(_PlanPart, frozen=True, kw_only=True):
     format: int = FORMAT
@@ -141,6 +155,8 @@ class Plan(_PlanPart, frozen=True, kw_only=True):
     description: str = ""
     input: Json
     context: Json
+    chat: ChatBudget | None = None
+    """None unless the contract is a chat, in which each of the user's messages starts a run."""
     namespaces: dict[str, str] = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)
     stages: dict[str, Stage] = field(default_factory=dict)

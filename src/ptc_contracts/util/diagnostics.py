@@ -72,6 +72,7 @@ WARNINGS = {
     "missing-once-per": "A write can run unasked where it may be made again in other words, and has no `once_per`.",
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "unchecked-answer": "A tool shows the model what the guard cannot see, so the answer's figures need no source.",
+    "no-reply": "A turn of a chat can end at a stage that gives no answer.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
 _MOST_NAMES = 2_000

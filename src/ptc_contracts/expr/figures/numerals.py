@@ -86,7 +86,7 @@ def normal(text: str) -> str:
         text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", text))
         # Between two numbers, a dash is a range and no minus.
         text = re.sub(rf"(?<!{LETTER})[‒–](?=[{CURRENCY_SIGNS}.]?[0-9])", "-", text).translate(_PLAIN_MARKS)
-    return re.sub(r"\\(?=[^\w\s]|_)", "", text)  # Markdown escapes.
+    return re.sub(r"\\(?=[^\w\s]|_)|\x1b\[[0-9;]{0,12}[A-Za-z]", "", text)  # Markdown's and a terminal's escapes.
 
 
 def numerals(text: str) -> Iterator[Numeral]:

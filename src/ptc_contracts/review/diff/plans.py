@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from ...expr.rule import Rule
 from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
-from ...plan.model import Budget, Stage, Use
+from ...plan.model import Budget, ChatBudget, Use
 from . import answers, values
 from .change import KINDS, Change, verb
 from .rules import Rules
@@ -23,7 +23,7 @@ def compare(old: CheckedPlan | None, new: CheckedPlan) -> list[Change]:
 
 def _plan(old: CheckedPlan, new: CheckedPlan) -> Iterator[Change]:
     judges: dict[str, Judge] = {"name": wording, "description": wording, "namespaces": entries({}, wording)}
-    judges |= {"input": values.from_host, "context": values.from_host}
+    judges |= {"input": values.from_host, "context": values.from_host, "chat": _chat}
     yield from settings("", old.plan, new.plan, judges, skip=("format", "tools", "stages"))
     if old.stages and new.stages and old.plan.entry != new.plan.entry:
         yield Change("widens", "stages", "the run starts at another stage", old.plan.entry, new.plan.entry)
@@ -38,6 +38,13 @@ def _plan(old: CheckedPlan, new: CheckedPlan) -> Iterator[Change]:
         else:
             yield Change("breaks", f"stages.{name}", "removed, so results no longer hold it")
     yield from _parts(old, new)
+
+
+def _chat(place: str, old: ChatBudget | None, new: ChatBudget | None) -> Iterator[Change]:
+    if old is None or new is None:
+        yield Change("breaks", place, f"the contract is {'no longer' if new is None else 'now'} a chat")
+    else:
+        yield from settings(f"{place}.budget", old, new, dict.fromkeys(ChatBudget.__struct_fields__, limit))
 
 
 def _parts(old: CheckedPlan | None, new: CheckedPlan) -> Iterator[Change]:
@@ -153,18 +160,13 @@ def _stage(place: str, old: CheckedStage, new: CheckedStage) -> Iterator[Change]
     yield from rules.named(f"{place}.answer.ensure", old.answer_ensure, new.answer_ensure)
     yield from answers.template(f"{place}.answer.template", old, new, rules)
     yield from answers.sources(f"{place}.answer.sources", old, new, rules)
-    if _answers(old.spec) and not _answers(new.spec):
+    if old.spec.answers and not new.spec.answers:
         yield Change("breaks", f"{place}.answer", "the stage's result no longer holds an answer")
-    elif (old.spec.answer is None) != (new.spec.answer is None) and _answers(old.spec) != _answers(new.spec):
+    elif (old.spec.answer is None) != (new.spec.answer is None) and old.spec.answers != new.spec.answers:
         yield Change("wording", f"{place}.answer", "the stage's result now holds an answer")
     yield from _handoffs(f"{place}.handoff", old, new, rules)
     if old.spec.prompt != new.spec.prompt and not (_has_own_prompt(old) and _has_own_prompt(new)):
         yield Change("wording", f"{place}.prompt", "the compiled prompt differs", old.spec.prompt, new.spec.prompt)
-
-
-def _answers(stage: Stage) -> bool:
-    ends_in_message = stage.mode == "program" and stage.program is None and stage.runtime == "hosted"
-    return stage.answer is not None or stage.output is None or ends_in_message
 
 
 def _has_own_prompt(stage: CheckedStage) -> bool:
