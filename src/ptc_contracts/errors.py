@@ -77,14 +77,18 @@ class TransientError(Exception):
 
     `retry_after` is how long to wait first: seconds, a `timedelta`, or the text of a `Retry-After` header. A value
     that cannot be read counts as none, so that an odd header does not turn a passing fault into a crash.
+    `nothing_done` says that this attempt cannot have changed anything, so it leaves no doubt about a write.
     """
 
     retry_after: float | None = None
     """In seconds."""
+    nothing_done = False
 
-    def __init__(self, *args: object, retry_after: float | timedelta | str | None = None) -> None:
+    def __init__(
+        self, *args: object, retry_after: float | timedelta | str | None = None, nothing_done: bool = False
+    ) -> None:
         super().__init__(*args)
-        self.retry_after = _seconds(retry_after)
+        self.retry_after, self.nothing_done = _seconds(retry_after), nothing_done
 
 
 def _seconds(wait: float | timedelta | str | None) -> float | None:

@@ -198,6 +198,13 @@ def test_what_an_http_status_means_for_a_write(status, outcome, ran):
     assert (result.writes[0].outcome, len(calls()), server.sessions) == (outcome, ran, 1 + ran)
 
 
+@pytest.mark.parametrize(("statuses", "outcome"), [((429, 429), "failed"), ((504, 429), "unknown")])
+def test_an_idempotent_write_has_failed_only_if_every_attempt_was_turned_away(statuses, outcome):
+    with scripted.over_http(*statuses) as server:
+        result, _ = run(call("add", {}), handlers=McpServer(server.url), add="idempotent: true")
+    assert (result.writes[0].outcome, server.statuses) == (outcome, [])
+
+
 def test_a_read_is_tried_again_after_a_gateway_fault():
     with scripted.over_http(503) as server:
         assert run(call("look", {}), handlers=McpServer(server.url))[1] == ["ok"]

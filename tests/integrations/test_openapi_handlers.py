@@ -126,6 +126,10 @@ def test_an_idempotent_write_is_sent_again_with_its_key_after_the_wait_that_was_
     assert (first, time.monotonic() - started >= 0.2) == (second, True)
 
 
+def test_an_idempotent_write_that_is_turned_away_every_time_has_failed(use):
+    assert (use("write", {"how": "429"}, more="idempotent: true").outcomes, len(SEEN)) == (["failed"], 2)
+
+
 @pytest.mark.parametrize("status", ["301", "303", "307"])
 def test_a_redirect_to_another_origin_is_not_followed(use, status):
     with served(recording) as other:

@@ -27,6 +27,15 @@ def test_any_exception_leaves_a_write_unknown(handler):
     assert codes(result) == ["write-outcome-unknown"]
 
 
+@pytest.mark.parametrize("tool", ["", "idempotent: true"])
+@pytest.mark.parametrize(("nothing_done", "outcome"), [(True, "failed"), (False, "unknown")])
+def test_a_transient_error_may_vouch_that_a_write_did_not_happen(tool, nothing_done, outcome):
+    handlers = HANDLERS | {"charge": raises(ptc.TransientError(retry_after=0, nothing_done=nothing_done))}
+    with serving([charge("a")], DONE) as api:
+        result = ptc.run(shop(pay(), charge=tool), IDS, handlers=handlers, client=api.client())
+    assert [write.outcome for write in result.writes] == [outcome]
+
+
 def test_an_error_code_that_is_no_text_is_journaled(tmp_path):
     host = {"handlers": HANDLERS | {"price": raises(ptc.ToolError("gone", code=404))}, "journal": tmp_path / "j.db"}
     with serving([call("price", {"id": "a"})], DONE) as api:

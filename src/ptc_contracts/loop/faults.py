@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
-from ..errors import ArgumentsRefused, ToolError, UsageError
+from ..errors import ArgumentsRefused, ToolError, TransientError, UsageError
 from ..events import CallFailed, CallReturned
 from ..plan.checked import CheckedTool
 from ..util import jsondata
@@ -42,5 +42,7 @@ def of_handler(call: str, error: BaseException) -> CallFailed:
     if is_transient(error):
         wait = getattr(error, "retry_after", None)
         wait = float(wait) if isinstance(wait, int | float) and 0 <= wait < math.inf else None
-        return CallFailed(call, "transient", "unavailable", "the tool could not be reached", describe(error), wait)
+        unprocessed = isinstance(error, TransientError) and error.nothing_done is True
+        message = "the tool could not be reached"
+        return CallFailed(call, "transient", "unavailable", message, describe(error), wait, unprocessed)
     return CallFailed(call, "crashed", "tool-failed", f"the tool raised {type(error).__name__}", describe(error))

@@ -38,6 +38,9 @@ class McpFailure(Exception):
 class NotSent(TransientError):
     """The call did not reach the tool."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, nothing_done=True)
+
 
 class McpSession:
     def __init__(self, server: McpServer) -> None:
@@ -63,10 +66,6 @@ class McpSession:
 
         try:
             result = await self.send(tool.spec.upstream or tool.name, call.args, call.idempotency_key)
-        except NotSent as error:
-            if tool.is_write and not tool.spec.idempotent:
-                raise ToolError("the tool could not be reached", code="unavailable") from error
-            raise
         except MCPError as error:
             refused = error.code in (METHOD_NOT_FOUND, INVALID_PARAMS) and not tool.is_write
             if refused or self._declines(error.message):

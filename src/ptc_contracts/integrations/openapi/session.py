@@ -96,7 +96,8 @@ class ApiSession:
         except _TurnedAway as error:
             if tool.is_write and not tool.spec.idempotent:  # The guard does not retry it, and must know the outcome.
                 raise ToolError(self._censored(error.args[0], tool, call), code="unavailable") from None
-            raise TransientError(self._censored(error.args[-1], tool, call), retry_after=error.retry_after) from None
+            detail = self._censored(error.args[-1], tool, call)
+            raise TransientError(detail, retry_after=error.retry_after, nothing_done=True) from None
         except ToolError as error:
             raise ToolError(self._censored(str(error), tool, call), code=error.code) from None
         except TransientError as error:
