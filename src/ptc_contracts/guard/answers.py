@@ -117,7 +117,8 @@ def ungrounded_holes(stage: CheckedStage, scope: Scope) -> list[Refused]:
         return []
     words = [leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)) if isinstance(leaf, str)]
     subject = " or ".join(f"`{_one_line(rule)}`" for rule in stage.worded_holes)
-    return _ungrounded(subject, "\n\n".join(words), sources(stage, scope))
+    earlier_messages = scope.get("chat.messages", ()) if stage.sources is None else ()
+    return _ungrounded(subject, "\n\n".join(words), [*sources(stage, scope), *earlier_messages])
 
 
 def _one_line(rule: Rule) -> str:

@@ -19,6 +19,7 @@ def sources(stage: CheckedStage, scope: Scope) -> Iterator[Any]:
                 yield rule.value(scope)
         return
     yield scope["input"]
+    yield scope.get("chat.message")
     yield from stage.own_text
     for name in stage.earlier:
         yield _verified(scope[f"stages.{name}"], stage.contract.stages[name].unverified)
