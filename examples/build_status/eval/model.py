@@ -23,12 +23,11 @@ def message(output):
 
 
 def summarize(conversation):
-    request = conversation.request
-    if request.get("tool_choice") == "none":  # A pinned program has run, and only the answer is wanted.
-        return Say(message(json.loads(conversation.messages[-1].rpartition("\n")[2])))
     if conversation.has_new_output:
         return Say(message(json.loads(conversation.output)))
-    if {"type": "programmatic_tool_calling"} in request["tools"]:
+    if conversation.answer_only:  # A pinned program has run, and its output ends the last message.
+        return Say(message(json.loads(conversation.messages[-1].rpartition("\n")[2])))
+    if conversation.runtime:
         return Program(HASTY if is_hasty(conversation) else CAREFUL)
     if not conversation.results:
         return [Call("get_build_status", {"repo": repo}) for repo in dict.fromkeys(conversation.data["input"]["repos"])]

@@ -68,7 +68,6 @@ def main(options: Namespace) -> int:
 
 
 def _check(scenario: Scenario, options: Namespace) -> suite.Checked:
-    scenario = moved(scenario, options.provider, options.runtime)
     scenario = replace(scenario, handlers=hosting.handlers(options) or scenario.handlers)
     with redirect_stdout(sys.stderr):  # What a handler prints must not spoil the report.
         return suite.check(scenario, mutating=options.mutate)
@@ -102,7 +101,7 @@ def _test_one(file: Path, load_contract: Callable[[Path], Contract], options: Na
     report: Json = {"file": str(file), "passed": False}
     note = story = ""
     try:
-        checked = _check(load_scenario(file, load_contract), options)
+        checked = _check(moved(load_scenario(file, load_contract), options.provider, options.runtime), options)
     except ContractError as error:
         report["problems"], details = [each.to_dict() for each in error.diagnostics], str(error)
     except PtcError as error:
@@ -129,6 +128,7 @@ def _try_program(options: Namespace) -> int:
         raise UsageError("name the contract: ptcc test FILE --program PROGRAM.js")
     [file] = options.paths
     scenario = load_scenario(file) if is_scenario(file) else Scenario(name=str(file), contract=load(file))
+    scenario = moved(scenario, options.provider, options.runtime)
     data = {name: read_json(path) for name in ("input", "context") if (path := getattr(options, name))}
     code, stage = read_text(options.program), trial.program_stage(scenario, options.stage)
     checked = _check(trial.with_program(replace(scenario, **data), code, stage), options)

@@ -103,3 +103,9 @@ def test_a_write_that_only_the_answer_reports_must_be_required(scenario):
     stages = pay(TIED, more="answer: {mention: input.ids}")
     assert survived(scenario(text, stages)) == {("skip", "calls.charge")}
     assert survived(scenario(text, stages + "    ensure: {paid: 'calls.charge[*].args.id == input.ids'}")) == set()
+
+
+def test_an_output_that_is_only_read_out_may_hold_an_unchecked_figure(scenario):
+    Path("remark.js").write_text(Path("add_up.js").read_text().replace("{cents:", "{remark: 'See 48213.', cents:"))
+    stages = total(more="unchecked: [remark]").replace("{cents: integer}", "{cents: integer, remark: string}")
+    assert survived(scenario(PRICES + "model: [{program: remark.js}]", stages)) == set()

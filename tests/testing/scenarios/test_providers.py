@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import ptc_contracts as ptc
 from ptc_contracts.testing import load_scenario, mutate, run_scenario
 from ptc_contracts.testing.mutation.mutate import survivors
 from ptc_contracts.testing.scenarios.export import scenario_text
@@ -49,7 +50,7 @@ def test_it_passes_has_the_same_survivors_and_can_be_exported(scenario, where):
 
     text = scenario_text(outcome.scenario.contract.checked, outcome.steps, "stage.yaml")
     Path("saved.scenario.yaml").write_text(text, encoding="utf-8")
-    again = run_scenario(moved(load_scenario("saved.scenario.yaml"), *where))
+    again = run_scenario(load_scenario("saved.scenario.yaml"))
     assert (again.passed, again.result.stages) == (True, outcome.result.stages)
 
 
@@ -57,3 +58,10 @@ def test_a_local_stage_with_no_answer_rules_leaves_its_message_unsaid(scenario):
     text = "input: {ids: [a]}\ntools: {price: [{result: {cents: 100}}]}\nmodel: [{program: add_up.js}, {say: Cheap.}]\n"
     outcome = run_scenario(moved(scenario(text + "expect: {answer: Cheap}"), None, "local"))
     assert (outcome.passed, outcome.result.answer, outcome.result.usage.requests) == (True, None, 1)
+
+
+def test_a_provider_that_cannot_run_the_contract_is_reported_at_its_key(scenario):
+    with pytest.raises(ptc.ContractError) as raised:
+        scenario("input: {ids: []}\nprovider: antropic")
+    [found] = raised.value.diagnostics
+    assert (found.span.text, "`anthropic`" in found.message) == ("antropic", True)

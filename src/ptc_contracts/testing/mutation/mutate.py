@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..scenarios.run import Outcome
-from ..simulator.script import Say
 from . import answers, arguments, calls, outputs
 from .mutant import Mutant
 from .replay import StageReplay
@@ -25,8 +24,8 @@ def mutate(outcome: Outcome) -> list[Mutant]:
 
 def _has_last_word(outcome: Outcome, stage: str) -> bool:
     """Whether the run ends with a scripted message of this stage, and not with an output that was read out."""
-    scripted = any(isinstance(turn, Say) for turn in outcome.scenario.script.get(stage, ()))
-    return scripted and outcome.result.status == "completed" and stage == list(outcome.result.stages)[-1]
+    is_last = outcome.result.status == "completed" and stage == list(outcome.result.stages)[-1]
+    return is_last and outcome.scenario.has_message(stage)
 
 
 def survivors(mutants: Iterable[Mutant]) -> list[Mutant]:

@@ -136,7 +136,7 @@ class StageReplay:
         self.stubs = recording.stubs(checked, outcome.steps, with_faults=False)
         self._approvals = recording.approvals(outcome.steps)
         earlier = takewhile(lambda each: each[0] != name, reading.by_stage(outcome.steps).items())
-        self._earlier = {other: recording.turns(checked.stages[other], steps) for other, steps in earlier}
+        self._earlier = {other: self._earlier_turns(checked.stages[other], steps) for other, steps in earlier}
         turns = recording.turns(self.stage, self.original.steps)
         written = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
         self.code = self.passed.program
@@ -153,6 +153,10 @@ class StageReplay:
             f"the stage `{name}` does not pass a second time with the same results, so it cannot be mutated; "
             "if it depends on the clock, set `mutate: false` in the scenario"
         )
+
+    def _earlier_turns(self, stage: CheckedStage, steps: list[Step]) -> list[Turn]:
+        """A program's turns are the scenario's own. A direct stage's calls must be spelt as their stubs are."""
+        return self._outcome.scenario.script.get(stage.name, []) if stage.is_program else recording.turns(stage, steps)
 
     def _changes(self, name: str, stage: Stage) -> dict[str, Any]:
         """From this stage on, the model writes every program. A lie must not be caught merely for its length."""
@@ -175,7 +179,10 @@ class StageReplay:
         return [*batches, Say(answer or output)]
 
     def running(self, code: str, answer: str | None = None) -> list[Turn]:
-        return [Program(code), Say(answer or self.passed.answer or "Done.")]
+        """If the scenario left the message to the simulator, so does this."""
+        if answer is None and self._outcome.scenario.has_message(self.stage.name):
+            answer = self.passed.answer
+        return [Program(code)] if answer is None else [Program(code), Say(answer)]
 
     def play(
         self,

@@ -51,6 +51,7 @@ def scenario_text(contract: CheckedPlan, steps: Sequence[Step], file: str) -> st
     data = {
         "description": f"The run {start.run_id}, as it was journaled.",
         "contract": file,
+        **_where(contract),
         "input": start.input,
         "context": start.context,
         "tools": msgspec.to_builtins(recording.stubs(contract, steps)),
@@ -60,6 +61,16 @@ def scenario_text(contract: CheckedPlan, steps: Sequence[Step], file: str) -> st
     }
     kept = {key: value for key, value in data.items() if value not in ({}, [])}
     return yaml.dump(kept, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120, default_flow_style=None)
+
+
+def _where(contract: CheckedPlan) -> Json:
+    """The provider and the runtime that all the stages shared, which may have been options of the run."""
+    stages = contract.plan.stages.values()
+    providers, runtimes = (
+        {each.provider for each in stages},
+        {each.runtime for each in stages if each.mode == "program"},
+    )
+    return {key: min(used) for key, used in (("provider", providers), ("runtime", runtimes)) if len(used) == 1}
 
 
 def _turn(turn: Turn) -> Json:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ...compiler import source
 from ...compiler.structure import Document, Format
 from ...contract import Contract, load
-from ...errors import ContractError, InputError, PtcError
+from ...errors import ContractError, InputError, PtcError, UsageError
 from ...harness.stubs import OUTCOMES, Stub
 from ...schema import refs
 from ...util import limits
@@ -67,6 +67,10 @@ class _ScenarioReader:
         except InputError as error:
             self._note("unreadable-file", str(error), ("contract",), "`contract` names it, relative to this file")
             raise ContractError(document.diagnostics) from None
+        try:
+            self._contract = self._contract.using(self._data.get("provider"), self._data.get("runtime"))
+        except UsageError as error:
+            self._note("invalid-value", str(error), ("provider" if self._data.get("provider") else "runtime",))
         self._checked = self._contract.checked
 
     def read(self) -> Scenario:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
 from ...journal.memory import MemoryJournal
 from ...loop.loop import Step
+from ...plan.model import Stage
 from ...providers import stages_by_provider
 from ...result import Result
 from ...runner.api import run
@@ -47,13 +50,18 @@ class Outcome(Struct, frozen=True):
         return printable("\n".join([*problems, *map(entry, seen)]))
 
 
+def _for_script(scenario: Scenario, name: str, stage: Stage) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    if name in scenario.script:  # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
+        changes["model"] = stage.model or ANY_MODEL
+    if stage.mode == "program" and not scenario.has_message(name):
+        changes["answer_sources"] = "any"  # The simulator reads the output out, unchecked fields and all.
+    return changes
+
+
 def run_scenario(scenario: Scenario) -> Outcome:
     fakes, journal = ScenarioFakes(scenario), MemoryJournal()
-    # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
-    scripted = scenario.script.keys()
-    contract = variant(
-        scenario.contract, lambda name, stage: {"model": stage.model or ANY_MODEL} if name in scripted else {}
-    )
+    contract = variant(scenario.contract, partial(_for_script, scenario))
     with fakes.simulator() as simulator, ExitStack() as stack:
         clients = [stack.enter_context(simulator.client(each.name)) for each in stages_by_provider(contract.checked)]
         result = run(

@@ -11,7 +11,7 @@ from ...contract import Contract
 from ...harness.stubs import Stub
 from ...util.diagnostics import Diagnostic, Finding
 from ...util.jsondata import Json
-from ..simulator.script import Turn
+from ..simulator.script import Say, Turn
 
 
 class Scenario(Struct, frozen=True, kw_only=True):
@@ -28,3 +28,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     mutate: bool = True
     locate: Callable[[Finding], Diagnostic] | None = None
     """Places a finding in the scenario's file."""
+
+    def has_message(self, stage: str) -> bool:
+        """Whether the script has a message for a stage."""
+        return any(isinstance(turn, Say) for turn in self.script.get(stage, ()))
