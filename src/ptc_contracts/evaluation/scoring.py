@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 
 from .. import events
 from ..expr.mentions import Text
-from ..harness.matching import Difference, differences, unpaired
+from ..harness.matching import Mismatch, differences, unpaired
 from ..harness.patterns import Patterns
 from ..harness.steps import MadeCall, made_calls
 from ..journal.history import decided, happened
@@ -99,7 +99,7 @@ class Scorer:
             trace=trace(steps) if reasons or result.violations or fallbacks else [],
         )
 
-    def _output(self, expect: Expect, outputs: Json) -> Iterator[Difference | str]:
+    def _output(self, expect: Expect, outputs: Json) -> Iterator[Mismatch | str]:
         shapes, how = self._contract.outputs, {"partial": True, "any_order": expect.any_order}
         if expect.output is not UNSET:
             last = next((name for name in reversed(outputs) if outputs[name] is not None), "")

@@ -35,7 +35,7 @@ def misfits(expected: Any, type: Type, path: str) -> Iterator[str]:
                 yield f"`{path}` has no field `{name}`; {suggest(name, type.fields or (), 'fields') or 'it has none'}"
 
 
-class Difference(Struct, frozen=True):
+class Mismatch(Struct, frozen=True):
     path: KeyPath
     problem: str
 
@@ -45,7 +45,7 @@ class Difference(Struct, frozen=True):
 
 def differences(
     expected: Any, actual: Any, type: Type, path: KeyPath, *, partial: bool = False, any_order: bool = False
-) -> Iterator[Difference]:
+) -> Iterator[Mismatch]:
     """The innermost places that differ. If `partial`, a declared field that `expected` leaves out is not compared."""
     item = type.item or types.ANY
     if isinstance(expected, dict) and isinstance(actual, dict):
@@ -55,14 +55,14 @@ def differences(
     elif isinstance(expected, list) and isinstance(actual, list) and (any_order or len(expected) != len(actual)):
         missing, extra = unpaired(expected, actual, item, partial=partial, any_order=any_order)
         if missing:
-            yield Difference(path, f"lacks {show(missing)}")
+            yield Mismatch(path, f"lacks {show(missing)}")
         if extra:
-            yield Difference(path, f"should not hold {show(extra)}")
+            yield Mismatch(path, f"should not hold {show(extra)}")
     elif isinstance(expected, list) and isinstance(actual, list):
         for index, values in enumerate(zip(expected, actual, strict=True)):
             yield from differences(*values, item, (*path, index), partial=partial)
     elif isinstance(expected, bool) != isinstance(actual, bool) or (key := keyer(type))(expected) != key(actual):
-        yield Difference(path, f"is {show(actual)}, not {show(expected)}")
+        yield Mismatch(path, f"is {show(actual)}, not {show(expected)}")
 
 
 def unpaired(

@@ -22,7 +22,7 @@ from .check_items import check_history, read_input
 from .check_request import check_request
 from .conversation import Conversation
 from .offers import Hosted
-from .programs import Programs
+from .programs import HostedPrograms
 from .refusals import RefusedRequest, script_error
 from .response import Backend, ResponseWriter
 from .script import Script, model_of
@@ -58,7 +58,7 @@ class Simulator:
         aliases: Mapping[str, str] | None = None,
         seconds: float = SECONDS,
     ) -> None:
-        self._backend = Backend(model_of(script), hosted or {}, aliases or {}, Programs(seconds))
+        self._backend = Backend(model_of(script), hosted or {}, aliases or {}, HostedPrograms(seconds))
         self._stored: dict[str, _Stored] = {}
         self._lock = threading.Lock()
         self.requests: deque[Json] = deque(maxlen=100)

@@ -17,7 +17,7 @@ _KEPT = 4096
 StartCall = Callable[[str, OfferedTool, str], None]
 
 
-class Programs:
+class HostedPrograms:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._paused: dict[str, tuple[RunningProgram, Waiting]] = {}

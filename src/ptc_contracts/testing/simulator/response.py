@@ -15,7 +15,7 @@ from ..server import Reply
 from . import calls, ids, offers
 from .conversation import RUN_PROGRAM, Conversation
 from .offers import Hosted, OfferedTool, OfferedTools
-from .programs import Programs
+from .programs import HostedPrograms
 from .refusals import script_error
 from .script import Call, Model, Program, Refuse, Say, Search
 from .usage import usage
@@ -40,7 +40,7 @@ class Backend(Struct, frozen=True):
     model: Model
     hosted: Hosted
     aliases: Mapping[str, str]
-    programs: Programs
+    programs: HostedPrograms
 
 
 class ResponseWriter:
