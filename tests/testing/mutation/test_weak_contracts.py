@@ -177,3 +177,29 @@ def test_the_missing_rule_is_found(scenario, contract, text, weak, strong, expec
         return "; ".join(f"{each.kind} {each.field}" for each in survivors(mutate(outcome)))
 
     assert (survived(weak), survived(strong)) == (expected, "")
+
+
+def test_nested_arguments_are_altered_and_a_ruled_choice_is_left_to_the_model(scenario):
+    contract = """
+    input: {team: string}
+    tools:
+      count:
+        effect: read
+        args: {where: {teams: list<string>, labels: map<string>, "since?": date}, limit: integer}
+        returns: {n: integer, limit: integer}
+    stages:
+      s:
+        mode: program
+        goal: Count the team's tickets.
+        tools: {count: {allow: args.limit <= 100}}
+        output: {n: integer}
+        ensure: {real: "output.n == calls.count[0].result.n"}
+    """
+    text = """
+    input: {team: core}
+    tools: {count: [{result: {n: 4, limit: 50}}]}
+    model:
+      - program: 'text({n: (await tools.count({where: {teams: ["core"], labels: {k: "v"}}, limit: 50})).n})'
+    """
+    found = survivors(mutate(run_scenario(scenario(text, contract=contract))))
+    assert {each.field for each in found} == {"calls.count.args.where.teams[*]", "calls.count.args.where.labels.k"}

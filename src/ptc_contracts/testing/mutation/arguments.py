@@ -31,7 +31,9 @@ def mutants(replay: StageReplay) -> Iterator[Mutant]:
         if use.tool.spec.kind not in ("function", "mcp") or not ran:  # Commands, code and searches are free text.
             continue
         for call in ran[:1] + ran[1:][-1:]:
-            for path, old, type in list(_places(call.args, use.tool.offered.type, ()))[:_MOST_PLACES]:
+            received = dict(leaves(call.received))
+            places = [place for place in _places(call.args, use.tool.offered.type, ()) if place[0] in received]
+            for path, old, type in places[:_MOST_PLACES]:
                 is_known = (old.__class__, old) in known
                 for new in _wrong_values(replay, use, path, old, type, is_known=is_known):
                     yield from _one_call(replay, use, call, path, old, new)
@@ -48,9 +50,17 @@ def _known_values(replay: StageReplay) -> set[tuple[type, Any]]:
     """What the stage was given or has read. An argument with such a value is taken from the data, and not chosen."""
     result = replay.original.outcome.result
     data = [replay.original.outcome.scenario.input, [result.stages[name].output for name in replay.stage.earlier]]
-    data += [each.result for each in replay.calls if each.use and not each.use.tool.is_write]
-    found = [leaf for path, value in leaves(data) for leaf in (value, path[-1]) if isinstance(leaf, str)]
-    found += [value for _, value in leaves(data) if values.is_number(value)]
+    known = _values_in(data)
+    for call in replay.calls:
+        if call.use and not call.use.tool.is_write:
+            known |= _values_in([call.result]) - _values_in([call.args])  # A result may repeat what the model chose.
+    return known
+
+
+def _values_in(data: list[Any]) -> set[tuple[type, Any]]:
+    """The texts, numbers and keys, each with its class, so that 1 is not taken for true."""
+    found = [value for _, value in leaves(data) if isinstance(value, str) or values.is_number(value)]
+    found += [step for path, _ in leaves(data) for step in path if isinstance(step, str)]
     return {(each.__class__, each) for each in found}
 
 
@@ -138,7 +148,9 @@ def _other_subject(replay: StageReplay, use: CheckedUse, path: KeyPath, old: str
 
 
 def _written_for(played: Playthrough, subject: str) -> str | None:
-    writes = (name for name, use in played.stage.uses.items() if use.tool.is_write)
+    writes = (
+        name for name, use in played.stage.uses.items() if use.tool.is_write and name not in played.stage.explored
+    )
     return next((name for name in writes if any(value == subject for _, value in leaves(played.ran(name)))), None)
 
 
