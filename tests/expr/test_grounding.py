@@ -111,6 +111,8 @@ def test_a_true_figure_is_grounded(text, source):
         ("bolt is low: 2 units left.", {"sku": "bolt", "on": "2027-01-02"}, ["2"]),
         ("Only 3 left; revenue rose 41% ($2.1M).", 3, ["41%", "$2.1M"]),
         ("Errors are back to 0%.", [], ["0%"]),
+        ("Errors are back to 0%.", 0.001, ["0%"]),
+        ("test-db-1 and rel-41-beta", ["prod-db-1", "rel-41"], ["test-db-1", "rel-41-beta"]),
         ("$3", ["a", "b", "c"], ["$3"]),
         ("$1,235.50 and $1,200", 1234.5, ["$1,235.50", "$1,200"]),
         ("about 400", 287, ["400"]),

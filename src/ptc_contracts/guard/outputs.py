@@ -19,11 +19,9 @@ from ..result import Failure
 from ..schema.shape import Shape
 from ..util import jsondata
 from ..util.jsondata import Json, show
-from .answers import broken_answer_rules, broken_rules, judge_answer, ungrounded_holes, write_answer
+from .answers import broken_answer_rules, broken_rules, ungrounded_holes, write_answer
 from .calls import Refused
 from .ledger import Evidence
-
-__all__ = ["Verdict", "judge_answer", "judge_message", "judge_program"]
 
 
 class Verdict(Struct):

@@ -267,13 +267,7 @@ class CheckedStage:
     @cached_property
     def own_text(self) -> list[Any]:
         """What the contract itself says about this stage and its tools, as a source of figures."""
-        plan = self.contract.plan
-        text: list[Any] = [plan.name, plan.description, self.name, self.spec.goal, *grounding.literals(self.rules())]
-        schemas = [plan.input, self.spec.output or {}]
-        for name, use in self.uses.items():
-            text += [name, use.tool.spec.description, use.spec.max_calls]
-            schemas += [use.tool.spec.parameters, use.tool.spec.returns or {}]
-        return text + [each for schema in schemas for each in grounding.schema_text(schema)]
+        return grounding.own_text(self.contract.plan, self.name, self.rules())
 
     def reads(self, *origin: str) -> bool:
         """Whether any rule reads the data at this path, or a part of it."""

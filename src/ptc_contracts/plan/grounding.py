@@ -10,6 +10,7 @@ from ..expr.typed import Typed, overlap
 from ..schema import refs
 from ..schema.types import Origin, Type
 from ..util.jsondata import Json
+from .model import Plan
 
 UNSEEN_KINDS = ("web_search", "code_interpreter")
 """The kinds of tool that show the model more than they show the guard: the pages found, or files and images."""
@@ -46,14 +47,25 @@ def is_unverified(expression: Typed, paths: Collection[Origin], root: Origin = (
     return any(overlap(origin, (*root, *path)) for origin in decisive for path in paths)
 
 
-def schema_text(schema: Json) -> Iterator[Any]:
+def own_text(plan: Plan, name: str, rules: Iterable[Rule]) -> list[Any]:
+    """What the contract itself says about one stage and its tools."""
+    stage = plan.stages[name]
+    text: list[Any] = [plan.name, plan.description, name, stage.goal, *_literals(rules)]
+    schemas = [plan.input, stage.output or {}]
+    for tool, use in stage.tools.items():
+        text += [tool, plan.tools[tool].description, use.max_calls]
+        schemas += [plan.tools[tool].parameters, plan.tools[tool].returns or {}]
+    return text + [each for schema in schemas for each in _schema_text(schema)]
+
+
+def _schema_text(schema: Json) -> Iterator[Any]:
     """What a schema tells the model: descriptions, the names of fields, fixed values and bounds."""
     for _, part in refs.parts(schema):
         yield from (part.get("description"), *part.get("properties", ()), *refs.choices(part))
         yield from (part[key] for key in _BOUNDS if part.get(key) not in (None, 0, 1))
 
 
-def literals(rules: Iterable[Rule]) -> Iterator[Any]:
+def _literals(rules: Iterable[Rule]) -> Iterator[Any]:
     """The values that rules spell out, such as a limit. Nearly every contract has a 0 or a 1, which say nothing."""
     seen: set[Typed] = set()
     waiting = [rule.typed for rule in rules]
