@@ -3,7 +3,7 @@
 import pytest
 from answers.shop import after_calls, after_program
 
-from support import codes, contract
+from support import Played, codes, contract, message
 
 OUTPUT = """
 output: {cents: integer, guess: integer, rows: list<integer>}
@@ -87,6 +87,16 @@ def test_the_compiler_says_where_the_check_is_off():
     assert not found.checked.stages["s"].is_grounded
     assert contract(text + "    answer: {sources: any}").warnings == ()
     assert contract(text + "    answer: {sources: [input]}").checked.stages["s"].is_grounded
+
+
+@pytest.mark.parametrize(("results", "status"), [([{"text": "Returns take 30 days."}], "completed"), ([], "rejected")])
+def test_a_file_search_is_a_source_only_for_what_it_found(results, status):
+    found = contract("""
+    tools: {docs: {kind: file_search, effect: read, options: {vector_store_ids: [vs_1]}}}
+    stages: {s: {mode: direct, goal: Go., tools: [docs], repairs: 0}}
+    """)
+    search = {"type": "file_search_call", "id": "fs_1", "status": "completed", "queries": ["x"], "results": results}
+    assert Played(found, [[search, message("You have 30 days.")]]).result.status == status
 
 
 @pytest.mark.parametrize(

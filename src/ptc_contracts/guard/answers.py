@@ -54,6 +54,8 @@ def judge_grounding(
     stages: Sequence[tuple[CheckedStage, Evidence]],
     inherited: Iterable[Entry] = (),
     told: Iterable[Any] = (),
+    *,
+    is_watched: bool = False,
 ) -> list[Refused]:
     """Whether every figure of a final message has a source in one of the stages that it answers for.
 
@@ -62,9 +64,9 @@ def judge_grounding(
     """
     scopes = [(stage, evidence.scope()) for stage, evidence in stages]
     last = stages[-1][0]
-    if not last.is_grounded or any(
-        stage.takes_any_source or has_unseen_results(stage, scope) for stage, scope in scopes
-    ):
+    if not last.is_grounded or any(stage.takes_any_source for stage, _ in scopes):
+        return []
+    if is_watched and any(has_unseen_results(stage, scope) for stage, scope in scopes):
         return []
     values = [value for stage, scope in scopes for value in sources(stage, scope)]
     history = [*told, *(write.reply for write in inherited)] if last.sources is None else []
@@ -113,7 +115,7 @@ def _filled(hole: Hole, scope: Scope) -> str:
 
 def ungrounded_holes(stage: CheckedStage, scope: Scope) -> list[Refused]:
     """A hole may pass on the model's own words, from an `unchecked` field. Their figures still need a source."""
-    if not stage.worded_holes or stage.takes_any_source or has_unseen_results(stage, scope):
+    if not stage.worded_holes or stage.takes_any_source:
         return []
     words = [leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)) if isinstance(leaf, str)]
     subject = " or ".join(f"`{_one_line(rule)}`" for rule in stage.worded_holes)

@@ -31,7 +31,7 @@ def sources(stage: CheckedStage, scope: Scope) -> Iterator[Any]:
 
 
 def has_unseen_results(stage: CheckedStage, scope: Scope) -> bool:
-    """Whether the model may have read passages that the response did not show, as in a stored transcript."""
+    """Whether a file search shows no passages. The guard's own requests ask for them, but a host's may not have."""
     searches = (name for name, use in stage.uses.items() if use.tool.spec.kind == "file_search")
     return stage.sources is None and any(not call["result"] for name in searches for call in scope[f"calls.{name}"])
 
