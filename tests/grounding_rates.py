@@ -4,7 +4,7 @@
 
 The conversations are GPT-4o's in tau-bench's airline task. An answer's sources are the policy, the tool definitions,
 and the customer's messages and tool results before it. The check was developed on the tasks whose number divides by
-four, and the others were held out.
+four, which are the first half. The second half was held out at first; docs/answers.md has its first result.
 """
 
 import json
@@ -77,7 +77,7 @@ def measure(held_out, tries=3, show=lambda *_: None):
 
 
 if __name__ == "__main__":
-    for half, held_out in (("developed on", False), ("held out", True)):
+    for half, held_out in (("first half", False), ("second half", True)):
         print(half)
         for name, (sent_back, total) in measure(held_out, 10, *[print][: "--show" in sys.argv]).items():
             print(f"  {name}: {sent_back} of {total} sent back, {sent_back / total:.1%}")

@@ -25,7 +25,8 @@ def test_the_agents_sdk_example(tmp_path, monkeypatch, capsys):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "test-key")
         runpy.run_path(str(EXAMPLES / "integrations/agents_sdk.py"))
-    assert capsys.readouterr().out.endswith("[y/n] acme/web and acme/billing fail.\nreran: ['acme/web']\n")
+    # The first stage's message was written before the rerun, so it is not the run's answer.
+    assert capsys.readouterr().out.endswith("""[y/n] {"reran":["acme/web"]}\nreran: ['acme/web']\n""")
 
 
 def test_the_telemetry_example():
