@@ -11,6 +11,7 @@ import openai
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.providers.bodies import as_json
 from ptc_contracts.providers.openai import replay, replies, wire
 from ptc_contracts.testing import Program, Say, Simulator
 
@@ -159,7 +160,7 @@ def test_an_mcp_call_inside_a_program_asks_first():
     server = {"type": "mcp", "server_label": "probe", "server_url": url, "require_approval": "always"} | CALLABLE
     order = "Write a program that calls any one tool of the server, and emits its result."
     response = live_client().responses.create(model=MODEL, input=order, tools=[PROGRAMS, server], tool_choice=PROGRAMS)
-    output = wire.as_json(response)["output"]
+    output = as_json(response)["output"]
     print(json.dumps([item for item in output if item["type"] in ("program", "mcp_approval_request")], indent=2))
     kinds = {item["type"] for item in output}
     assert ("mcp_approval_request" in kinds, "mcp_call" in kinds) == (True, False)

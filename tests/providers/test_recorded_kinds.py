@@ -3,7 +3,7 @@
 import pytest
 
 import ptc_contracts as ptc
-from ptc_contracts.providers.openai import transcript
+from ptc_contracts.watch import transcripts
 
 from support import Played, codes, contract, message, recording
 
@@ -33,7 +33,13 @@ def under(tool, rule="true"):
     return contract(f"""
     namespaces: {{tools: Some tools.}}
     tools: {{{tool}}}
-    stages: {{s: {{mode: direct, goal: Go., tools: [{tool.partition(":")[0]}], ensure: {{saw: "{rule}"}}}}}}
+    stages:
+      s:
+        mode: direct
+        goal: Go.
+        tools: [{tool.partition(":")[0]}]
+        ensure: {{saw: "{rule}"}}
+        answer: {{sources: any}}  # The recorded answers rest on results that these handlers do not give.
     """)
 
 
@@ -42,7 +48,9 @@ def exchanges(name, chosen):
 
 
 def played(stage, name, chosen):
-    bodies = [turn.response | {"tools": None} for turn in transcript.turns(exchanges(name, chosen))]
+    bodies = [
+        turn.response | {"tools": None} for turn in transcripts.read(exchanges(name, chosen), stage.checked).exchanges
+    ]
     handlers = {tool: lambda tool=tool, **args: RESULTS.get(tool, "ok") for tool in stage.checked.tools}
     return Played(stage, [*bodies, [message("Done.")]], handlers, approve="denied" not in name)
 
@@ -65,5 +73,5 @@ def test_a_recording_is_verified(name, chosen, tool, rule):
 @pytest.mark.parametrize(("name", "chosen", "tool", "rule"), [CASES[2], CASES[5], CASES[8], CASES[11]])
 def test_the_guards_own_items_pass_as_a_transcript(name, chosen, tool, rule):
     run = played(under(tool, rule), name, chosen)
-    last = list(transcript.turns(exchanges(name, chosen)))[-1].response["output"]
+    last = transcripts.read(exchanges(name, chosen), run.guard.contract).exchanges[-1].response["output"]
     assert ptc.verify(under(tool, rule), run.requests[-1]["input"] + last).status == "completed"

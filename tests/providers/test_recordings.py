@@ -159,9 +159,8 @@ def play(name, tools, handlers):
         turn = next(turns)
         return Reply(turn.get("response", {}), turn.get("http_status", 200), events=turn.get("events"))
 
-    asking = contract(
-        f"tools: {{{tools}}}\nstages: {{ask: {{mode: direct, goal: Ask., tools: [{', '.join(handlers)}]}}}}"
-    )
+    stage = f"{{mode: direct, goal: Ask., answer: {{sources: any}}, tools: [{', '.join(handlers)}]}}"
+    asking = contract(f"tools: {{{tools}}}\nstages: {{ask: {stage}}}")
     with Server(respond) as server:
         kind, url = (anthropic.Anthropic, server.origin) if provider == "anthropic" else (openai.OpenAI, server.url)
         with kind(base_url=url, api_key="key") as client:

@@ -13,7 +13,9 @@ from .render import print_result
 
 def configure(parser: ArgumentParser) -> None:
     shared.add_contract(parser)
-    parser.add_argument("transcript", type=Path, metavar="TRANSCRIPT", help="items or exchanges, as JSON or JSON Lines")
+    parser.add_argument(
+        "transcript", type=Path, metavar="TRANSCRIPT", help="messages or exchanges, as JSON or JSON Lines"
+    )
     shared.add_data(parser)
     shared.add_json(parser)
 

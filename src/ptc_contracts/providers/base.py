@@ -7,7 +7,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from urllib.parse import unquote
 
 from msgspec import Struct, field
 
@@ -20,6 +21,7 @@ from ..util.diagnostics import Finding
 from ..util.exceptions import is_instance
 from ..util.jsondata import Json
 from . import failures
+from .watching import ExchangeReader, TextFilter
 
 if TYPE_CHECKING:
     from ..util.threads import Threads
@@ -151,6 +153,8 @@ class Sdk(ABC):
     client: str
     """The name of its plain synchronous client."""
     request_options: Mapping[str, Any] = {}
+    harmless_routes: str
+    """The pattern of the routes through which an application gets no call and no message from a model."""
 
     def load(self) -> Any:
         return import_module(self.module)
@@ -161,6 +165,13 @@ class Sdk(ABC):
 
     def has_client(self, client: object) -> bool:
         return is_instance(client, {self.module: {"BaseClient"}})
+
+    def is_harmless(self, method: str, route: str) -> bool:
+        leaves_its_route = ".." in unquote(route).split("/")
+        return method == "DELETE" or (re.fullmatch(self.harmless_routes, route) is not None and not leaves_its_route)
+
+    def forbid_sockets(self, client: Any, refuse: Callable[..., NoReturn]) -> None:  # noqa: B027 - It may have none.
+        """Make a client call `refuse` where it would open a WebSocket. Its class may be changed to a subclass."""
 
 
 class Endpoint(Struct, frozen=True):
@@ -175,9 +186,15 @@ class Endpoint(Struct, frozen=True):
 
 
 class HttpProvider(Provider):
-    """A provider that is reached through an official SDK."""
+    """A provider that is reached through an official SDK, so that `wrap` and `verify` can follow it too."""
 
     endpoint: Endpoint
+
+    @abstractmethod
+    def exchange_reader(self, contract: CheckedPlan) -> ExchangeReader: ...
+
+    @abstractmethod
+    def text_filter(self) -> TextFilter: ...
 
     def preload(self) -> None:
         self.endpoint.sdk.load()

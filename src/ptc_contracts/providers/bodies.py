@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
+from ..errors import InputError
 from ..util.jsondata import encode
 
 DONE = "[DONE]"
@@ -44,6 +45,18 @@ def events_in(stream: bytes, wanted: re.Pattern[bytes] | None = None) -> Iterato
                 # A lost event in the middle could be part of a call's arguments, so nothing after it is trusted.
                 if data.lstrip().startswith(b"{"):
                     return
+
+
+def as_json_throughout(value: Any) -> Any:
+    """A request or a transcript, in which the SDK's objects may stand at any depth. Any other object becomes null."""
+
+    def convert(each: object) -> Any:
+        return as_json(each) if hasattr(each, "model_dump") else dict(each) if isinstance(each, Mapping) else None
+
+    try:
+        return as_json(msgspec.to_builtins(value, enc_hook=convert, str_keys=True))
+    except (TypeError, RecursionError) as error:
+        raise InputError(f"the conversation is not JSON: {error}") from None
 
 
 def as_json(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, groupby
 from typing import Any
 
@@ -41,34 +41,101 @@ class AssistantTurn(Struct, frozen=True):
     refusal: str | None = None
 
 
-class _CallIds(Struct, frozen=True):
+class TurnFormat(Struct, frozen=True):
+    """How one API's responses are read. Each function raises `msgspec.ValidationError` for a malformed value."""
+
+    content_field: str
+    """The field that every true response has."""
+    read_turn: Callable[[Any], AssistantTurn | RequestFailed]
+    """Takes a body, which may hold an error."""
+    output_of: Callable[[Json], list[Any]]
+    """A message of the model's, as a `RawResponse` holds it."""
+    calls_in: Callable[[list[Any]], list[FunctionCall]]
+
+
+class CallIds(Struct, frozen=True):
     ledger: str
     """Unique in the conversation."""
     wire: str
     """Unique in its message: the provider's own id wherever that can serve."""
 
 
+class TurnReader:
+    """Reads one conversation's responses into events, and gives each call an id that no other has."""
+
+    def __init__(self, format: TurnFormat) -> None:
+        self._format = format
+        self._used_ids: set[str] = set()
+
+    def read(
+        self, body: Any, stage: CheckedStage, *, with_remarks: bool = False
+    ) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
+        """This changes nothing. `with_remarks` also gives the text that stands beside calls."""
+        try:
+            turn = self._format.read_turn(body)
+            if isinstance(turn, RequestFailed):
+                return turn, None
+            calls = self._format.calls_in(turn.raw.output)
+        except msgspec.ValidationError as error:
+            return ModelResponded([], malformed=f"the response cannot be read: {error}"), None
+        items: list[events.Item] = []
+        if turn.refusal is not None:
+            items.append(events.ModelRefusal(turn.refusal))
+        elif not calls or (with_remarks and turn.text.strip()):
+            items.append(events.Answer(_answer_in(turn.text, stage)))
+        for call, ids in zip(calls, self._ids_for(calls), strict=True):
+            tool = stage.contract.plan.tools.get(call.name)  # These APIs have no namespaces to report.
+            items.append(
+                events.ToolCall(ids.ledger, call.name, call.arguments, namespace=tool.namespace if tool else None)
+            )
+        metadata = body.get("metadata")
+        simulated = isinstance(metadata, dict) and metadata.get("simulated") == "true"
+        return ModelResponded(items, replace(turn.usage, simulated=simulated), turn.cut_off), turn.raw
+
+    def take_ids(self, calls: list[FunctionCall]) -> list[CallIds]:
+        """The ids that `read` gave these calls. No later call gets one of them."""
+        found = self._ids_for(calls)
+        self._used_ids.update(ids.ledger for ids in found)
+        return found
+
+    def _ids_for(self, calls: list[FunctionCall]) -> list[CallIds]:
+        """These depend only on the conversation so far, so a resume finds the same."""
+        used, given, taken = self._used_ids, {call.id for call in calls}, set[str]()
+        invented = (each for each in _invented_ids(len(used)) if each not in used and each not in given)
+        found = []
+        for call in calls:
+            is_usable = bool(call.id) and call.id not in taken
+            is_new = call.id not in used and not events.is_guards_own(call.id)
+            ledger = call.id if is_usable and is_new else next(invented)
+            found.append(CallIds(ledger, call.id if is_usable else ledger))
+            taken.add(call.id)
+        return found
+
+
+def _answer_in(text: str, stage: CheckedStage) -> str:
+    """With no schema to hold it, a model often puts its output in a code block."""
+    if stage.asked and not stage.is_program and text.count("\n```") <= 2:
+        blocks = _CODE_BLOCK.findall(text)
+        return str(blocks[0]) if len(blocks) == 1 else text
+    return text
+
+
 class TurnConversation(Conversation):
     """Messages are only ever appended, since some models refuse a history that has changed."""
+
+    _format: TurnFormat
 
     def __init__(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> None:
         self._stage, self._fixed, self._opening = stage, fixed, list(opening)
         self._history: list[Json] = []
         """Up to the model's last message. What follows that is built anew for each request."""
-        self._calls: list[_CallIds] = []
-        self._used_ids: set[str] = set()
+        self._calls: list[CallIds] = []
+        self._reader = TurnReader(self._format)
         self._answers: dict[str, str] = {}
         self._notes: list[str] = []
         self._answer_only = False
 
     # The API's own forms
-
-    @abstractmethod
-    def _read_turn(self, body: Any) -> AssistantTurn | RequestFailed:
-        """`body` may hold an error. Raises `msgspec.ValidationError` for a malformed response."""
-
-    @abstractmethod
-    def _calls_in(self, output: list[Any]) -> list[FunctionCall]: ...
 
     @abstractmethod
     def _opening_messages(self, opening: list[Message]) -> list[Json]: ...
@@ -83,57 +150,14 @@ class TurnConversation(Conversation):
     @abstractmethod
     def _request(self, messages: list[Json], *, may_call: bool) -> Json: ...
 
-    # Reading
+    # What every such API shares
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
-        body = as_json(body)
-        try:
-            turn = self._read_turn(body)
-            if isinstance(turn, RequestFailed):
-                return turn, None
-            calls = self._calls_in(turn.raw.output)
-        except msgspec.ValidationError as error:
-            return ModelResponded([], malformed=f"the response cannot be read: {error}"), None
-        items: list[events.Item] = [*map(self._tool_call, calls, self._ids_for(calls))]
-        if turn.refusal is not None:
-            items = [events.ModelRefusal(turn.refusal)]
-        elif not calls:  # Text beside a call is only a remark on the way.
-            items = [events.Answer(self._answer_in(turn.text))]
-        metadata = body.get("metadata")
-        simulated = isinstance(metadata, dict) and metadata.get("simulated") == "true"
-        return ModelResponded(items, replace(turn.usage, simulated=simulated), turn.cut_off), turn.raw
-
-    def _tool_call(self, call: FunctionCall, ids: _CallIds) -> events.ToolCall:
-        tool = self._stage.contract.plan.tools.get(call.name)  # These APIs have no namespaces to report.
-        return events.ToolCall(ids.ledger, call.name, call.arguments, namespace=tool.namespace if tool else None)
-
-    def _answer_in(self, text: str) -> str:
-        """With no schema to hold it, a model often puts its output in a code block."""
-        if self._stage.asked and not self._stage.is_program and text.count("\n```") <= 2:
-            blocks = _CODE_BLOCK.findall(text)
-            return str(blocks[0]) if len(blocks) == 1 else text
-        return text
-
-    def _ids_for(self, calls: list[FunctionCall]) -> list[_CallIds]:
-        """These depend only on the conversation so far, so a resume finds the same."""
-        given, taken = {call.id for call in calls}, set[str]()
-        invented = (
-            each for each in _invented_ids(len(self._used_ids)) if each not in self._used_ids and each not in given
-        )
-        found = []
-        for call in calls:
-            is_usable = bool(call.id) and call.id not in taken
-            ledger = call.id if is_usable and call.id not in self._used_ids else next(invented)
-            found.append(_CallIds(ledger, call.id if is_usable else ledger))
-            taken.add(call.id)
-        return found
-
-    # Writing
+        return self._reader.read(as_json(body), self._stage)
 
     def add_response(self, response: RawResponse) -> None:
         self._history += self._unsent()
-        self._calls = self._ids_for(self._calls_in(response.output))
-        self._used_ids.update(ids.ledger for ids in self._calls)
+        self._calls = self._reader.take_ids(self._format.calls_in(response.output))
         self._history += self._assistant_messages(response.output, [ids.wire for ids in self._calls])
         self._answers, self._notes = {}, []
 
@@ -161,6 +185,14 @@ def failure_in(body: Any, content_field: str) -> RequestFailed | None:
     if failures.has_error(body):
         return failures.read_error(body)
     return None if isinstance(body, dict) and body.get(content_field) is not None else failures.foreign(body)
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of parts."""
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
+        return "".join(str(part.get("text") or "") for part in parts)
+    return content if isinstance(content, str) else ""
 
 
 def _invented_ids(start: int) -> Iterator[str]:

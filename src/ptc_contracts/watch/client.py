@@ -1,31 +1,32 @@
-"""`wrap`: a copy of an SDK client whose requests to `/responses` pass through the guard.
+"""`wrap`: a copy of an SDK's client in which every request is guarded, known to be harmless, or refused.
 
-The copy's `post` is replaced, since `create`, `parse` and `stream` all end there.
+The copy's `request` is replaced, since every HTTP call of the SDKs ends there.
 """
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
-import openai
-
 from ..contract import Contract, start_event
 from ..errors import UsageError
+from ..providers import PROVIDERS
 from ..providers import prices as price_tables
-from ..providers import provider_named
-from ..providers.openai import wire
+from ..providers.base import HttpProvider
+from ..providers.bodies import as_json
 from ..result import Result, Violation
 from ..runner.drive import Approve
 from ..runner.keys import require_no_shared_keys
 from .gate import Gate
-from .streams import AsyncGatedStream, Collector, GatedStream
+from .streams import AsyncGatedStream, GatedStream
 from .watcher import Watcher
 
-Client = TypeVar("Client", bound=openai.OpenAI | openai.AsyncOpenAI)
-_GATE = "_ptc_gate"
+Client = TypeVar("Client")
+_GATE, _ORIGINAL = "_ptc_gate", "_ptc_original"
+_INSTEAD = "use `create`, `stream` or `parse`, or send it with the client that you wrapped"
 
 
 def wrap(
@@ -40,126 +41,147 @@ def wrap(
     prices: price_tables.PriceSource = None,
 ) -> Client:
     """A client for one run. It raises `ContractViolation` before the application sees a forbidden call or answer."""
-    if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
-        raise UsageError(f"`wrap` takes an OpenAI or AsyncOpenAI client, not {type(client).__name__}")
+    providers = [each for each in PROVIDERS.values() if isinstance(each, HttpProvider) and each.takes_client(client)]
+    if not providers:
+        raise UsageError(f"`wrap` takes a client of OpenAI's or Anthropic's SDK, not {type(client).__name__}")
     if enforce:
         require_no_shared_keys(contract.checked, "use `ptc.run` or `contract.guard()` with one")
     watcher = Watcher(contract.checked, start_event(input, context), price_tables.load(prices))
-    original = vars(client).get("_ptc_original", client)  # As in a loop that says `client = ptc.wrap(client, …)`.
-    wrapped: Client = _gated(original.copy(), original, Gate(watcher, enforce, on_violation), approve)
+    if all(reasons := [watcher.why_unwatchable(each) for each in providers]):
+        raise UsageError(reasons[0])
+    original: Any = vars(client).get(_ORIGINAL, client)  # As in a loop that says `client = ptc.wrap(client, …)`.
+    wrapped: Client = _gated(original.copy(), original, providers, Gate(watcher, enforce, on_violation), approve)
     return wrapped
 
 
-def result_of(client: openai.OpenAI | openai.AsyncOpenAI) -> Result:
+def result_of(client: object) -> Result:
     """End a wrapped client's run and give the verdict, which also covers work that the conversation left undone."""
-    gate: Gate | None = vars(client).get(_GATE)
+    gate: Gate | None = getattr(client, _GATE, None)
     if gate is None:
         raise UsageError("this client does not come from `ptc.wrap`")
-    return gate.watcher.finish()
+    return gate.finish()
 
 
-def _gated(client: Any, original: Any, gate: Gate, approve: Approve | None) -> Any:
-    copy = client.copy
-    kind = _AsyncPost if isinstance(client, openai.AsyncOpenAI) else _SyncPost
-    client.post = kind(client.post, gate, approve)
-    client.copy = client.with_options = lambda **options: _gated(copy(**options), original, gate, approve)
-    vars(client).update({_GATE: gate, "_ptc_original": original})
+def _gated(client: Any, original: Any, providers: list[HttpProvider], gate: Gate, approve: Approve | None) -> Any:
+    plain_class = type(client)
+
+    def gated_copy(**options: Any) -> Any:
+        plain = copy.copy(client)
+        plain.__class__ = plain_class
+        return _gated(plain_class.copy(plain, **options), original, providers, gate, approve)
+
+    kind = _AsyncRequest if inspect.iscoroutinefunction(client.close) else _SyncRequest
+    client.request = kind(client.request, providers, gate, approve)
+    client.copy = client.with_options = gated_copy
+    vars(client).update({_GATE: gate, _ORIGINAL: original})
     if gate.enforce:
-        client.responses.connect = _unguarded
+        providers[0].endpoint.sdk.forbid_sockets(client, _refuse_socket)
     return client
 
 
-def _unguarded(*_: object, **__: object) -> NoReturn:
-    raise UsageError(
-        "`wrap` cannot guard a WebSocket or a raw response; use `create`, `stream` or `parse`, or `ptc.run`"
-    )
+def _refuse_socket(*_: object, **__: object) -> NoReturn:
+    raise UsageError("`wrap` cannot guard a WebSocket; use `create`, `stream` or `parse`, or `ptc.run`")
 
 
-def _postponed_parser(arguments: dict[str, Any]) -> Callable[[Any], Any]:
-    """`responses.parse` must not read a message, or quote it in an error, before the guard has."""
-    parse: Callable[[Any], Any] = arguments.get("options", {}).pop("post_parser", lambda response: response)
-    return parse
+def _route(path: str) -> str:
+    return path.partition("?")[0].strip("/").removeprefix("v1/")
 
 
-class _Post:
-    def __init__(self, post: Callable[..., Any], gate: Gate, approve: Approve | None) -> None:
-        self._post, self._gate, self._approve = post, gate, approve
+class _Request:
+    def __init__(
+        self, send: Callable[..., Any], providers: list[HttpProvider], gate: Gate, approve: Approve | None
+    ) -> None:
+        self._send, self._gate, self._approve = send, gate, approve
+        self._providers = {_route(each.endpoint.path): each for each in providers}
+        self._sdk = providers[0].endpoint.sdk
 
-    def _guards(self, path: str, arguments: dict[str, Any]) -> bool:
-        """Judge a request to `/responses`. False for one that is to pass unwatched."""
-        if path.partition("?")[0].strip("/") != "responses":
-            return False
-        options = arguments.get("options", {})
-        raw = any(name.lower() == "x-stainless-raw-response" for name in options.get("headers", ()))
-        if raw or not isinstance(arguments.get("body"), dict) or arguments["cast_to"] in (bytes, str):
-            return _unguarded() if self._gate.enforce else False
-        if self._gate.enforce and self._gate.watcher.has_hosted_writes:
-            arguments["options"] = options | {"max_retries": 0}
-        arguments["body"] = self._gate.before(arguments["body"] | options.get("extra_json", {}))
-        return True
+    def _guarded(self, cast_to: Any, options: Any) -> Any:
+        """Judge a request, and give the options to send it with. None for one that is to pass unwatched."""
+        gate, method, route = self._gate, options.method.upper(), _route(options.url)
+        provider = self._providers.get(route) if method == "POST" else None
+        if provider is None:
+            if not self._sdk.is_harmless(method, route):
+                gate.cannot_guard(f"`wrap` cannot guard {method} /{route}, which may reach a model; {_INSTEAD}")
+            return None
+        is_raw = any(name.lower() == "x-stainless-raw-response" for name in options.headers or ())
+        if is_raw or not isinstance(options.json_data, dict) or not hasattr(cast_to, "model_dump"):
+            gate.cannot_guard(f"`wrap` cannot guard a raw request or response; {_INSTEAD}")
+            return None
+        fields = options.json_data | dict(options.extra_json or {})
+        body = gate.before(provider, {k: list(v) if isinstance(v, Iterator) else v for k, v in fields.items()})
+        if body is None:
+            return None
+        options = copy.copy(options)
+        # `parse` must not read a message, or quote it in an error, before the guard has.
+        options.json_data, options.extra_json, options.post_parser = body, None, lambda response: response
+        if gate.enforce and gate.watcher.has_hosted_writes:
+            options.max_retries = 0
+        return options
+
+    def _deliver(self, response: Any, options: Any) -> Any:
+        self._gate.withhold(response)
+        return options.post_parser(response) if callable(options.post_parser) else response
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
         try:
             yield
-        except openai.APIError as error:
-            self._gate.watcher.failed(provider_named("openai").read_exception(error))
+        except Exception as error:
+            self._gate.request_raised(error)
             raise
 
 
-class _SyncPost(_Post):
-    def __call__(self, path: str, **arguments: Any) -> Any:
-        if not self._guards(path, arguments):
-            return self._post(path, **arguments)
-        parse = _postponed_parser(arguments)
+class _SyncRequest(_Request):
+    def __call__(self, cast_to: Any, options: Any, **how: Any) -> Any:
+        if (guarded := self._guarded(cast_to, options)) is None:
+            return self._send(cast_to, options, **how)
         with self._noting_failure():
-            response = self._post(path, **arguments)
-        if arguments.get("stream"):
-            return GatedStream(response, self._events(response))
-        self._judge(wire.as_json(response))
-        self._gate.withhold(response)
-        return parse(response)
+            response = self._send(cast_to, guarded, **how)
+        if how.get("stream"):
+            return GatedStream(response, self._events(response, self._gate.open_stream()))
+        self._gate.after(as_json(response))
+        self._ask_approvals()
+        return self._deliver(response, options)
 
-    def _judge(self, body: Any) -> None:
-        self._gate.after(body)
+    def _ask_approvals(self) -> None:
         for call, approval in self._gate.approvals():
             self._gate.answer(call, approval, self._approve and self._approve(approval), self._approve)
 
-    def _events(self, stream: Any) -> Iterator[Any]:
-        collector = Collector()
-        for event in stream:
-            if collector.add(event):
-                self._judge(collector.body)
-            if not self._gate.enforce:
-                yield event
-        yield from self._gate.release(collector)
-
-
-class _AsyncPost(_Post):
-    async def __call__(self, path: str, **arguments: Any) -> Any:
-        if not self._guards(path, arguments):
-            return await self._post(path, **arguments)
-        parse = _postponed_parser(arguments)
+    def _events(self, stream: Any, events: list[Any]) -> Iterator[Any]:
         with self._noting_failure():
-            response = await self._post(path, **arguments)
-        if arguments.get("stream"):
-            return AsyncGatedStream(response, self._events(response))
-        await self._judge(wire.as_json(response))
-        self._gate.withhold(response)
-        return parse(response)
+            for event in stream:
+                events.append(event)
+                if not self._gate.enforce:
+                    yield event
+        body = self._gate.end_stream(events)
+        self._ask_approvals()
+        yield from self._gate.release(events, body)
 
-    async def _judge(self, body: Any) -> None:
-        self._gate.after(body)
+
+class _AsyncRequest(_Request):
+    async def __call__(self, cast_to: Any, options: Any, **how: Any) -> Any:
+        if (guarded := self._guarded(cast_to, options)) is None:
+            return await self._send(cast_to, options, **how)
+        with self._noting_failure():
+            response = await self._send(cast_to, guarded, **how)
+        if how.get("stream"):
+            return AsyncGatedStream(response, self._events(response, self._gate.open_stream()))
+        self._gate.after(as_json(response))
+        await self._ask_approvals()
+        return self._deliver(response, options)
+
+    async def _ask_approvals(self) -> None:
         for call, approval in self._gate.approvals():
             answer = self._approve and self._approve(approval)
             self._gate.answer(call, approval, await answer if inspect.isawaitable(answer) else answer, self._approve)
 
-    async def _events(self, stream: Any) -> AsyncIterator[Any]:
-        collector = Collector()
-        async for event in stream:
-            if collector.add(event):
-                await self._judge(collector.body)
-            if not self._gate.enforce:
-                yield event
-        for event in self._gate.release(collector):
+    async def _events(self, stream: Any, events: list[Any]) -> AsyncIterator[Any]:
+        with self._noting_failure():
+            async for event in stream:
+                events.append(event)
+                if not self._gate.enforce:
+                    yield event
+        body = self._gate.end_stream(events)
+        await self._ask_approvals()
+        for event in self._gate.release(events, body):
             yield event

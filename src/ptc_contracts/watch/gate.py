@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import ContractViolation, UsageError
-from ..providers.openai import transcript, wire
-from ..result import Approval, Decided, Violation
+from ..providers import bodies, failures
+from ..providers.base import HttpProvider
+from ..providers.watching import Deliverable, TextFilter
+from ..result import Approval, Decided, Result, Violation
 from ..util import logs
 from ..util.jsondata import Json, show
-from .streams import Collector
 from .watcher import Watcher
 
 _log = logs.logger("ptc_contracts.wrap")
-_TEXT_EVENTS = ("response.output_text.", "response.content_part.")
 
 
 class Gate:
@@ -24,29 +24,55 @@ class Gate:
         self._reported = 0
         self._waited = 0.0
         """Seconds spent on approvals, which no budget counts."""
-        self._model: str | None = None
-        self._withheld: dict[str, Json] = {}
+        self._request: Json = {}
+        self._provider: HttpProvider
+        self._filters: dict[HttpProvider, TextFilter] = {}
+        self._unjudged_events: list[Any] | None = None
+        """Those of the stream that is open."""
 
-    def before(self, body: Json) -> Json:
-        """Judge a request, and give the one to send."""
-        if self.enforce and body.get("background"):
-            raise UsageError("a background response cannot be judged before the application sees it")
-        if self.enforce and self.watcher.ended and not self.watcher.violations:
+    def cannot_guard(self, why: str) -> None:
+        """When only reporting, the request then goes out unwatched."""
+        if self.enforce:
+            raise UsageError(why)
+        _log.warning("%s", why)
+
+    def before(self, provider: HttpProvider, body: Json) -> Json | None:
+        """Judge a request, and give the one to send. None if it cannot be watched."""
+        self._judge_abandoned_stream()
+        if provider not in self._filters:
+            self._filters[provider] = provider.text_filter()
+        text_filter, request = self._filters[provider], bodies.as_json_throughout(body)
+        if what := text_filter.why_unguarded(request):
+            self.cannot_guard(f"`wrap` cannot judge {what} before the application sees it")
+            return None
+        if why := self.watcher.why_unwatchable(provider):
+            self.cannot_guard(why)
+            return None
+        if self.enforce and self.watcher.is_over and not self.watcher.violations:
             raise UsageError("this client's run is over; call `ptc.wrap` once for each run")
-        self._model = body.get("model")
+        self._provider, self._request = provider, request
         self._tick()
-        self.watcher.sent(body, sees_approvals=self.enforce)
+        self.watcher.use(provider)
+        self.watcher.sent(request, sees_approvals=self.enforce)
         self.settle()
-        if not self._withheld or not (items := transcript.input_items(body)):
-            return body
-        return body | {"input": [self._withheld.get(str(item.get("id")), item) for item in items]}
+        return text_filter.restored(body)
 
     def after(self, response: Any) -> None:
         self._tick()
-        self.watcher.observe(response, self._model)
+        self.watcher.observe(response, self._request.get("model"))
         if self.enforce:
             self.watcher.refuse_contingent_calls()
         self.settle()
+
+    def request_raised(self, error: Exception) -> None:
+        if self._unjudged_events:
+            self.watcher.note_hosted_calls(self._take_stream())
+        self._unjudged_events = None
+        self.watcher.failed(self._provider.read_exception(error))
+
+    def finish(self) -> Result:
+        self._judge_abandoned_stream()
+        return self.watcher.finish()
 
     def _tick(self) -> None:
         self.watcher.now = time.monotonic() - self._waited
@@ -80,26 +106,62 @@ class Gate:
             watcher.stop()
             raise ContractViolation(watcher.violations, failure.reason if failure else None)
 
+    # What the application sees
+
     def withhold(self, response: Any) -> None:
-        """Empty each message that is not a checked answer. The next request gets it back."""
-        for item in getattr(response, "output", None) or () if self.enforce else ():
-            self._blank(item)
+        """Take out the text that is not a checked answer. The next request gets it back."""
+        if self.enforce and not self.watcher.last_request_failed:
+            self._filters[self._provider].filter_response(response, self._deliverable())
 
-    def release(self, stream: Collector) -> list[Any]:
+    def _deliverable(self) -> Deliverable:
+        """An application that parses the final message gets the checked output, and not a template's text."""
+        watcher = self.watcher
+        if watcher.template_text is None or watcher.answers:
+            return Deliverable(watcher.answers)
+        if self._filters[self._provider].wants_json(self._request):
+            return Deliverable(watcher.output_messages)
+        return Deliverable((), watcher.template_text)
+
+    def open_stream(self) -> list[Any]:
+        """The list to which the stream's events are to be added."""
+        self._unjudged_events = []
+        return self._unjudged_events
+
+    def end_stream(self, events: list[Any]) -> Json | None:
+        """Judge a stream's response, and give its body. None if a later request has taken the stream's place."""
+        if events is not self._unjudged_events:
+            if self.enforce:
+                raise UsageError("a wrapped client follows one conversation; read each stream before the next request")
+            return None
+        body = self._take_stream()
+        self.after(body)
+        if self.watcher.last_request_failed and not (events and _reports_failure(events[-1])):
+            self.watcher.break_off("response-incomplete", f"a stream failed: {failures.read_error(body).message}")
+            self.settle()
+        return body
+
+    def release(self, events: list[Any], body: Json | None) -> list[Any]:
         """The events that were held back until the stream's response had been judged."""
-        if stream.body is None:
-            self.after({"output": [], "status": "the stream ended early"})
-        events = stream.events if self.enforce else []
-        shown = {item.get("id") for item in (stream.body or {}).get("output") or () if self._is_checked(item)}
-        for event in reversed(events):  # The last event has each item in its final form.
-            self.withhold(getattr(event, "response", None))
-            self._blank(getattr(event, "item", None))
-        return [e for e in events if not str(e.type).startswith(_TEXT_EVENTS) or getattr(e, "item_id", "") in shown]
+        if not self.enforce or body is None:
+            return []
+        if self.watcher.last_request_failed:
+            return events[-1:]
+        return self._filters[self._provider].filter_stream(events, body, self._deliverable())
 
-    def _is_checked(self, item: Json) -> bool:
-        return wire.kind_of(item) == "message" and any(each in self.watcher.answers for each in wire.read_items([item]))
+    def _take_stream(self) -> Json:
+        endpoint, events, self._unjudged_events = self._provider.endpoint, self._unjudged_events or [], None
+        if wanted := endpoint.wanted_events:
+            events = [each for each in events if wanted.search(f'"{getattr(each, "type", "error")}"'.encode())]
+        body: Json = bodies.as_json(endpoint.assemble([*map(bodies.as_json, events), bodies.DONE], "it ended early"))
+        return body
 
-    def _blank(self, item: Any) -> None:
-        if getattr(item, "type", None) == "message" and item.content and not self._is_checked(wire.as_json(item)):
-            self._withheld.setdefault(item.id, wire.as_json(item))
-            item.content = []
+    def _judge_abandoned_stream(self) -> None:
+        """When only reporting, an application sees events as they come, and may stop reading at the last one."""
+        if self._unjudged_events and not self.enforce:
+            self.end_stream(self._unjudged_events)
+        self._unjudged_events = None
+
+
+def _reports_failure(event: Any) -> bool:
+    kind = str(getattr(event, "type", ""))
+    return kind == "error" or kind.endswith(".failed")

@@ -1,28 +1,9 @@
-"""Stand-ins for the SDK's streams, which yield their events through the gate."""
+"""Stand-ins for the SDKs' streams, which yield their events through the gate."""
 
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
-
-from ..providers.openai import wire
-
-
-class Collector:
-    """Gathers a stream's events and its final body."""
-
-    def __init__(self) -> None:
-        self.events: list[Any] = []
-        self.body: Any = None
-        self._reader = wire.StreamReader()
-
-    def add(self, event: Any) -> bool:
-        """Whether this event ends the response."""
-        self.events.append(event)
-        if self.body is None and event.type in (*wire.FINAL_EVENTS, "error", "response.output_item.done"):
-            self.body = self._reader.read(wire.as_json(event))
-            return self.body is not None
-        return False
 
 
 class GatedStream:

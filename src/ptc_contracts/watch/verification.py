@@ -4,55 +4,49 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..contract import Contract, start_event
-from ..errors import InputError
+from ..errors import InputError, UsageError
 from ..plan.checked import CheckedPlan
 from ..providers import prices as price_tables
-from ..providers.openai import transcript as transcripts
-from ..providers.openai.wire import as_json
 from ..result import Result
 from ..util.files import read_json_values
+from . import transcripts
 from .watcher import Watcher
 
 
 def verify(
     contract: Contract,
-    transcript: str | os.PathLike[str] | Sequence[Any],
+    transcript: str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any],
     input: Any = None,
     *,
     context: Any = None,
     prices: price_tables.PriceSource = None,
 ) -> Result:
-    """Judge a transcript: a list of items or of exchanges, or a JSON or JSON Lines file that holds one."""
-    from_file = isinstance(transcript, str | os.PathLike)
-    records = _read(Path(transcript)) if isinstance(transcript, str | os.PathLike) else [*map(_plain, transcript)]
-    checked = _without_request_budgets(contract.checked) if transcripts.is_item_list(records) else contract.checked
+    """Judge a transcript: a list of messages, items or exchanges, or a JSON or JSON Lines file that holds one."""
+    if isinstance(transcript, str | os.PathLike):
+        records = read_json_values(Path(transcript))
+        try:
+            read = transcripts.read(records, contract.checked)
+        except InputError as error:
+            raise InputError(f"{transcript}: {error}") from None
+    else:
+        read = transcripts.read(transcript, contract.checked)
+    checked = contract.checked if read.has_usage else _without_request_budgets(contract.checked)
     watcher = Watcher(checked, start_event(input, context), price_tables.load(prices))
-    try:
-        turns = list(transcripts.turns(records))
-    except InputError as error:
-        raise InputError(f"{transcript}: {error}") if from_file else error from None
-    for turn in turns:
-        watcher.sent(watcher.unrecorded_request(turn.response) if turn.request is None else turn.request)
-        if turn.response is not None:
-            watcher.observe(turn.response, (turn.request or {}).get("model"))
+    if why := watcher.why_unwatchable(read.provider):
+        raise UsageError(why)
+    watcher.use(read.provider)
+    for each in read.exchanges:
+        watcher.sent(watcher.unrecorded_request(each.response) if each.request is None else each.request)
+        if each.response is not None:
+            watcher.observe(each.response, (each.request or {}).get("model"))
     return watcher.finish()
-
-
-def _read(path: Path) -> list[Any]:
-    values = read_json_values(path)
-    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
-
-
-def _plain(record: Any) -> Any:
-    is_exchange = isinstance(record, dict) and "response" in record
-    return record | {"response": as_json(record["response"])} if is_exchange else as_json(record)
 
 
 def _without_request_budgets(contract: CheckedPlan) -> CheckedPlan:

@@ -12,15 +12,16 @@ from ..errors import InputError, UsageError
 from ..events import DENIED, Decision, Event, ModelResponded, ToolCall, error_in
 from ..guard.feedback import REJECTED
 from ..guard.watched import WatchedGuard
-from ..plan.checked import CheckedPlan
+from ..plan.checked import CheckedPlan, CheckedStage
 from ..plan.model import STAGE_INPUT
 from ..providers import prices
+from ..providers.base import HttpProvider
+from ..providers.watching import ExchangeReader
 from ..result import Approval, Result, Violation
 from ..util import jsondata
 from ..util.diagnostics import listing
 from ..util.jsondata import Json, show
 from .crossing import call_in, crossing
-from .reader import ExchangeReader, ResponsesReader
 from .writes import SeenWrites
 
 
@@ -37,9 +38,10 @@ class Watcher:
                 f"`bind` on {listing(sorted(bound))} cannot be enforced by watching, since a conversation does not "
                 "show what a handler was given; use `contract.guard()` or `ptc.run`, or an `allow` rule on the argument"
             )
-        self._prices = table
+        self._contract, self._prices = contract, table
         self._guard, self._writes = WatchedGuard(contract), SeenWrites(contract)
-        self._reader: ExchangeReader = ResponsesReader(contract)
+        self._provider: HttpProvider | None = None
+        self._reader: ExchangeReader
         self.now = 0.0
         self.violations: list[Violation] = []
         self._result: Result | None = None
@@ -47,6 +49,13 @@ class Watcher:
         """By call id, those that are waiting."""
         self.answers: list[events.Answer] = []
         """The messages of the last response that passed as an answer."""
+        self.template_text: str | None = None
+        """The answer that a template has written, until a response has a message whose place it can take."""
+        self.output_messages: list[events.Answer] = []
+        """The messages of the last response that passed as the output from which a template wrote the answer."""
+        self.last_request_failed = False
+        self._has_message = False
+        """Whether the last response has one."""
         self._request_in_doubt = False
         """The last request may have been carried out, and no response to it was seen."""
         self.has_hosted_writes = any(tool.is_write and tool.is_hosted for tool in contract.tools.values())
@@ -64,8 +73,31 @@ class Watcher:
         return self._result and replace(self._result, writes=self._writes.completed(self._result.writes))
 
     @property
-    def ended(self) -> bool:
-        return self._result is not None
+    def is_over(self) -> bool:
+        """Whether the run has ended, and the model owes no final message."""
+        return self._result is not None and (self.template_text is None or self._has_message)
+
+    def why_unwatchable(self, provider: HttpProvider) -> str | None:
+        """Why a conversation on this provider's API cannot be held against the contract, if it cannot."""
+        if provider is not self._provider and self._calls:
+            return f"calls are waiting for their outputs, so the conversation cannot move to `{provider.name}` now"
+        for stage in self._contract.stages.values():
+            if stage.is_program and (stage.spec.runtime == "local" or "hosted" not in provider.profile.runtimes):
+                return (
+                    f"the stage `{stage.name}` needs a program, and a conversation shows a program's calls only on the "
+                    "Responses API with `runtime: hosted`; use `ptc.run` or `contract.guard()`, or `mode: direct`"
+                )
+        return None
+
+    def use(self, provider: HttpProvider) -> None:
+        """The requests and responses that follow are this provider's."""
+        if provider is not self._provider:
+            self._provider, self._reader = provider, provider.exchange_reader(self._contract)
+
+    @property
+    def _stage_due(self) -> CheckedStage:
+        following = self._guard.next_stage
+        return self._contract.stages[following] if following else self._guard.stage.stage
 
     # The guard
 
@@ -92,6 +124,8 @@ class Watcher:
                     self.violations.append(decision.violation)
                 case events.EndStage():
                     self.answers += self._guard.stage.final_messages
+                    if decision.result and self._guard.stage.stage.template:
+                        self.template_text = decision.result.answer
                     self._calls, self._released, self.approvals, claims = {}, {}, {}, []
                 case events.Finish():
                     self._result = decision.result
@@ -124,13 +158,18 @@ class Watcher:
     # What the model said
 
     def observe(self, body: Any, requested_model: str | None = None) -> None:
-        event = self._reader.read(body)
-        self.answers, self._request_in_doubt = [], False
+        event = self._reader.read(body, self._stage_due)
+        self.answers, self._request_in_doubt, self.last_request_failed = [], False, False
+        if self._has_message or not self._result:
+            self.template_text = None
         if isinstance(event, events.RequestFailed):  # The driver decides whether to try again.
             self.failed(event)
+            self._writes.add_items(event.ran, guard_sees_them=False)
             if self._reader.began(body):
                 self.break_off("response-incomplete", f"a response failed part-way: {event.message}")
             return
+        messages = [item for item in event.items if isinstance(item, events.Answer)]
+        self._has_message, self.output_messages = bool(messages), []
         self._writes.add_items(event.items, guard_sees_them=not self._result)
         self._unseen_calls = [item.id for item in event.items if isinstance(item, ToolCall)]
         if self._result:
@@ -146,10 +185,18 @@ class Watcher:
         self._calls = {item.id: item for item in event.items if isinstance(item, ToolCall)}
         self._guards_answers = {}
         self._step(event)
+        if self.template_text is not None and not self._guard.stage.stage.is_program and not self._unseen_calls:
+            self.output_messages = messages
         self._check_repeated_writes()
 
+    def note_hosted_calls(self, body: Any) -> None:
+        """A stream broke off after this much, and its exception goes to the driver."""
+        event = self._reader.read(body, self._stage_due)
+        ran = event.ran if isinstance(event, events.RequestFailed) else event.items
+        self._writes.add_items([item for item in ran if isinstance(item, events.HostedCall)], guard_sees_them=False)
+
     def failed(self, event: events.RequestFailed) -> None:
-        self._request_in_doubt = not event.unprocessed
+        self._request_in_doubt, self.last_request_failed = not event.unprocessed, True
 
     def _after_the_end(self, event: ModelResponded) -> None:
         assert self._result is not None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...events import RequestFailed, error_in
+from ...events import error_in
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...schema import refs
 from ...schema.shape import Shape
@@ -14,7 +14,7 @@ from ...util.jsondata import Json
 from .. import functions, request_fields
 from ..base import Message
 from ..request_fields import as_mapping
-from ..turns import AssistantTurn, FunctionCall, TurnConversation
+from ..turns import TurnConversation
 from . import wire
 
 DEFAULT_MAX_TOKENS = 16_000
@@ -80,11 +80,7 @@ def _cached(block: Json, fields: Json) -> Json:
 
 
 class MessagesConversation(TurnConversation):
-    def _read_turn(self, body: Any) -> AssistantTurn | RequestFailed:
-        return wire.read_turn(body)
-
-    def _calls_in(self, output: list[Any]) -> list[FunctionCall]:
-        return wire.calls_in(output)
+    _format = wire.FORMAT
 
     def _opening_messages(self, opening: list[Message]) -> list[Json]:
         messages: list[Json] = [{"role": each.role, "content": [_text_block(each.text)]} for each in opening]

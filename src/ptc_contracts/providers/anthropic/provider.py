@@ -13,6 +13,7 @@ from ...util.extras import needing
 from ...util.jsondata import Json, show
 from .. import functions, request_fields
 from ..base import Conversation, Endpoint, HttpProvider, Message, Profile, Sdk
+from ..watching import ExchangeReader, TextFilter
 from . import conversation, stream
 
 _KEYWORDS = {*request_fields.MESSAGES, "model", "messages", "system", "tools", "tool_choice"} - {"temperature", "top_p"}
@@ -23,6 +24,7 @@ _MOST_TOKENS_BY_DEFAULT = 21_000
 
 class AnthropicSdk(Sdk):
     module, client = "anthropic", "Anthropic"
+    harmless_routes = r"(files|models|skills|organizations|user_profiles)(/.*)?|messages/count_tokens"
 
     def load(self) -> Any:
         with needing("anthropic"):
@@ -67,3 +69,13 @@ class AnthropicProvider(HttpProvider):
         keywords, limit = request_fields.for_sdk(request, _KEYWORDS), request.get("max_tokens")
         is_long = isinstance(limit, int) and limit > _MOST_TOKENS_BY_DEFAULT
         return keywords | {"timeout": 3600.0} if is_long else keywords
+
+    def exchange_reader(self, contract: CheckedPlan) -> ExchangeReader:
+        from .watching import MessagesReader
+
+        return MessagesReader(contract)
+
+    def text_filter(self) -> TextFilter:
+        from .watching import MessagesTextFilter
+
+        return MessagesTextFilter()

@@ -10,10 +10,10 @@ from ...events import RequestFailed, Tokens
 from ...util.jsondata import Json, as_text, show
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import AssistantTurn, FunctionCall, failure_in
+from ..turns import AssistantTurn, FunctionCall, TurnFormat, failure_in
 
 _FINISHED = (None, "end_turn", "tool_use", "stop_sequence", "refusal")
-_BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking")
+_BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking", "compaction")
 _STANDARD = (None, "", "standard", "global", "not_available")
 
 
@@ -61,8 +61,15 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
     return AssistantTurn(RawResponse(message.id, blocks), text, _tokens(message), cut_off, refusal)
 
 
+def blocks_of(message: Json) -> list[Json]:
+    content = message.get("content")
+    if isinstance(content, list):
+        return [block for block in content if isinstance(block, dict)]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else []
+
+
 def calls_in(blocks: list[Json]) -> list[FunctionCall]:
-    uses = (convert(block, _ToolUse) for block in blocks if block["type"] == "tool_use")
+    uses = (convert(block, _ToolUse) for block in blocks if block.get("type") == "tool_use")
     return [FunctionCall(use.id or "", use.name, arguments_text(as_text(use.input))) for use in uses]
 
 
@@ -83,3 +90,6 @@ def _tokens(message: _AssistantMessage) -> Tokens:
         output=usage.output_tokens,
         tier="+".join(surcharged) or None,
     )
+
+
+FORMAT = TurnFormat("content", read_turn, blocks_of, calls_in)

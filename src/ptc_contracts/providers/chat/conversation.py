@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...events import RequestFailed
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.jsondata import Json, dumps, parsed
 from .. import functions, request_fields
 from ..base import Message
 from ..openai.profile import DIALECT
-from ..turns import AssistantTurn, FunctionCall, TurnConversation
+from ..turns import TurnConversation
 from . import wire
 
 # The models for which a request must differ.
@@ -49,11 +48,7 @@ def fixed_fields(stage: CheckedStage) -> Json:
 
 
 class ChatConversation(TurnConversation):
-    def _read_turn(self, body: Any) -> AssistantTurn | RequestFailed:
-        return wire.read_turn(body)
-
-    def _calls_in(self, output: list[Any]) -> list[FunctionCall]:
-        return wire.calls_in(output[0])
+    _format = wire.FORMAT
 
     def _opening_messages(self, opening: list[Message]) -> list[Json]:
         return [*self._fixed["messages"], *({"role": each.role, "content": each.text} for each in opening)]
@@ -64,7 +59,7 @@ class ChatConversation(TurnConversation):
         if not call_ids:
             message.pop("tool_calls", None)
             return [message | {"content": message.get("content") or ""}]
-        calls = zip(message["tool_calls"], self._calls_in(output), call_ids, strict=True)
+        calls = zip(message["tool_calls"], wire.calls_in(output), call_ids, strict=True)
         message["tool_calls"] = [
             raw
             | {"id": id, "type": "function", "function": raw["function"] | {"arguments": _an_object(call.arguments)}}

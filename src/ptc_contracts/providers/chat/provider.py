@@ -11,6 +11,7 @@ from .. import request_fields
 from ..base import Conversation, Endpoint, HttpProvider, Message, Profile
 from ..openai.profile import DIALECT
 from ..openai.sdk import SDK
+from ..watching import ExchangeReader, TextFilter
 from . import conversation, stream
 
 _KEYWORDS = {*request_fields.CHAT, "model", "messages", "tools", "tool_choice", "response_format"}
@@ -37,3 +38,13 @@ class ChatProvider(HttpProvider):
 
     def keywords(self, request: Json) -> Json:
         return request_fields.for_sdk(request, _KEYWORDS)
+
+    def exchange_reader(self, contract: CheckedPlan) -> ExchangeReader:
+        from .watching import ChatReader
+
+        return ChatReader(contract)
+
+    def text_filter(self) -> TextFilter:
+        from .watching import ChatTextFilter
+
+        return ChatTextFilter()

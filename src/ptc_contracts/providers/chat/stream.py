@@ -26,6 +26,8 @@ class _Pieces:
         for name, value in delta.items():
             if name in _TEXT_FIELDS and isinstance(value, str):
                 self._texts[name].append(value)
+            elif name == "name" and isinstance(value, str) and self.fields.get(name) not in (None, value):
+                self.fields[name] = f"{self.fields[name]}{value}"  # A few servers send a tool's name in pieces too.
             elif isinstance(value, list) and isinstance(self.fields.get(name), list):
                 self.fields[name] += value
             elif value or self.fields.get(name) is None:

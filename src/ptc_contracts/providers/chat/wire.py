@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import Struct, ValidationError, convert
 
 from ...events import RequestFailed, Tokens
 from ...util.jsondata import Json, as_text, parsed
 from .. import failures
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import AssistantTurn, FunctionCall, failure_in
+from ..turns import AssistantTurn, FunctionCall, TurnFormat, failure_in, text_of
 
 _FINISHED = {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "tool_use", "stop_sequence"}
 _SERVER_FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
@@ -31,6 +31,7 @@ class _ChatMessage(Struct):
     content: str | list[Json] | None = None
     refusal: str | None = None
     tool_calls: list[_ChatToolCall] | None = None
+    function_call: Json | None = None
 
 
 class _Choice(Struct):
@@ -73,6 +74,8 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
         return failures.foreign(body)
     raw = choice.message or {}
     message = convert(raw, _ChatMessage)
+    if (message.function_call or {}).get("name") and not message.tool_calls:
+        raise ValidationError("it holds a `function_call`, the form that `tool_calls` has replaced")
     if reason.endswith(_SERVER_FAULTS) or (reason == "tool_calls" and not message.tool_calls):
         return RequestFailed("transient", f"the server gave no usable message, and the finish reason `{reason}`")
     cut_off = None if reason in _FINISHED else reason
@@ -90,17 +93,15 @@ def _refused_call(body: Any) -> AssistantTurn | None:
     return None
 
 
-def calls_in(message: Json) -> list[FunctionCall]:
+def calls_in(output: list[Any]) -> list[FunctionCall]:
     return [
         FunctionCall(call.id or "", call.function.name, arguments_text(as_text(call.function.arguments)))
-        for call in convert(message, _ChatMessage).tool_calls or ()
+        for call in convert(output[0], _ChatMessage).tool_calls or ()
     ]
 
 
 def _text(content: str | list[Json] | None) -> str:
-    if isinstance(content, list):
-        content = "".join(str(part.get("text") or "") for part in content if part.get("type") == "text")
-    text = content or ""
+    text = text_of(content)
     # A server with no parser for the model's reasoning leaves it in the text.
     return text.partition("</think>")[2].lstrip() if text.lstrip().startswith("<think>") else text
 
@@ -119,3 +120,6 @@ def _tokens(completion: _Completion) -> Tokens:
         output=max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens),
         tier=completion.service_tier or None,
     )
+
+
+FORMAT = TurnFormat("choices", read_turn, lambda message: [message], calls_in)

@@ -12,6 +12,7 @@ from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.diagnostics import Finding
 from ...util.jsondata import Json
 from ..base import Conversation, Endpoint, HttpProvider, Message, Transport, TransportName
+from ..watching import ExchangeReader, TextFilter
 from . import callers, checks, conversation, stream, tools
 from .profile import PROFILE
 from .sdk import SDK
@@ -46,3 +47,13 @@ class OpenAiProvider(HttpProvider):
         from ..transports.websocket import WebSocketTransport
 
         return WebSocketTransport(self.endpoint, client, threads)
+
+    def exchange_reader(self, contract: CheckedPlan) -> ExchangeReader:
+        from .transcript import ResponsesReader
+
+        return ResponsesReader(contract)
+
+    def text_filter(self) -> TextFilter:
+        from .text_filter import ResponsesTextFilter
+
+        return ResponsesTextFilter()

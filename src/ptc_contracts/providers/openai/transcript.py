@@ -1,15 +1,16 @@
-"""Reading a conversation that someone else drove: its turns, its tool outputs, and what a request lost."""
+"""Reading a conversation that someone else drove: its exchanges, its tool outputs, and what a request lost."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from msgspec import Struct
-
-from ...errors import InputError
-from ...util.jsondata import Json, show
+from ...events import ModelResponded, RequestFailed
+from ...plan.checked import CheckedPlan, CheckedStage
+from ...util.jsondata import Json, leaves, show
+from ..watching import Exchange, ExchangeReader
 from . import calls, replay, replies, wire
 
 _KEPT = ("name", "namespace", "arguments", "input", "code", "result")
@@ -17,40 +18,7 @@ _OPAQUE = ("fingerprint", "encrypted_content")
 """These differ between a stream's events, so only their presence can be checked."""
 
 
-class Turn(Struct, frozen=True):
-    """What the client sent, and the response to it. Either may be unknown."""
-
-    request: Json | None
-    response: Json | None
-
-
-def is_item_list(records: Sequence[Any]) -> bool:
-    return not any(isinstance(each, dict) and each.keys() & {"request", "response", "events"} for each in records[:1])
-
-
-def turns(records: Sequence[Any]) -> Iterator[Turn]:
-    if not records:
-        raise InputError("the transcript is empty")
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict) or not (wire.kind_of(record) or record.keys() & {"response", "events"}):
-            raise InputError(
-                f"entry {number} of the transcript is {show(record, 80)}; each entry must be a Responses item "
-                'with a "type", or an exchange such as {"request": …, "response": …}'
-            )
-    return _of_items(input_items({"input": list(records)})) if is_item_list(records) else map(_of_exchange, records)
-
-
-def _of_exchange(record: Json) -> Turn:
-    stream = record.get("events")
-    finals = map(wire.StreamReader().read, stream if isinstance(stream, list) else ())
-    response = record.get("response") or next(filter(None, finals), {"output": [], "status": "the stream ended early"})
-    if isinstance(response, dict) and response.get("error") and "http_status" in record:
-        response = response | {"status": record["http_status"]}
-    request = record.get("request")
-    return Turn(request if isinstance(request, dict) else None, response)
-
-
-def _of_items(items: Sequence[Json]) -> Iterator[Turn]:
+def _exchanges_in(items: Sequence[Json]) -> Iterator[Exchange]:
     """Each run of the model's items is one response, and what lies between two runs is a chained request."""
     request: Json | None = None
     hosted = {replies.call_id(each) for each in items if each.get("type") == "shell_call" and calls.in_container(each)}
@@ -58,10 +26,10 @@ def _of_items(items: Sequence[Json]) -> Iterator[Turn]:
         if by_client:
             request = {"previous_response_id": "…", "input": list(run)}
         else:
-            yield Turn(request, {"output": list(run)})
+            yield Exchange(request, {"output": list(run)})
             request = None
     if request:
-        yield Turn(request, None)
+        yield Exchange(request, None)
 
 
 def _by_client(item: Json, hosted: set[str]) -> bool:
@@ -88,22 +56,49 @@ def _program_of(item: Json) -> Any:
     return None if not caller or (isinstance(caller, dict) and caller.get("type") == "direct") else caller
 
 
-class Replay:
+class ResponsesReader(ExchangeReader):
     """Holds each request of one conversation against the responses before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, contract: CheckedPlan) -> None:
+        super().__init__(contract)
         self._said: dict[tuple[str, Any], Json] = {}
         self._answered: dict[str, str] = {}
         self._open: dict[str, Json] = {}
         self._calls: dict[str, Json] = {}
         self._hosted: set[str] = set()
         self._compactions: set[str] = set()
-        self._heard_any = False
+        self._has_responses = False
 
-    def heard(self, output: list[Json], waiting: Collection[str]) -> None:
-        """`waiting` are the ids of the calls that the client must answer."""
-        self._heard_any = True
-        for item in output:
+    def recognises(self, value: Json) -> bool:
+        return isinstance(value.get("output"), list) or value.get("type") in (*replies.ANSWERED_BY, "program")
+
+    def exchanges_in(self, messages: Sequence[Json]) -> Iterator[Exchange]:
+        return _exchanges_in(input_items({"input": list(messages)}))
+
+    def read(self, body: Any, stage: CheckedStage) -> ModelResponded | RequestFailed:
+        return wire.read_response(body, self._contract)
+
+    def began(self, body: Any) -> bool:
+        return isinstance(body, dict) and bool(body.get("output"))
+
+    def any_outputs(self, request: Json | None) -> dict[str, str]:
+        found = {}
+        for item in input_items(request or {}):
+            if wire.kind_of(item) in replies.KINDS:
+                with suppress(ValueError):
+                    found[replies.call_id(item)] = replies.text_of(item)
+        return found
+
+    def host_texts(self, request: Json | None) -> Iterator[str]:
+        request = request or {}
+        items = input_items(request)
+        said = [item.get("content") for item in items if item.get("role") in ("user", "system", "developer")]
+        said += [request.get("instructions"), None if items else request.get("input")]
+        return (text for _, text in leaves(said) if isinstance(text, str))
+
+    def add_response(self, body: Any, waiting: Collection[str]) -> None:
+        self._has_responses = True
+        for item in body["output"]:
             kind = wire.kind_of(item)
             if kind in replies.ANSWERED_BY and (call_id := replies.call_id(item)) in waiting:
                 self._said[_identity(item)] = self._open[call_id] = self._calls[call_id] = item
@@ -120,7 +115,6 @@ class Replay:
         self._said = {_identity(call): call for call in self._open.values()}
 
     def implied_request(self, response: Json | None) -> Json | None:
-        """A request that was not recorded, if the response shows all that it answered."""
         output = response.get("output") if isinstance(response, dict) else None
         if not isinstance(output, list) or any(each["type"] != "mcp_approval_request" for each in self._open.values()):
             return None
@@ -129,7 +123,6 @@ class Replay:
         return {"previous_response_id": "…", "input": answers}
 
     def outputs(self, request: Json | None) -> dict[str, str]:
-        """The outputs that a request gives for the open calls. Raises `ValueError` if it breaks the protocol."""
         items = input_items(request or {})
         if request and not request.get("previous_response_id") and not request.get("conversation"):
             self._check_history(items)
@@ -149,7 +142,7 @@ class Replay:
         call_id, text = replies.call_id(item), replies.text_of(item)
         call = self._calls.get(call_id)
         if call is None:
-            if self._heard_any and call_id not in self._answered:
+            if self._has_responses and call_id not in self._answered:
                 raise ValueError(f"an output answers the call {show(call_id)}, which the model never made")
             self._answered[call_id] = text  # From before the watch began. No rule sees it.
             return

@@ -16,11 +16,8 @@ from ...plan.checked import CheckedPlan
 from ...util.diagnostics import listing
 from ...util.jsondata import Json, show
 from .. import failures
-from ..bodies import as_json
 from . import callers, calls
-from .stream import FINAL_EVENTS, StreamReader
 
-__all__ = ["FINAL_EVENTS", "StreamReader", "as_json"]
 _PASSIVE = {
     *("reasoning", "compaction", "tool_search_output", "mcp_list_tools", "configuration_update"),
     *("reasoning_deadline", "current_time_reminder", "clock_call", "clock_call_output"),
