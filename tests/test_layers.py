@@ -14,7 +14,7 @@ LAYERS = [
     "journal sandbox",
     "contract runner",
     "watch",
-    "harness testing pin review evaluation importers integrations",
+    "harness lsp testing pin review evaluation importers integrations",
     "cli __main__ __init__",
 ]
 WITH_EFFECTS = ("util/threads.py", "util/workers.py", "/transports/")

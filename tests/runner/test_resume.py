@@ -13,13 +13,6 @@ import ptc_contracts as ptc
 from support import DONE, HANDLERS, IDS, ROOT, call, charge, codes, pay, raises, serving, shop
 
 
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def journal(request, tmp_path):
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres")
-    return ptc.MemoryJournal() if request.param == "memory" else tmp_path / "runs.db"
-
-
 def test_approvals_can_be_answered_one_at_a_time_and_twice(journal):
     with serving([charge("a"), charge("b")], DONE) as api:
         host = {"handlers": HANDLERS, "client": api.client(), "journal": journal}
@@ -127,9 +120,11 @@ import openai, ptc_contracts as ptc
 from ptc_contracts.journal.sqlite import SqliteJournal
 from support import *
 
-url, idempotent = sys.argv[1:]
+url, idempotent, runtime = sys.argv[1:]
 stages = total(more="handoff: [{to: pay}]") + pay("approval: args.id == 'b'")
-contract = shop(stages, charge=f"idempotent: {idempotent}")
+if runtime == "local":  # One program makes all the calls.
+    stages = total().replace("price: {", "charge: {in_program: true, approval: args.id == 'b'}\\n      price: {")
+contract = shop(stages, charge=f"idempotent: {idempotent}").using(runtime=runtime)
 client = openai.OpenAI(base_url=url, api_key="none")
 ptc.resume, ptc.wrap
 
@@ -170,21 +165,29 @@ for point in itertools.count():
 """
 
 
-@pytest.mark.parametrize("idempotent", [False, True])
-def test_a_kill_at_any_step_neither_repeats_nor_loses_a_write(tmp_path, idempotent):
+WRITING_PROGRAM = """const prices = await Promise.all(["a", "b"].map((id) => tools.price({ id })));
+await Promise.all(["a", "b"].map((id) => tools.charge({ id, cents: 100 })));
+await tools.charge({ id: "c", cents: 100 });
+return { cents: prices[0].cents + prices[1].cents };"""
+
+
+@pytest.mark.parametrize(("idempotent", "runtime"), [(False, "hosted"), (True, "hosted"), (False, "local")])
+def test_a_kill_at_any_step_neither_repeats_nor_loses_a_write(tmp_path, idempotent, runtime):
     if not hasattr(os, "fork"):
         pytest.skip("needs fork")
     from support import honest
 
     def model(request):
+        if runtime == "local":
+            return [call("run_program", {"code": WRITING_PROGRAM})]
         answered = sum(item.get("type") == "function_call_output" for item in request["input"])
         if request["tools"][0]["type"] != "function":
             return honest()[bool(answered)]
         return {0: [charge("a"), charge("b")], 2: [charge("c")], 3: DONE}[answered]
 
     with serving(*[model] * 2000) as api:
-        command = [sys.executable, "-c", CRASHES, api.url, str(idempotent)]
-        env = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+        command = [sys.executable, "-c", CRASHES, api.url, str(idempotent), runtime]
+        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), *sys.path])}
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     trials = [json.loads(line) for line in done.stdout.splitlines()]

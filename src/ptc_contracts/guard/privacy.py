@@ -13,12 +13,20 @@ from ..util.jsondata import dumps, leaves
 _HIDDEN = "[hidden]"
 _SHORTEST_INSIDE_WORDS = 6
 """A shorter value, such as `eu` or `42`, is removed only where it stands alone."""
+_WORD = re.compile(r"\w+")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"?')
 
 
-def only_known_strings(text: str, known: str) -> str:
-    """A message in which each quoted string is left out unless it is part of what the model already knows."""
-    return _QUOTED.sub(lambda found: found[0] if found[1] in known else '"…"', text)
+def without_results(text: str, results: Any, known: str) -> str:
+    """A message without the text of tools' results. `known` is all that the model has already read or written.
+
+    Quoted strings are left out unless they are known, since a program may have changed a result's text. So are the
+    results' words elsewhere, as in a field's name.
+    """
+    text = _QUOTED.sub(lambda found: found[0] if found[1] in known else '"…"', text)
+    texts = {part for path, leaf in leaves(results) for part in (*path, leaf) if isinstance(part, str)}
+    hidden = set(_WORD.findall(" ".join(texts))).difference(_WORD.findall(known))
+    return _WORD.sub(lambda found: "…" if found[0] in hidden else found[0], text)
 
 
 def context_remover(context: Any) -> Callable[[str], str]:

@@ -317,7 +317,9 @@ class StageRun:
         self._move(Trigger.PROGRAM_STOPPED)
         output = self._programs.stopped(event.output)
         if output is None:
-            self._admit([*event.calls])
+            tools = self.stage.contract.plan.tools  # In the sandbox a tool's name alone identifies it.
+            spaced = (replace(c, namespace=tools[c.tool].namespace) if c.tool in tools else c for c in event.calls)
+            self._admit([*spaced] if self.stage.contract.plan.namespaces else [*event.calls])
             return
         verdict = self._judge_program(output)
         if verdict.failure:
@@ -407,7 +409,9 @@ class StageRun:
         new_program = self.stage.is_program and not self.accepted
         problems = [f"{each.code}: {self._for_model(each)}" for each in objections]
         if new_program:  # The model has not seen what its program was told.
-            problems += dict.fromkeys(map(self._without_results, ledger.evidence.refusals))
+            problems += map(
+                self._without_results, list(dict.fromkeys(ledger.evidence.refusals))[: feedback.MOST_PROBLEMS]
+            )
         text = feedback.repair(problems, self._writes_note(ledger.writes), new_program=new_program)
         self._requests.upcoming = AskModel(text, new_program, answer_only=self._programs.in_sandbox and not new_program)
         if not self.stage.is_program:
@@ -425,8 +429,9 @@ class StageRun:
             return text
         evidence, program = self.records.ledger.evidence, self._programs.current
         errors = [row["error"] for tool in self.stage.uses for row in evidence.failures(tool)]
+        results = [row["result"] for tool in self.stage.uses for row in evidence.scope()[f"calls.{tool}"]]
         known = [self.stage.spec.prompt, program.code if program else "", dumps([self.given, errors])]
-        return privacy.only_known_strings(text, "\n".join(known))
+        return privacy.without_results(text, results, "\n".join(known))
 
     def _writes_note(self, writes: Iterable[Entry]) -> str | None:
         return feedback.writes_note(writes, with_replies=not self._is_local)

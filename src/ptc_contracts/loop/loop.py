@@ -24,7 +24,7 @@ from ..util import jsondata
 from ..util.jsondata import Json
 from . import faults
 from .opening import opening_of
-from .steps import Step, same_effects
+from .steps import Step, same_effects, unsettled
 
 __all__ = ["Call", "Loop", "ProgramProgress", "Resolution", "Setup", "Step", "resolved"]
 Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
@@ -291,11 +291,7 @@ class Loop:
             for decision in history[-1].decisions[-1:]:
                 if isinstance(decision, events.Pause | events.Finish):
                     self._follow(decision)
-        # A process may have stopped between a commit and the settlement that it called for. Settling twice is safe.
-        latest = {
-            d.holder: d for s in history for d in s.decisions if isinstance(d, events.ClaimKey | events.SettleKey)
-        }
-        self.settlements = [each for each in latest.values() if isinstance(each, events.SettleKey)]
+        self.settlements = unsettled(history)
 
     def _replay(self, step: Step) -> bool:
         """Take a recorded step again, and say whether the guard's decisions have the same effects."""

@@ -20,6 +20,13 @@ class Step(Struct, frozen=True, gc=False):
     response: RawResponse | None = field(default=None, name="heard")
 
 
+def unsettled(history: Sequence[Step]) -> list[events.SettleKey]:
+    """The settlements that the journal may have missed, if a process stopped just after a commit. Twice is harmless."""
+    decisions = (decision for step in history for decision in step.decisions)
+    latest = {each.holder: each for each in decisions if isinstance(each, events.ClaimKey | events.SettleKey)}
+    return [each for each in latest.values() if isinstance(each, events.SettleKey)]
+
+
 def same_effects(one: Sequence[Decision], other: Sequence[Decision]) -> bool:
     """Whether two lists of decisions do the same. Wording, diagnostics and delays may differ."""
     return one == other or _effects(one) == _effects(other)

@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..journal.base import FINAL, Journal
 from ..journal.locate import JournalSource
 from ..loop.loop import Resolution, Setup, Step, resolved
+from ..loop.steps import unsettled
 from ..plan.model import Runtime
 from ..providers import stages_by_provider
 from ..providers.prices import PriceSource
@@ -20,7 +21,7 @@ from ..result import Approval, Result
 from .blocking import block_on
 from .chatlog import ChatLog, records_for_resume, taking_turn
 from .holding import holding, in_journal_thread
-from .keys import require_no_shared_keys
+from .keys import require_no_shared_keys, settle
 from .keywords import check_keywords
 from .recorder import Recorder, last_result
 from .stream import HostOptions, Stream
@@ -117,6 +118,7 @@ async def _held_for_resume(
                 raise UsageError(
                     f"the run `{run_id}` has ended as {info.state}, so `{answers[0].id}` cannot be answered"
                 )
+            await in_journal_thread(journal, lambda: settle(unsettled(history), journal))
             yield last_result(history)
             return
 

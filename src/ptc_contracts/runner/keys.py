@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..errors import UsageError
-from ..events import KeyClaimed
+from ..events import KeyClaimed, SettleKey
 from ..journal.base import Journal
 from ..loop.loop import Loop
 from ..plan.checked import CheckedPlan
@@ -19,12 +21,15 @@ def require_no_shared_keys(contract: CheckedPlan, fix: str) -> None:
                 )
 
 
+def settle(settlements: Iterable[SettleKey], journal: Journal) -> None:
+    for each in settlements:
+        journal.settle_key(each.key, each.holder, each.outcome)
+
+
 def settle_and_claim(loop: Loop, journal: Journal) -> None:
     """The steps that called for this must be committed first, so that a resume can find every key that is held."""
-    while loop.settlements:
-        settled = loop.settlements[0]
-        journal.settle_key(settled.key, settled.holder, settled.outcome)
-        del loop.settlements[0]
+    settle(loop.settlements, journal)
+    loop.settlements.clear()
     for wanted in list(loop.claims.values()):
         if wanted.call in loop.claims:  # An earlier answer may have voided the call's program.
             claim = journal.claim_key(wanted.key, loop.run_id, wanted.holder, wanted.keep_for)
