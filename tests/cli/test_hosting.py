@@ -46,11 +46,11 @@ def charging(ptcc, monkeypatch):
 
 
 class Terminal:
-    def __init__(self, typed_ahead=b""):
+    def __init__(self, typed_ahead=b"", words=RUN):
         self.fd, theirs = pytest.importorskip("pty").openpty()
         self.screen = ""
         os.write(self.fd, typed_ahead)
-        command = [sys.executable, "-m", "ptc_contracts", *RUN]
+        command = [sys.executable, "-m", "ptc_contracts", *words]
         self.process = subprocess.Popen(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, text=True)
         self._theirs = theirs
 

@@ -140,13 +140,13 @@ def test_the_runs_data_is_left_out_unless_asked_for(seen, content):
         lookups("SECRET2", "b"),
         [emitted({"cents": 9876543219})],
         lookups("SECRET2", "b", by="p2"),
-        [emitted({"cents": 7654321987}, "p2"), message("SECRET3")],
+        [emitted({"cents": 7654321987}, "p2"), message("A confidential answer.")],
         [charge("SECRET4")],
         [message("Done.")],
     ]
     result = run(turns, contract, handlers, {"ids": ["SECRET2", "b"]}, approve=lambda _: ptc.Decided(True, "SECRET5"))
     assert (result.status, len(seen.spans(RUN))) == ("completed", 1)
-    private = [*(f"SECRET{n}" for n in range(1, 6)), "7654321987", "9876543219", "/* scripted */"]
+    private = [*(f"SECRET{n}" for n in "1245"), "confidential", "7654321987", "9876543219", "/* scripted */"]
     assert [each for each in private if each in seen.text()] == (private if content else [])
 
 

@@ -10,6 +10,8 @@ from contextlib import redirect_stdout
 from typing import Any, get_args
 
 from ..integrations.mcp import addresses
+from ..plan.model import Runtime
+from ..providers import PROVIDERS
 from ..result import Result
 from ..runner.api import HostOptions
 from ..runner.drive import TransportName
@@ -48,33 +50,63 @@ def configure(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", help="use this model for every stage")
+    parser.add_argument("--provider", choices=PROVIDERS, help="use this provider for every stage")
+    parser.add_argument("--runtime", choices=get_args(Runtime), help="run programs at the provider, or on this machine")
+
+
+def model(options: Namespace) -> dict[str, Any]:
+    """What `add_model` was given, as options of a run."""
+    return {"model": options.model, "provider": options.provider, "runtime": options.runtime}
+
+
+class CommandHost:
+    """The command as the host of runs. `settings` are the options to give each of them."""
+
+    def __init__(self, options: Namespace) -> None:
+        self._options = options
+        self._progress = progress = terminal.Progress()
+        interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not options.no_prompt
+        self.settings: HostOptions = {
+            "handlers": handlers(options),
+            "journal": options.journal,
+            "transport": options.transport,
+            "approve": (lambda approval: terminal.ask(approval, progress)) if interactive else None,
+            "on_update": progress.update if sys.stderr.isatty() else None,
+        }
+
+    def drive(self, run_id: str, act: Callable[[], Result]) -> Result:
+        command = _resume_command(self._options, run_id)
+        try:
+            # What a handler prints must not spoil the result.
+            with redirect_stdout(sys.stderr), terminal.explaining_the_wait(self._progress):
+                result = act()
+        except KeyboardInterrupt:
+            self._progress.clear()
+            print(f"interrupted; go on with: {command}", file=sys.stderr)
+            raise
+        self._progress.finish()
+        return result
+
+    def report(self, result: Result) -> int:
+        """Print the result and what to do next, and give the exit status."""
+        options, run_id = self._options, result.run_id
+        status = print_result(result, as_json=options.json)
+        if not options.json:
+            print(f"run: {run_id}")
+            if status == 1:
+                show = shlex.join(["ptcc", "show", run_id, *shared.journal_words(options)])
+                print(f"each step, with any error's text: {show}")
+            if advice := _next_step(result, _resume_command(options, run_id)):
+                print(advice)
+        return status
+
+
 def host(options: Namespace, run_id: str, act: Callable[[HostOptions], Result]) -> int:
-    progress = terminal.Progress()
-    interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not options.no_prompt
-    settings: HostOptions = {
-        "handlers": handlers(options),
-        "journal": options.journal,
-        "transport": options.transport,
-        "approve": (lambda approval: terminal.ask(approval, progress)) if interactive else None,
-        "on_update": progress.update if sys.stderr.isatty() else None,
-    }
-    command = _resume_command(options, run_id)
-    try:
-        # What a handler prints must not spoil the result.
-        with redirect_stdout(sys.stderr), terminal.explaining_the_wait(progress):
-            result = act(settings)
-    except KeyboardInterrupt:
-        progress.clear()
-        print(f"interrupted; go on with: {command}", file=sys.stderr)
-        raise
-    progress.clear()
-    status = print_result(result, as_json=options.json)
-    if not options.json:
-        show = shlex.join(["ptcc", "show", run_id, *shared.journal_words(options)])
-        print(f"run: {run_id}", *([f"each step, with any error's text: {show}"] if status == 1 else []), sep="\n")
-        if advice := _next_step(result, command):
-            print(advice)
-    return status
+    """Drive one run, and report on it."""
+    command = CommandHost(options)
+    return command.report(command.drive(run_id, lambda: act(command.settings)))
 
 
 def _resume_command(options: Namespace, run_id: str) -> str:

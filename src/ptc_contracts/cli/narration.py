@@ -57,7 +57,7 @@ def _told(step: Step) -> Iterator[str | events.Execute]:
 def _said(item: events.Item) -> str | None:
     match item:
         case events.ProgramCode(code=code):
-            return f"  the model writes a program of {plural(len(code.strip().splitlines()), 'line')}"
+            return _writes_program(code)
         case events.ProgramOutput(text=text, complete=True):
             return f"  the program emits {_short(text)}"
         case events.ToolSearch(query=query):
@@ -75,6 +75,8 @@ def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
             yield f"  caught, {violation.code}: {violation.message}"
         case events.AskModel(feedback=str(), answer_only=False):
             yield "  the model is told what went wrong"
+        case events.RunProgram(code=str(code)):
+            yield _writes_program(code)
         case events.Unpin():
             yield "  the model takes over"
         case events.Accept(rules=rules, next=following):
@@ -84,6 +86,10 @@ def _decided(decision: events.Decision) -> Iterator[str | events.Execute]:
             yield f"  needs approval: {approval.tool} {show(approval.args)}"
         case events.EndStage(result=passed) if passed:
             yield f"  answer: {_short(passed.answer)}" if passed.answer else f"  output: {show(passed.output)}"
+
+
+def _writes_program(code: str) -> str:
+    return f"  the model writes a program of {plural(len(code.strip().splitlines()), 'line')}"
 
 
 def _short(text: str) -> str:

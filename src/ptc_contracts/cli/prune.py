@@ -12,7 +12,7 @@ from . import options as shared
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--older-than", required=True, type=_age, metavar="AGE", help="such as 30d or 12h")
-    parser.add_argument("--unfinished", action="store_true", help="also delete runs that could still be resumed")
+    parser.add_argument("--unfinished", action="store_true", help="also delete chats, and runs that could be resumed")
     shared.add_journal(parser)
 
 

@@ -51,13 +51,22 @@ def own_failure(result: Result) -> Failure | None:
 
 def _sections(result: Result) -> Iterator[str]:
     yield entries(_what_happened(result))
+    yield from delivered(result)
+    yield entry(usage_line(result.usage))
+
+
+def delivered(result: Result) -> Iterator[str]:
+    """The output and the answer, ready to print."""
     if result.output is not None:
         yield output_block(result.output)
     if result.answer is not None:
         yield entry(f"answer: {result.answer}")
         for note in (note for stage in result.stages.values() for note in stage.citations):
             yield entry(f"cites: {note.get('url') or note.get('filename') or jsondata.show(note)}")
-    yield entry(usage_line(result.usage))
+
+
+def written(result: Result) -> Iterator[str]:
+    return (f"write {write.outcome}: {write.tool} {jsondata.dumps(write.args)}" for write in result.writes)
 
 
 def output_block(output: object) -> str:
@@ -80,8 +89,7 @@ def _what_happened(result: Result) -> Iterator[str]:
     for name, stage in result.stages.items():
         if stage.fallback:
             yield f"the pinned program of `{name}` was not used, and the model took over: {stage.fallback}"
-    for write in result.writes:
-        yield f"write {write.outcome}: {write.tool} {jsondata.dumps(write.args)}"
+    yield from written(result)
     for approval in result.approvals:
         yield f"approval {approval.id}: {approval.tool} {jsondata.dumps(approval.args)}"
 

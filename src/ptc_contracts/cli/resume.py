@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
+from ..errors import UsageError
 from ..runner.api import resume
 from ..util.files import read_json
 from . import hosting
@@ -15,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run_id", metavar="RUN_ID", help="the run; `ptcc show` lists them")
     parser.add_argument("--approve", action="append", default=[], metavar="ID", help="grant an approval")
     parser.add_argument("--deny", action="append", default=[], metavar="ID", help="deny an approval")
+    parser.add_argument("--reason", metavar="TEXT", help="with --deny: why, which the model is told")
     parser.add_argument(
         "--resolve",
         action="append",
@@ -37,5 +39,8 @@ def _resolution(text: str) -> tuple[str, Any]:
 
 
 def main(options: Namespace) -> int:
-    answers = {"approved": options.approve, "denied": options.deny, "resolved": dict(options.resolve), "by": options.by}
+    if options.reason is not None and not options.deny:
+        raise UsageError("--reason says why a call is denied, so it needs --deny ID")
+    answers = {"approved": options.approve, "denied": options.deny, "resolved": dict(options.resolve)}
+    answers |= {"by": options.by, "reason": options.reason}
     return hosting.host(options, options.run_id, lambda host: resume(options.run_id, **answers, **host))

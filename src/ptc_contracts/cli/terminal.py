@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -54,14 +55,16 @@ def ask(approval: Approval, progress: Progress) -> Decided | None:
     shown = jsondata.pretty(approval.args).encode("ascii", "backslashreplace").decode()
     print(f"{approval.tool} needs approval:\n{printable(shown)}", end="", file=sys.stderr)
     while True:
-        print("approve? [y]es, [n]o, [l]ater: ", end="", file=sys.stderr, flush=True)
+        print("approve? [y]es, [n]o and any reason, [l]ater: ", end="", file=sys.stderr, flush=True)
         # Unbuffered: after Ctrl-C this thread is still reading, and must hold no lock that the exit needs.
-        line = os.read(sys.stdin.fileno(), 1024).decode(errors="replace")
+        line = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
         answer = line.strip().lower()
         if not line or answer in ("l", "later"):
             return None
-        if answer in ("y", "yes", "n", "no"):
-            return Decided(answer[0] == "y", current_user())
+        if answer in ("y", "yes"):
+            return Decided(True, current_user())
+        if denial := re.fullmatch(r"(?is)no?(?:[\s,:.]+(.*))?", line.strip()):
+            return Decided(False, current_user(), denial[1] or None)
 
 
 def _discard_typed_ahead() -> None:
@@ -94,6 +97,11 @@ class Progress:
         parts = [plural(counts["response"], "response"), plural(counts["call"], "call")]
         parts += [plural(counts[kind], kind) for kind in ("error", "violation") if counts[kind]]
         print(f"\r\x1b[K{update.stage or 'starting'}: {', '.join(parts)} …", end="", file=sys.stderr, flush=True)
+
+    def finish(self) -> None:
+        """The next update belongs to another run."""
+        self.clear()
+        self._counts.clear()
 
     def clear(self) -> None:
         if self._drawn:

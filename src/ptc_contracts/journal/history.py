@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from ..errors import UsageError
 from ..events import Decision, Event, Finish, RunStarted
 from ..loop.steps import Step
 from ..result import Result
@@ -22,7 +23,9 @@ def decided(steps: Iterable[Step], kind: type[D]) -> Iterator[D]:
 
 
 def start_of(steps: Sequence[Step]) -> RunStarted:
-    return next(happened(steps, RunStarted))
+    if (start := next(happened(steps, RunStarted), None)) is None:
+        raise UsageError("that is the id of a chat; name one of its turns, which `ptcc show` lists for it")
+    return start
 
 
 def latest_result(steps: Sequence[Step]) -> Result | None:
