@@ -39,8 +39,13 @@ def main(options: Namespace) -> int:
             print(jsondata.pretty(_as_data(journal, options)), end="")
         else:
             lines = _run(journal, options) if options.run_id else _runs(journal, options)
-            print(*(entry(line, _MESSAGE_COLUMN - 2) for line in lines), sep="\n")
+            print(*map(_printed, lines), sep="\n")
     return 0
+
+
+def _printed(line: str) -> str:
+    """A timeline's lines are indented, and their messages go on under their own column."""
+    return entry(line, _MESSAGE_COLUMN - 2 if line.startswith(" ") else 0)
 
 
 def _as_data(journal: Journal, options: Namespace) -> object:
