@@ -134,7 +134,7 @@ def test_an_explicit_tolerate_binds_a_direct_stages_reads(rules, status):
 def test_a_tools_error_does_not_show_the_context(tenant, quoted, raised):
     text = f"no such queue in {quoted}"
     handler = raises(ptc.ToolError(text, code=quoted)) if raised else lambda id: text
-    guarded = shop(pay(), price="" if raised else "error_when: "true"")
+    guarded = shop(pay(), price="" if raised else "error_when: true")
     run = Played(guarded, [[call("price", {"id": "a"})], DONE], HANDLERS | {"price": handler}, IDS, {"tenant": tenant})
     reply = run.requests[-1]["input"][-1]["output"]
     assert "no such queue in" in reply

@@ -1,7 +1,7 @@
 import ptc_contracts as ptc
 from ptc_contracts import events
 from ptc_contracts.harness.steps import MadeCall, made_calls
-from ptc_contracts.loop.loop import Step
+from ptc_contracts.loop.steps import Step
 
 from support import EXAMPLES
 

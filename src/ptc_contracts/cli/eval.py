@@ -18,7 +18,7 @@ from ..errors import InputError, UsageError
 from ..evaluation import Criteria, Evaluation, derive, log, page, read_cases, text
 from ..evaluation.runs import Progress
 from ..evaluation.verdict import Saving
-from ..runner.drive import TransportName
+from ..providers.base import TransportName
 from ..util import jsondata, limits
 from ..util.files import read_text
 from . import hosting

@@ -12,9 +12,9 @@ from typing import Any, get_args
 from ..integrations.mcp import addresses
 from ..plan.model import Runtime
 from ..providers import PROVIDERS
+from ..providers.base import TransportName
 from ..result import Result
 from ..runner.api import HostOptions
-from ..runner.drive import TransportName
 from . import apis, terminal
 from . import options as shared
 from .render import print_result

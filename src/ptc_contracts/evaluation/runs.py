@@ -23,11 +23,11 @@ from ..journal.history import happened, latest_result
 from ..journal.memory import MemoryJournal
 from ..loop.timeline import Update
 from ..providers import prices as price_tables
+from ..providers.base import TransportName
 from ..providers.prices import PriceSource
 from ..runner import handlers as handling
 from ..runner.api import arun
 from ..runner.blocking import block_on
-from ..runner.drive import TransportName
 from ..util import jsondata
 from ..util.threads import Threads
 from . import budget, log, report

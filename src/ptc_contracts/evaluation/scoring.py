@@ -14,7 +14,7 @@ from ..harness.matching import Mismatch, differences, unpaired
 from ..harness.patterns import Patterns
 from ..harness.steps import MadeCall, made_calls
 from ..journal.history import decided, happened
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..plan.checked import CheckedPlan
 from ..result import Result, Usage, Violation
 from ..schema import types

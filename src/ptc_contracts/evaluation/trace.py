@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .. import events
 from ..harness.steps import items_of
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..loop.timeline import ROUTINE, Timeline
 from ..util.jsondata import show
 

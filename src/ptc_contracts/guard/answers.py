@@ -17,7 +17,8 @@ from ..plan.sources import has_unseen_results, sources
 from ..plan.template import Hole, Template
 from ..util.jsondata import leaves, loads, show
 from .calls import Refused
-from .ledger import Entry, Evidence
+from .entries import Entry
+from .evidence import Evidence
 
 _HOW_TO_GROUND = "give only figures from the data, and show the terms of any sum or product"
 

@@ -12,8 +12,6 @@ from .evidence import Evidence
 from .freshness import Freshness, call_rules
 from .state import RunState
 
-__all__ = ["Entry", "Evidence", "Ledger"]
-
 
 class Ledger:
     """Owns the remembered reads, the stage's writes and the evidence.

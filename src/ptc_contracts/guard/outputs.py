@@ -21,7 +21,7 @@ from ..util import jsondata
 from ..util.jsondata import Json, show
 from .answers import broken_answer_rules, broken_rules, ungrounded_holes, write_answer
 from .calls import Refused
-from .ledger import Evidence
+from .evidence import Evidence
 
 
 class Verdict(Struct):

@@ -400,7 +400,9 @@ class StageRun:
             for objection in each._report(answers.judge_answer(each.stage, text, each.records.ledger.evidence))
         ]
         return found + self._report(
-            answers.judge_grounding(text, evidence, self.records.ledger.inherited, self._run.shown)
+            answers.judge_grounding(
+                text, evidence, self.records.ledger.inherited, self._run.shown, is_watched=self.records.is_watched
+            )
         )
 
     def _send_back(self, objections: list[Refused]) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from .. import events
 from ..expr.values import EvaluationError
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool
 from ..result import Approval
 from ..util.jsondata import Json, parsed

@@ -26,7 +26,6 @@ from . import faults
 from .opening import opening_of
 from .steps import Step, same_effects, unsettled
 
-__all__ = ["Call", "Loop", "ProgramProgress", "Resolution", "Setup", "Step", "resolved"]
 Resolution = Literal["done", "failed", "retry"] | tuple[Literal["done"], Any]
 _CONTAINERS = frozenset({dict, list})
 

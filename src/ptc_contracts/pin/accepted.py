@@ -10,7 +10,7 @@ from msgspec import Struct
 from .. import events
 from ..harness import steps as reading
 from ..journal.history import decided
-from ..loop.loop import Step
+from ..loop.steps import Step
 from ..plan.checked import CheckedPlan, CheckedStage
 from ..plan.model import STAGE_INPUT
 from ..sandbox.program import End, RunningProgram, Waiting

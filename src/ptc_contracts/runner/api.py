@@ -12,8 +12,8 @@ from ..contract import Contract, start_event
 from ..errors import UsageError
 from ..journal.base import FINAL, Journal
 from ..journal.locate import JournalSource
-from ..loop.loop import Resolution, Setup, Step, resolved
-from ..loop.steps import unsettled
+from ..loop.loop import Resolution, Setup, resolved
+from ..loop.steps import Step, unsettled
 from ..plan.model import Runtime
 from ..providers import stages_by_provider
 from ..providers.prices import PriceSource

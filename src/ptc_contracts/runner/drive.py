@@ -24,7 +24,6 @@ from .recorder import Recorder
 from .requests import Transports
 
 Approve = Callable[[Approval], bool | Decided | Awaitable[bool | Decided | None] | None]
-__all__ = ["Approve", "Host", "TransportName", "drive"]
 _log = logs.logger()
 _log.addHandler(logging.NullHandler())
 

@@ -13,7 +13,8 @@ from ..contract import Contract
 from ..errors import JournalError
 from ..journal.base import Header, Journal, State
 from ..journal.history import latest_result
-from ..loop.loop import Loop, Setup, Step
+from ..loop.loop import Loop, Setup
+from ..loop.steps import Step
 from ..plan.checked import CheckedPlan
 from ..plan.model import Plan
 from ..providers import PROVIDERS

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from ...contract import Contract
 from ...errors import UsageError
 from ...loop.loop import Setup
+from ...providers.base import TransportName
 from ...providers.prices import PriceSource
-from ...runner.drive import TransportName
 from ...util.diagnostics import listing
 from ...util.jsondata import Json
 

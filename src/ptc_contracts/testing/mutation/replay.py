@@ -17,7 +17,7 @@ from ...guard.machine import Guard
 from ...harness import steps as reading
 from ...harness.stubs import Stub
 from ...journal.history import decided
-from ...loop.loop import Step
+from ...loop.steps import Step
 from ...plan.checked import CheckedStage, CheckedUse
 from ...plan.model import STAGE_INPUT, Stage
 from ...result import Violation

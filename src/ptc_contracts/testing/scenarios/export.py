@@ -16,7 +16,7 @@ from ...errors import InputError, UsageError
 from ...harness.steps import by_stage
 from ...journal.base import Journal
 from ...journal.history import start_of
-from ...loop.loop import Step
+from ...loop.steps import Step
 from ...plan.checked import CheckedPlan
 from ...runner.recorder import contract_of
 from ...util.files import private

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ... import events
 from ...harness import steps as reading
 from ...harness.stubs import Stub
-from ...loop.loop import Step
+from ...loop.steps import Step
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...plan.model import RUN_PROGRAM
 from ...util.jsondata import Json, canonical, parsed

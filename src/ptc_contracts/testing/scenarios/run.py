@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...journal.memory import MemoryJournal
-from ...loop.loop import Step
+from ...loop.steps import Step
 from ...plan.model import Stage
 from ...providers import stages_by_provider
 from ...result import Result
