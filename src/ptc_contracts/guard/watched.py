@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..events import Answer, Decision, ModelResponded, StageEntered
+from ..result import StageResult
 from . import outcomes, outputs
 from .calls import Refused
 from .entries import Entry
@@ -135,32 +136,45 @@ class WatchedGuard(Guard):
         if self._stage is None:
             self._enter(StageEntered(self._contract.plan.entry))
         stage = self.stage
-        if stage.phase is Phase.PASSED:
-            while self.next_stage and self._contract.stages[self.next_stage].may_be_silent:
-                self._pass_in_silence(self.next_stage)
-            if not self.next_stage:
-                self._finish("completed")
-                return
+        if self._run.turn and not self.next_stage and _owes_only_words(stage):  # As after a call that ends the chat.
+            self._judge_silence()
+            self._end_stage(StageResult(None, None, "direct"), self.next_stage)
+            self._pass_the_rest()
+        elif stage.phase is Phase.PASSED:
+            self._pass_the_rest()
         elif not self.next_stage and _needs_nothing_more(stage):
             for each in (*stage.unanswered, stage):
                 each.enter_result(None)
             self._end_stage(self._run.passed[stage.stage.name], None)
             self._finish("completed")
+        if self.finished:
             return
         if self._run.violations:
             raise StageOver("rejected", "stop")
         message = f"the conversation ends before the stage `{self.next_stage or self._run.stage}` is over"
         raise self._run.failure("response-incomplete", message, "stop")
 
-    def _pass_in_silence(self, name: str) -> None:
-        """Judge a stage that the conversation never reached, as one in which nothing was said or done."""
-        self._enter(StageEntered(name))
+    def _pass_the_rest(self) -> None:
+        """Judge the stages that the conversation never reached, as ones in which nothing was said or done."""
+        while self.next_stage and self._contract.stages[self.next_stage].may_be_silent:
+            self._enter(StageEntered(self.next_stage))
+            self._judge_silence()
+        if not self.next_stage:
+            self._finish("completed")
+
+    def _judge_silence(self) -> None:
         verdict = outputs.judge_message(self.stage.stage, "", self.stage.records.ledger.evidence)
         for each in verdict.objections:
             self._run.report(each.code, each.full, each.rule)
         if verdict.objections:
             raise StageOver("rejected", "stop")
         self.next_stage = verdict.next
+
+
+def _owes_only_words(stage: StageRun) -> bool:
+    """Whether a direct stage has had all its calls answered, and no rule asks for an output or an answer."""
+    is_free = not stage.stage.is_program and stage.stage.may_be_silent and not stage.unanswered
+    return is_free and stage.phase is Phase.ASKING and stage.batch.granted_write is None
 
 
 def _needs_nothing_more(stage: StageRun) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -55,6 +56,14 @@ class TurnExchangeReader(ExchangeReader):
             sent = [message]
         if any(each["role"] != "assistant" for each in sent):
             yield Exchange({"messages": sent}, None)
+
+    def messages_in(self, request: Json) -> list[Json]:
+        return _messages(request)
+
+    def user_texts(self, request: Json) -> list[str]:
+        newest = takewhile(lambda message: message.get("role") != "assistant", reversed(_messages(request)))
+        sent = [self._client_message(message) for message in newest if message.get("role") == "user"]
+        return [each.text for each in reversed(sent) if each.text or not each.results]
 
     def read(self, body: Any, stage: CheckedStage) -> ModelResponded | RequestFailed:
         self._last, self._is_answered = [], True

@@ -35,6 +35,14 @@ class ExchangeReader(ABC):
         """The exchanges that a bare list of messages implies. Each request holds only what is new in it."""
 
     @abstractmethod
+    def messages_in(self, request: Json) -> list[Json]:
+        """The history that a request holds."""
+
+    @abstractmethod
+    def user_texts(self, request: Json) -> list[str]:
+        """The user's messages that follow the model's last one in a request."""
+
+    @abstractmethod
     def read(self, body: Any, stage: CheckedStage) -> ModelResponded | RequestFailed: ...
 
     @abstractmethod

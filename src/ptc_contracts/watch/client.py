@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
-from ..contract import Contract, start_event
+from ..contract import Contract
 from ..errors import UsageError
 from ..providers import PROVIDERS
 from ..providers import prices as price_tables
@@ -20,9 +20,9 @@ from ..providers.bodies import as_json
 from ..result import Result, Violation
 from ..runner.drive import Approve
 from ..runner.keys import require_no_shared_keys
+from .conversation import WatchedConversation
 from .gate import Gate
 from .streams import AsyncGatedStream, GatedStream
-from .watcher import Watcher
 
 Client = TypeVar("Client")
 _GATE, _ORIGINAL = "_ptc_gate", "_ptc_original"
@@ -40,17 +40,17 @@ def wrap(
     on_violation: Callable[[Violation], None] | None = None,
     prices: price_tables.PriceSource = None,
 ) -> Client:
-    """A client for one run. It raises `ContractViolation` before the application sees a forbidden call or answer."""
+    """A client for one run or chat. It raises `ContractViolation` before a forbidden call or answer is seen."""
     providers = [each for each in PROVIDERS.values() if isinstance(each, HttpProvider) and each.takes_client(client)]
     if not providers:
         raise UsageError(f"`wrap` takes a client of OpenAI's or Anthropic's SDK, not {type(client).__name__}")
     if enforce:
         require_no_shared_keys(contract.checked, "use `ptc.run` or `contract.guard()` with one")
-    watcher = Watcher(contract.checked, start_event(input, context), price_tables.load(prices))
-    if all(reasons := [watcher.why_unwatchable(each) for each in providers]):
+    conversation = WatchedConversation(contract.checked, input, context, price_tables.load(prices))
+    if all(reasons := [conversation.watcher.why_unwatchable(each) for each in providers]):
         raise UsageError(reasons[0])
     original: Any = vars(client).get(_ORIGINAL, client)  # As in a loop that says `client = ptc.wrap(client, …)`.
-    wrapped: Client = _gated(original.copy(), original, providers, Gate(watcher, enforce, on_violation), approve)
+    wrapped: Client = _gated(original.copy(), original, providers, Gate(conversation, enforce, on_violation), approve)
     return wrapped
 
 

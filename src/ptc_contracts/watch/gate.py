@@ -13,14 +13,17 @@ from ..providers.watching import Deliverable, TextFilter
 from ..result import Approval, Decided, Result, Violation
 from ..util import logs
 from ..util.jsondata import Json, show
+from .conversation import WatchedConversation
 from .watcher import Watcher
 
 _log = logs.logger("ptc_contracts.wrap")
 
 
 class Gate:
-    def __init__(self, watcher: Watcher, enforce: bool, on_violation: Callable[[Violation], None] | None) -> None:
-        self.watcher, self.enforce, self._on_violation = watcher, enforce, on_violation
+    def __init__(
+        self, conversation: WatchedConversation, enforce: bool, on_violation: Callable[[Violation], None] | None
+    ) -> None:
+        self._conversation, self.enforce, self._on_violation = conversation, enforce, on_violation
         self._reported = 0
         self._waited = 0.0
         """Seconds spent on approvals, which no budget counts."""
@@ -29,6 +32,10 @@ class Gate:
         self._filters: dict[HttpProvider, TextFilter] = {}
         self._unjudged_events: list[Any] | None = None
         """Those of the stream that is open."""
+
+    @property
+    def watcher(self) -> Watcher:
+        return self._conversation.watcher
 
     def cannot_guard(self, why: str) -> None:
         """When only reporting, the request then goes out unwatched."""
@@ -48,12 +55,11 @@ class Gate:
         if why := self.watcher.why_unwatchable(provider):
             self.cannot_guard(why)
             return None
-        if self.enforce and self.watcher.is_over and not self.watcher.violations:
+        if self.enforce and self._conversation.is_over:
             raise UsageError("this client's run is over; call `ptc.wrap` once for each run")
         self._provider, self._request = provider, request
         self._tick()
-        self.watcher.use(provider)
-        self.watcher.sent(request, sees_approvals=self.enforce)
+        self._conversation.sent(provider, request, sees_approvals=self.enforce)
         self.settle()
         return text_filter.restored(body)
 
@@ -72,7 +78,7 @@ class Gate:
 
     def finish(self) -> Result:
         self._judge_abandoned_stream()
-        return self.watcher.finish()
+        return self._conversation.finish()
 
     def _tick(self) -> None:
         self.watcher.now = time.monotonic() - self._waited
@@ -94,8 +100,8 @@ class Gate:
 
     def settle(self) -> None:
         """Report what is new. When enforcing, a run with a violation never goes on."""
-        watcher = self.watcher
-        new, self._reported = watcher.violations[self._reported :], len(watcher.violations)
+        watcher, violations = self.watcher, self._conversation.violations
+        new, self._reported = violations[self._reported :], len(violations)
         for violation in new:
             if self._on_violation:
                 self._on_violation(violation)

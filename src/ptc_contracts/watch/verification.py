@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..contract import Contract, start_event
+from ..contract import Contract
 from ..errors import InputError, UsageError
 from ..plan.checked import CheckedPlan
 from ..providers import prices as price_tables
 from ..result import Result
 from ..util.files import read_json_values
 from . import transcripts
-from .watcher import Watcher
+from .conversation import WatchedConversation
 
 
 def verify(
@@ -38,21 +39,24 @@ def verify(
     else:
         read = transcripts.read(transcript, contract.checked)
     checked = contract.checked if read.has_usage else _without_request_budgets(contract.checked)
-    watcher = Watcher(checked, start_event(input, context), price_tables.load(prices))
-    if why := watcher.why_unwatchable(read.provider):
+    conversation = WatchedConversation(checked, input, context, price_tables.load(prices))
+    if why := conversation.watcher.why_unwatchable(read.provider):
         raise UsageError(why)
-    watcher.use(read.provider)
+    conversation.watcher.use(read.provider)
     for each in read.exchanges:
-        watcher.sent(watcher.unrecorded_request(each.response) if each.request is None else each.request)
+        request = conversation.watcher.unrecorded_request(each.response) if each.request is None else each.request
+        conversation.sent(read.provider, request)
         if each.response is not None:
-            watcher.observe(each.response, (each.request or {}).get("model"))
-    return watcher.finish()
+            conversation.watcher.observe(each.response, (each.request or {}).get("model"))
+    return conversation.finish()
 
 
+@lru_cache(maxsize=16)
 def _without_request_budgets(contract: CheckedPlan) -> CheckedPlan:
     """A list of items does not show where one response ended, nor what it cost."""
     stages = {
         name: replace(stage, budget=replace(stage.budget, requests=sys.maxsize, tokens=None, cost=None))
         for name, stage in contract.plan.stages.items()
     }
-    return CheckedPlan(replace(contract.plan, stages=stages), lambda finding: None)
+    chat = contract.plan.chat and replace(contract.plan.chat, cost=None)
+    return CheckedPlan(replace(contract.plan, stages=stages, chat=chat), lambda finding: None)

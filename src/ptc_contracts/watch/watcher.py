@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from .. import events
 from ..errors import InputError, UsageError
 from ..events import DENIED, Decision, Event, ModelResponded, ToolCall, error_in
+from ..guard.chat import turn_record
 from ..guard.feedback import REJECTED
 from ..guard.watched import WatchedGuard
 from ..plan.checked import CheckedPlan, CheckedStage
@@ -17,12 +18,12 @@ from ..plan.model import STAGE_INPUT
 from ..providers import prices
 from ..providers.base import HttpProvider
 from ..providers.watching import ExchangeReader
-from ..result import Approval, Result, Violation
+from ..result import Approval, Result, Status, Violation
 from ..util import jsondata
 from ..util.diagnostics import listing
 from ..util.jsondata import Json, show
 from .crossing import call_in, crossing
-from .writes import SeenWrites
+from .seen import SeenCalls
 
 
 class Watcher:
@@ -32,14 +33,20 @@ class Watcher:
     the API's rules, running a call that the guard did not release, and going on after the end.
     """
 
-    def __init__(self, contract: CheckedPlan, start: events.RunStarted, table: prices.Prices) -> None:
+    def __init__(
+        self,
+        contract: CheckedPlan,
+        start: events.RunStarted,
+        table: prices.Prices,
+        chat_log: Sequence[events.TurnRecorded],
+    ) -> None:
         if bound := {name for stage in contract.stages.values() for name, use in stage.uses.items() if use.tool.bind}:
             raise UsageError(
                 f"`bind` on {listing(sorted(bound))} cannot be enforced by watching, since a conversation does not "
                 "show what a handler was given; use `contract.guard()` or `ptc.run`, or an `allow` rule on the argument"
             )
         self._contract, self._prices = contract, table
-        self._guard, self._writes = WatchedGuard(contract), SeenWrites(contract)
+        self._guard, self._seen = WatchedGuard(contract, chat_log), SeenCalls(contract)
         self._provider: HttpProvider | None = None
         self._reader: ExchangeReader
         self.now = 0.0
@@ -53,7 +60,7 @@ class Watcher:
         """The answer that a template has written, until a response has a message whose place it can take."""
         self.output_messages: list[events.Answer] = []
         """The messages of the last response that passed as the output from which a template wrote the answer."""
-        self.last_request_failed = False
+        self.has_responses = self.last_request_failed = self.was_stopped = False
         self._has_message = False
         """Whether the last response has one."""
         self._request_in_doubt = False
@@ -70,7 +77,23 @@ class Watcher:
     @property
     def result(self) -> Result | None:
         """None until the run has ended."""
-        return self._result and replace(self._result, writes=self._writes.completed(self._result.writes))
+        return self._result and replace(self._result, writes=self._seen.writes(self._result.writes))
+
+    @property
+    def status(self) -> Status | None:
+        return self._result.status if self._result else None
+
+    @property
+    def awaits_outputs(self) -> bool:
+        return bool(self._calls and not self._result) or self._seen.awaits_outputs
+
+    @property
+    def host_texts(self) -> Iterable[str]:
+        return self._guard.run.told
+
+    def told(self, texts: Iterable[str]) -> None:
+        # The guard's own repair names the figures that had no source, and must not become their source.
+        self._guard.told(text for text in texts if not text.startswith(REJECTED))
 
     @property
     def is_over(self) -> bool:
@@ -112,7 +135,7 @@ class Watcher:
                 case events.Execute() | events.Grant():
                     self._released[decision.id] = decision
                     if isinstance(decision, events.Execute) and decision.idempotency_key:
-                        self._writes.released(decision.id, decision.idempotency_key)
+                        self._seen.released(decision.id, decision.idempotency_key)
                 case events.AnswerCall():
                     self._guards_answers[decision.id] = decision
                     self.approvals.pop(decision.id, None)
@@ -144,7 +167,8 @@ class Watcher:
 
     def stop(self) -> None:
         """The application will not be shown the last response, so none of its calls runs and nothing follows."""
-        self._writes.withhold(self._unseen_calls)
+        self.was_stopped = True
+        self._seen.withhold(self._unseen_calls)
         if not self._result:
             self._guard.withhold_grants(self._unseen_calls)
             self._result = self._guard.result("rejected")
@@ -155,27 +179,40 @@ class Watcher:
         assert self.result is not None
         return self.result
 
+    def turn_record(self) -> events.TurnRecorded:
+        """What this finished turn leaves for the later ones of its chat: the calls that really ran."""
+        assert self._result is not None
+        record = turn_record(self._contract, self._guard.run, self._result.status, (), None)
+        others = list(self._seen.beyond_the_guard())
+        unknown = [events.PastCall(w.tool, w.args, "unknown") for w in self.finish().writes if w.outcome == "unknown"]
+        sources = [*record.sources, *(call.result for call in others if call.outcome == "done")]
+        return replace(record, calls=[*record.calls, *others], open_writes=unknown, sources=sources)
+
     # What the model said
 
-    def observe(self, body: Any, requested_model: str | None = None) -> None:
+    def observe(self, body: Any, requested_model: str | None = None, *, is_free: bool = False) -> None:
+        """`is_free` is for a response from before the watch began, whose tokens no budget can count."""
         event = self._reader.read(body, self._stage_due)
         self.answers, self._request_in_doubt, self.last_request_failed = [], False, False
         if self._has_message or not self._result:
             self.template_text = None
         if isinstance(event, events.RequestFailed):  # The driver decides whether to try again.
             self.failed(event)
-            self._writes.add_items(event.ran, guard_sees_them=False)
+            self._seen.add_items(event.ran, guard_sees_them=False)
             if self._reader.began(body):
                 self.break_off("response-incomplete", f"a response failed part-way: {event.message}")
             return
+        self.has_responses = True
         messages = [item for item in event.items if isinstance(item, events.Answer)]
         self._has_message, self.output_messages = bool(messages), []
-        self._writes.add_items(event.items, guard_sees_them=not self._result)
+        self._seen.add_items(event.items, guard_sees_them=not self._result)
         self._unseen_calls = [item.id for item in event.items if isinstance(item, ToolCall)]
         if self._result:
             self._after_the_end(event)
             return
-        event = replace(event, usage=prices.priced(event.usage, self._prices, requested_model))
+        event = replace(
+            event, usage=events.Tokens() if is_free else prices.priced(event.usage, self._prices, requested_model)
+        )
         self._enter_next_stage()
         if not event.malformed:
             searches = [item.id for item in event.items if isinstance(item, events.ToolSearch) and item.id]
@@ -193,7 +230,7 @@ class Watcher:
         """A stream broke off after this much, and its exception goes to the driver."""
         event = self._reader.read(body, self._stage_due)
         ran = event.ran if isinstance(event, events.RequestFailed) else event.items
-        self._writes.add_items([item for item in ran if isinstance(item, events.HostedCall)], guard_sees_them=False)
+        self._seen.add_items([item for item in ran if isinstance(item, events.HostedCall)], guard_sees_them=False)
 
     def failed(self, event: events.RequestFailed) -> None:
         self._request_in_doubt, self.last_request_failed = not event.unprocessed, True
@@ -265,12 +302,11 @@ class Watcher:
     def sent(self, request: Json | None, *, sees_approvals: bool = False) -> None:
         """Enter the tool outputs of the request that follows a response."""
         self._unseen_calls = []
-        if self._writes.awaits_outputs:
-            self._writes.add_outputs(self._reader.any_outputs(request))
+        if self._seen.awaits_outputs:
+            self._seen.add_outputs(self._reader.any_outputs(request))
         if self._result:
             return
-        # The guard's own repair names the figures that had no source, and must not become their source.
-        self._guard.told(text for text in self._reader.host_texts(request) if not text.startswith(REJECTED))
+        self.told(self._reader.host_texts(request))
         is_resent, self._request_in_doubt = self._request_in_doubt, True
         if is_resent:
             self._enter_next_stage()
@@ -301,6 +337,7 @@ class Watcher:
             else:
                 decision = self._released.pop(next(iter(self._released)))
                 released.add(decision.id)
+                self._seen.entered(decision.id)
                 self._enter_outcome(decision, calls[decision.id], outputs[decision.id])
         return released
 
@@ -322,8 +359,10 @@ class Watcher:
         answer, stage = self._guards_answers.get(call.id), self._guard.stage
         expected_error = error_in(answer.text) if answer else None
         if answer and answer.text == text:
+            self._seen.entered(call.id)
             return
         if answer and answer.source == "ledger" and self._guard.is_remembered_read(call.id):
+            self._seen.entered(call.id)
             if not error_in(text):
                 self._tell(self._guard.read_again, call.id, self._value_of(call, text))
             elif not expected_error:
@@ -331,7 +370,7 @@ class Watcher:
         elif answer and call.tool == STAGE_INPUT and not expected_error:
             if stage.stage.given.as_declared(jsondata.parsed(text)) != stage.given:
                 self.break_off("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
-        elif not error_in(text):
+        elif not error_in(text) and not self._seen.has_failed(call.id):
             code = (expected_error or {}).get("code")
             message = f"the call {show(call.id)} to {show(call.tool)} was refused, but it was answered with a result"
             self.break_off("call-not-allowed" if code in (None, DENIED) else str(code), message)

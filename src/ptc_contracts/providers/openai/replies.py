@@ -70,8 +70,8 @@ def text_of(item: Json) -> str:
     match item.get("type"):
         case "mcp_approval_response":
             return "" if item.get("approve") else tool_error(DENIED, "approval was denied")
-        case "apply_patch_call_output" if item.get("status") == "failed" and not error_in(_text(output)):
-            return tool_error("tool-error", _text(output))
+        case "apply_patch_call_output" if item.get("status") == "failed" and not error_in(plain_text(output)):
+            return tool_error("tool-error", plain_text(output))
         case "shell_call_output":
             try:
                 printed = calls.printed(output)
@@ -79,10 +79,10 @@ def text_of(item: Json) -> str:
                 raise ValueError(f"a `shell_call_output` item is malformed: {error}") from None
             only = printed[0]["stderr"] if len(printed) == 1 else ""
             return only if error_in(only) else jsondata.dumps(printed)
-    return _text(output)
+    return plain_text(output)
 
 
-def _text(output: Any) -> str:
+def plain_text(output: Any) -> str:
     if isinstance(output, list) and all(isinstance(part, dict) for part in output):
         return "".join(str(part.get("text", "")) for part in output)
     return jsondata.as_text(output)

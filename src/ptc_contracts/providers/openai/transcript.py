@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from ...events import ModelResponded, RequestFailed
@@ -74,6 +74,15 @@ class ResponsesReader(ExchangeReader):
 
     def exchanges_in(self, messages: Sequence[Json]) -> Iterator[Exchange]:
         return _exchanges_in(input_items({"input": list(messages)}))
+
+    def messages_in(self, request: Json) -> list[Json]:
+        return input_items(request)
+
+    def user_texts(self, request: Json) -> list[str]:
+        if isinstance(request.get("input"), str):
+            return [request["input"]]
+        newest = takewhile(lambda item: _by_client(item, set()), reversed(input_items(request)))
+        return [replies.plain_text(item.get("content")) for item in newest if item.get("role") == "user"][::-1]
 
     def read(self, body: Any, stage: CheckedStage) -> ModelResponded | RequestFailed:
         return wire.read_response(body, self._contract)
