@@ -53,7 +53,7 @@ class Environment(Struct, frozen=True):
 
 class Checker:
     def __init__(self, environment: Environment, report: Callable[[Finding], None]) -> None:
-        self._environment, self._report = environment, report
+        self.environment, self._report = environment, report
         self._lets: dict[str, Typed | None] = {}
         self._variables: dict[str, Typed] = {}
         self._source = ""
@@ -85,7 +85,7 @@ class Checker:
     def let(self, name: str) -> Typed:
         if name not in self._lets:
             self._lets[name] = None
-            body = self.check(self._environment.lets[name], (*self._environment.lets_path, name))
+            body = self.check(self.environment.lets[name], (*self.environment.lets_path, name))
             self._lets[name] = replace(body, kind="let", text=name, children=(body,), value=None, depth=body.depth + 1)
         return self._lets[name] or Typed("literal", ERROR, name)
 
@@ -151,7 +151,7 @@ class Checker:
         return self._typed(node, types.of_constant(node.value, literal=True))
 
     def _name(self, node: Node) -> Typed:
-        name, environment = node.value, self._environment
+        name, environment = node.value, self.environment
         if name in self._variables:
             return replace(self._variables[name], text=self._source[node.start : node.end])
         if name in environment.lets:
@@ -177,7 +177,7 @@ class Checker:
     def _family(self, node: Node) -> tuple[tuple[str, ...], Family] | None:
         """The family that an expression names, such as `calls` or `chat.calls`, with the names that lead to it."""
         if node.kind == "name":
-            root = self._environment.roots.get(node.value)
+            root = self.environment.roots.get(node.value)
             return ((node.value,), root) if isinstance(root, Family) else None
         if node.kind == "field" and (outer := self._family(node.children[0])):
             name = node.children[1].value
@@ -339,7 +339,7 @@ class Checker:
             item = self._fail(targets, "type-mismatch", f"cannot unpack `{item}` into {count} names").type
         slots = []
         for position, target in enumerate(targets.children):
-            if target.value in self._environment.roots or target.value in CONSTANTS:
+            if target.value in self.environment.roots or target.value in CONSTANTS:
                 self._fail(target, "invalid-name", f"`{target.value}` already has a meaning", "pick another name")
             self._slots += 1
             slots.append(slot := f"{target.value} {self._slots}")
