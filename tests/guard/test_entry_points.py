@@ -125,7 +125,7 @@ def test_every_entry_point_gives_the_same_verdict():
         items = [item for turn in turns for item in (*turn, *replies(turn))]
         verified = ptc.verify(guarded, items, IDS)
         all_charges = [json.loads(item["arguments"]) for item in items if item.get("name") == "charge"]
-        assert sorted(map(str, (write.args for write in verified.writes))) == sorted(map(str, all_charges)), seed
+        assert [write.args for write in verified.writes] == all_charges, seed
         assert codes(verified)[:1] == codes(run)[:1], seed
         if not run.violations:
             assert verdict(verified)[:3] == verdict(run)[:3], seed

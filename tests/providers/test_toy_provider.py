@@ -6,12 +6,12 @@ import pytest
 
 import ptc_contracts as ptc
 from ptc_contracts import events, providers
-from ptc_contracts.providers.base import Conversation, Profile, Provider, RawResponse, Transport
+from ptc_contracts.providers.base import ModelConversation, Profile, Provider, RawResponse, Transport
 
 from support import HANDLERS, IDS, codes, contract, pay, shop
 
 
-class ToyConversation(Conversation):
+class ToyConversation(ModelConversation):
     """A request is `{model, lines}`. A response is a list of lines, each `ID TOOL ARGUMENTS` or `> TEXT`."""
 
     def __init__(self, fixed, opening):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 TransportName = Literal["http", "stream", "websocket"]
 BuildRequest = Callable[[bool | None], Json]
-"""`Conversation.request`, for a transport that may need the request in more than one form."""
+"""`ModelConversation.request`, for a transport that may need the request in more than one form."""
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -56,7 +56,7 @@ class RawResponse(Struct, frozen=True):
     output: list[Any]
 
 
-class Conversation(ABC):
+class ModelConversation(ABC):
     """One stage's exchange with the model. A resume rebuilds it by making the same calls again."""
 
     @abstractmethod
@@ -79,6 +79,9 @@ class Conversation(ABC):
 
     def request_failed(self, failure: RequestFailed) -> None:  # noqa: B027 - Most conversations send the same request again.
         """The last request got no response."""
+
+
+Conversation = ModelConversation
 
 
 class Transport(ABC):
@@ -116,11 +119,11 @@ class Provider(ABC):
         """What every request of a stage has in common, apart from `model`. The journal keeps it."""
 
     @abstractmethod
-    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> Conversation:
+    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> ModelConversation:
         """`fixed` is what `fixed_fields` gave, with `model` added."""
 
     def upgraded(self, event: ModelResponded, contract: CheckedPlan) -> ModelResponded:
-        """A response that an earlier release stored, as `Conversation.read` gives it now."""
+        """A response that an earlier release stored, as `ModelConversation.read` gives it now."""
         return event
 
     def keywords(self, request: Json) -> Json:

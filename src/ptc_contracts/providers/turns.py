@@ -18,7 +18,7 @@ from ..events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, Re
 from ..plan.checked import CheckedStage
 from ..util.jsondata import Json
 from . import failures
-from .base import Conversation, Message, RawResponse
+from .base import Message, ModelConversation, RawResponse
 from .bodies import as_json
 
 _CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
@@ -120,7 +120,7 @@ def _answer_in(text: str, stage: CheckedStage) -> str:
     return text
 
 
-class TurnConversation(Conversation):
+class TurnConversation(ModelConversation):
     """Messages are only ever appended, since some models refuse a history that has changed."""
 
     _format: TurnFormat

@@ -33,13 +33,18 @@ class SeenCalls:
         self._entered: set[str] = set()
         """The calls whose outcome the guard has."""
         self._withheld: set[str] = set()
+        self._order: list[tuple[str, str | None]] = []
+        """Each kept call's tool and id, as the conversation has them. The id is None if only the guard knows it."""
 
     def add_items(self, items: Sequence[Item], *, guard_sees_them: bool) -> None:
         for item in items:
             if isinstance(item, ToolCall) and (tool := self._kept_tool(item)) and not tool.is_hosted:
                 self._calls[item.id] = tool, item
-            elif isinstance(item, HostedCall) and not guard_sees_them and (tool := self._kept_tool(item.call)):
-                self._calls[item.call.id], self._outputs[item.call.id] = (tool, item.call), ""
+                self._order.append((tool.name, item.id))
+            elif isinstance(item, HostedCall) and (tool := self._kept_tool(item.call)):
+                self._order.append((tool.name, None if guard_sees_them else item.call.id))
+                if not guard_sees_them:
+                    self._calls[item.call.id], self._outputs[item.call.id] = (tool, item.call), ""
 
     def add_outputs(self, outputs: Mapping[str, str]) -> None:
         for id in outputs.keys() & self._calls.keys():
@@ -66,19 +71,27 @@ class SeenCalls:
         return call in self._outputs and self._past(call).outcome == "failed"
 
     def writes(self, known: Sequence[Write]) -> list[Write]:
-        """The guard's list of writes, with what the conversation shows beyond it."""
+        """The guard's writes and those that the conversation shows beyond them, in the conversation's order."""
+        by_call = {self._released[write.id]: write for write in known if write.id in self._released}
+        hosted = [write for write in known if write.id not in self._released]
         found = []
-        for write in known:
-            id = self._released.get(write.id)
-            if write.outcome == "unknown" and id is not None and id in self._outputs:
-                found.append(replace(write, outcome="failed" if self.has_failed(id) else "done"))
-            elif id not in self._withheld:
+        for tool, id in self._order:
+            if id is None and hosted and hosted[0].tool == tool:
+                found.append(hosted.pop(0))
+            elif id is not None and (write := self._write(id, by_call.pop(id, None))):
                 found.append(write)
-        released = set(self._released.values())
-        for id, (tool, call) in self._calls.items():
-            if tool.is_write and id not in released and self._ran(id):
-                found.append(Write(tool.name, _args(tool, call), "failed" if self.has_failed(id) else "done", id))
-        return found
+        return [*found, *by_call.values(), *hosted]
+
+    def _write(self, id: str, known: Write | None) -> Write | None:
+        if id not in self._outputs:
+            return None if id in self._withheld else known
+        tool, call = self._calls[id]
+        if known and known.outcome != "unknown":
+            return known
+        if not known and not (tool.is_write and self._ran(id)):
+            return None
+        write = known or Write(tool.name, _args(tool, call), "done", id)
+        return replace(write, outcome="failed" if self.has_failed(id) else "done")
 
     def beyond_the_guard(self) -> Iterator[PastCall]:
         """The calls that ran and whose outcome the guard does not have, as far as rules could read them."""

@@ -12,7 +12,7 @@ from ...util.diagnostics import Finding
 from ...util.extras import needing
 from ...util.jsondata import Json, show
 from .. import functions, request_fields
-from ..base import Conversation, Endpoint, HttpProvider, Message, Profile, Sdk
+from ..base import Endpoint, HttpProvider, Message, ModelConversation, Profile, Sdk
 from ..watching import ExchangeReader, TextFilter
 from . import conversation, stream
 
@@ -62,7 +62,7 @@ class AnthropicProvider(HttpProvider):
     def fixed_fields(self, stage: CheckedStage) -> Json:
         return conversation.fixed_fields(stage)
 
-    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> Conversation:
+    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> ModelConversation:
         return conversation.MessagesConversation(stage, fixed, opening)
 
     def keywords(self, request: Json) -> Json:

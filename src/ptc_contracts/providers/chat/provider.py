@@ -8,7 +8,7 @@ from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.diagnostics import Finding
 from ...util.jsondata import Json
 from .. import request_fields
-from ..base import Conversation, Endpoint, HttpProvider, Message, Profile
+from ..base import Endpoint, HttpProvider, Message, ModelConversation, Profile
 from ..openai.profile import DIALECT
 from ..openai.sdk import SDK
 from ..watching import ExchangeReader, TextFilter
@@ -33,7 +33,7 @@ class ChatProvider(HttpProvider):
     def fixed_fields(self, stage: CheckedStage) -> Json:
         return conversation.fixed_fields(stage)
 
-    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> Conversation:
+    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> ModelConversation:
         return conversation.ChatConversation(stage, fixed, opening)
 
     def keywords(self, request: Json) -> Json:

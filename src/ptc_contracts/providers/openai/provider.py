@@ -11,7 +11,7 @@ from ...events import ModelResponded
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.diagnostics import Finding
 from ...util.jsondata import Json
-from ..base import Conversation, Endpoint, HttpProvider, Message, Transport, TransportName
+from ..base import Endpoint, HttpProvider, Message, ModelConversation, Transport, TransportName
 from ..watching import ExchangeReader, TextFilter
 from . import callers, checks, conversation, stream, tools
 from .profile import PROFILE
@@ -35,7 +35,7 @@ class OpenAiProvider(HttpProvider):
     def fixed_fields(self, stage: CheckedStage) -> Json:
         return conversation.fixed_fields(stage)
 
-    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> Conversation:
+    def conversation(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> ModelConversation:
         return conversation.ResponsesConversation(stage, fixed, opening)
 
     def upgraded(self, event: ModelResponded, contract: CheckedPlan) -> ModelResponded:
