@@ -21,11 +21,12 @@ from ..providers import PROVIDERS
 from ..testing import is_scenario
 from ..testing.scenarios import export, find, suite, trial
 from ..testing.scenarios.read import load_scenario
+from ..testing.scenarios.run import Outcome
 from ..testing.scenarios.scenario import Scenario
 from ..testing.scenarios.variants import moved
 from ..util import jsondata
 from ..util.diagnostics import plural
-from ..util.display import error_text
+from ..util.display import entry, error_text
 from ..util.files import read_json, read_text
 from ..util.jsondata import Json
 from . import hosting, narration
@@ -110,14 +111,23 @@ def _test_one(file: Path, load_contract: Callable[[Path], Contract], options: Na
         outcome, locate = checked.outcome, checked.outcome.scenario.locate
         problems = [locate(each).to_dict() for each in outcome.findings if locate]
         report |= {"passed": checked.passed, "problems": problems, "result": outcome.result, **_mutation(checked)}
+        if outcome.parts:
+            report["chat"] = [part.result for part in outcome.parts]
         note, details = "" if checked.mutants is None else f" ({_tally(checked)})", checked.report()
-        story = narration.story(outcome) if options.verbose else ""
+        story = _story(outcome) if options.verbose else ""
     if not options.json:
         word, meaning = ("ok  ", "completed") if report["passed"] else ("FAIL", "failed")
         print(f"{painted(word, meaning, sys.stdout)} {file}{note}", flush=True)
         for text in filter(None, (story, details)):
             print(textwrap.indent(text, "     "), end="\n\n")
     return report
+
+
+def _story(outcome: Outcome) -> str:
+    if not outcome.parts:
+        return narration.story(outcome)
+    description = entry(outcome.scenario.description.strip())
+    return "\n\n".join(filter(None, [description, *map(narration.story, outcome.parts)]))
 
 
 # One program

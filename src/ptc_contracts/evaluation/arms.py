@@ -59,6 +59,10 @@ def derive(
     """
     if not contract.stages:
         raise UsageError(f"the contract `{contract.name}` has no stages, so there is nothing to run")
+    if contract.checked.plan.chat:
+        raise UsageError(
+            f"the contract `{contract.name}` is a chat, and an evaluation's case is one run; test a chat with scenarios"
+        )
     chosen = list(dict.fromkeys(map(_route, routes)))
     contracts: dict[tuple[str | None, str], Contract] = {}
     arms = []

@@ -51,9 +51,9 @@ class EarlierTurns:
 
     @property
     def sources(self) -> list[Any]:
-        """What an answer may take figures from."""
-        said = [text for record in self.records for text in (record.message, record.answer) if text]
-        return [*said, *(value for record in self.records for value in record.sources)]
+        """What an answer may take figures from, with the latest last."""
+        values = (value for record in self.records for value in (record.message, *record.sources, record.answer))
+        return [value for value in values if value is not None]
 
     @cached_property
     def calls(self) -> list[Entry]:

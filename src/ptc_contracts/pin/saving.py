@@ -28,6 +28,11 @@ class Candidate(Struct, frozen=True):
 
 def candidates(journal: Journal, run_id: str, stage: str | None = None) -> list[Candidate]:
     _, header, steps = journal.read(run_id)
+    if header.plan.chat:
+        raise UsageError(
+            f"`{run_id}` belongs to a chat, whose programs are written for one message and would ignore the next; "
+            "if a stage does the same for every message, write its `program` yourself"
+        )
     contract = contract_of(header)
     if stage is not None and stage not in contract.stages:
         raise UsageError(f"no stage is named `{stage}`; {suggest(stage, contract.stages, 'stages')}")

@@ -24,12 +24,19 @@ def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
     if not answer or not is_prose or not (stage.spec.answer or has_last_word):
         return
     facts = [leaf for _, leaf in leaves(replay.passed.output) if not isinstance(leaf, bool | dict | None)]
-    false_answers = [*_cut(answer, facts, has_output=stage.output is not None), *_changed(answer, facts)]
+    false_answers = [*_cut(answer, facts, has_output=stage.output is not None)] if _must_report(replay) else []
+    false_answers += _changed(answer, facts)
     if stage.is_grounded:
         false_answers.append(("invent", f"{answer} {INVENTED}", f'the answer adds "{INVENTED}"'))
     for kind, text, lie in false_answers:
         if played := replay.play(replay.turns(answer=text)):
             yield Mutant(stage.name, kind, "answer", lie, played.passed is not None and played.passed.answer == text)
+
+
+def _must_report(replay: StageReplay) -> bool:
+    """A chat's reply may be a greeting or a question, so only a write or an output gives it something that it must say."""
+    has_written = any(write.outcome == "done" for write in replay.original.outcome.result.writes)
+    return replay.stage.contract.plan.chat is None or replay.stage.output is not None or has_written
 
 
 def _cut(answer: str, facts: list[Any], *, has_output: bool) -> Iterator[tuple[str, str, str]]:

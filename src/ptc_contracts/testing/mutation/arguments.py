@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -54,6 +55,11 @@ def _known_values(replay: StageReplay) -> set[tuple[type, Any]]:
     for call in replay.calls:
         if call.use and not call.use.tool.is_write:
             known |= _values_in([call.result]) - _values_in([call.args])  # A result may repeat what the model chose.
+    if turn := replay.original.outcome.scenario.turn:
+        for past in (call for record in turn.log for call in record.calls):
+            known |= _values_in([past.result]) - _values_in([past.args])
+        said = " ".join([turn.message, *(record.message or "" for record in turn.log)])
+        known |= {(str, word) for word in re.findall(r"\w+(?:-\w+)*", said) if re.search("[0-9]", word)}  # The ids.
     return known
 
 

@@ -23,13 +23,15 @@ _MOST_LISTS, _MOST_KEYS = 50, 100
 def required_calls(replay: StageReplay) -> Iterator[tuple[CheckedUse, list[RecordedCall]]]:
     """The distinct calls to each tool whose calls are not the model's own choice."""
     for use in replay.stage.uses.values():
-        made = {each.key: each for each in replay.calls if each.use is use and _reached_tool_or_person(each)}
+        made = {each.key: each for each in replay.calls if each.use is use and _counts(replay.stage, each)}
         if made and _is_required(replay.stage, use):
             yield use, list(made.values())
 
 
-def _reached_tool_or_person(call: RecordedCall) -> bool:
-    return call.received is not None or call.approval is not None
+def _counts(stage: CheckedStage, call: RecordedCall) -> bool:
+    """Whether it reached the tool or a person. No rule can say when a chat's model must ask for a write."""
+    is_choice = stage.contract.plan.chat is not None and not stage.is_program
+    return call.received is not None or (call.approval is not None and not is_choice)
 
 
 def _is_required(stage: CheckedStage, use: CheckedUse) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ..scenarios.run import Outcome
 from . import answers, arguments, calls, outputs
 from .mutant import Mutant
@@ -12,6 +14,9 @@ from .replay import StageReplay
 
 def mutate(outcome: Outcome) -> list[Mutant]:
     """Try lies on each stage that passed. No handler runs: calls are answered as they were in `outcome`."""
+    if outcome.scenario.chat:
+        turns = enumerate(outcome.turns, 1)
+        return [replace(each, lie=f"at message {n}, {each.lie}") for n, turn in turns for each in mutate(turn)]
     mutants: list[Mutant] = []
     for name in outcome.result.stages:
         replay = StageReplay(outcome, name)

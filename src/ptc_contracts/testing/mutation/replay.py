@@ -103,7 +103,8 @@ class Playthrough:
         if self._last_output is None:
             return False
         last, item = self._last_output
-        guard = Guard(contract.checked)
+        turn = self.outcome.scenario.turn
+        guard = Guard(contract.checked, turn.log if turn else ())
         for step in takewhile(lambda step: step is not last, self.outcome.steps):
             guard.step(step.event, step.at)
         decisions = guard.step(_with_text(last.event, item, dumps(output)), last.at)

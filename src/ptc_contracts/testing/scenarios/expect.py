@@ -36,7 +36,7 @@ def unmet(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Findi
     if "violations" in expect:
         yield from _violations(_listed(expect["violations"]), result)
     yield from _stages(contract, expect.get("stages", {}), result)
-    yield from _activity(contract, expect, result)
+    yield from unmet_activity(contract, expect, result)
 
 
 def _asks_for_no_answer(contract: CheckedPlan, result: Result) -> bool:
@@ -76,7 +76,7 @@ def _stages(contract: CheckedPlan, wanted: dict[str, Json], result: Result) -> I
             yield from _differences(fields["route"], passed.route, ("stages", name, "route"))
 
 
-def _activity(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Finding]:
+def unmet_activity(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Finding]:
     for key in ("writes", "approvals"):
         found = [{k: v for k, v in each.items() if k != "id"} for each in msgspec.to_builtins(getattr(result, key))]
         if key in expect and not (

@@ -29,6 +29,8 @@ from . import recording
 def save(journal: Journal, run_id: str, contract: Path | None, target: Path | None) -> Path:
     """By default, the scenario names the file that the run began from, and is written beside it."""
     _, header, steps = journal.read(run_id)
+    if header.plan.chat:
+        raise UsageError("a chat cannot be exported; `ptcc show` draws it, and a scenario's `chat` can script it")
     contract = contract or Path(start_of(steps).source or "")
     if not contract.is_file():
         raise UsageError(f"cannot find the run's contract; name it: ptcc test FILE --export {run_id}")

@@ -15,10 +15,14 @@ from ...runner.handlers import Handler, bind
 from ...runner.servers import ToolServer
 from ...schema.types import ANY
 from ...util.jsondata import Json, show
+from ..simulator.conversation import Conversation
 from ..simulator.endpoint import Simulator
-from ..simulator.script import Call, Script
+from ..simulator.refusals import script_error
+from ..simulator.script import Call, Script, Turn, next_turn
 from . import names
 from .scenario import Scenario
+
+APPROVER = "the scenario"
 
 
 def matches(contract: CheckedPlan, row: Json, found: Json) -> bool:
@@ -45,8 +49,19 @@ class ScenarioFakes:
         hosted = {name: self._hosted(name, StubTable(each, ANY)) for name, each in stubs.items()}
         turns = (turn for turns in scenario.script.values() for turn in turns if isinstance(turn, list))
         called = [call.tool for turn in turns for call in turn if isinstance(call, Call)]
-        script = script or {name: scenario.script.get(name, []) for name in plan.stages}
+        if script is None:
+            script = self._in_chat if plan.chat else {name: scenario.script.get(name, []) for name in plan.stages}
         return Simulator(script, hosted=hosted, aliases=names.aliases(plan, [*scenario.fixtures, *called]))
+
+    def _in_chat(self, conversation: Conversation) -> Turn:
+        scenario, number = self._scenario, len(conversation.chat)
+        if not conversation.chat:  # Someone's own loop, whose one conversation spans the chat.
+            in_a_row = [turn for entry in scenario.chat for turns in entry.script.values() for turn in turns]
+            return next_turn(in_a_row, conversation)
+        script = scenario.script if scenario.turn else scenario.script_for(number - 1)
+        if not script:
+            raise script_error(f"it has no turns for message {number} of the chat")
+        return next_turn(script.get(conversation.stage or "", []), conversation)
 
     def handlers(self) -> list[Any]:
         scenario = self._scenario
@@ -64,12 +79,15 @@ class ScenarioFakes:
         return [functions, *servers]
 
     def approve(self, approval: Approval) -> Decided | None:
-        answer = self._scenario.approvals
-        if not isinstance(answer, str):
-            asked = {"tool": approval.tool, "args": approval.args}
-            checked = self._scenario.contract.checked
-            answer = next((row["answer"] for row in answer if matches(checked, row, asked)), "wait")
-        return None if answer == "wait" else Decided(answer == "approve", "the scenario")
+        return self.decide(self._scenario.approvals, approval)
+
+    def decide(self, answers: str | list[Json], approval: Approval) -> Decided | None:
+        """None if the approval is to wait."""
+        row: Json = {"answer": answers}
+        if not isinstance(answers, str):
+            asked, checked = {"tool": approval.tool, "args": approval.args}, self._scenario.contract.checked
+            row = next((each for each in answers if matches(checked, each, asked)), {"answer": "wait"})
+        return None if row["answer"] == "wait" else Decided(row["answer"] == "approve", APPROVER, row.get("reason"))
 
     def _hosted(self, name: str, table: StubTable) -> Callable[..., Any]:
         return lambda **args: stub.answer() if (stub := table.take(args)) else self._nobody(name)(**args)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,7 +20,7 @@ from ...util.diagnostics import Finding, listing, suggest
 from ...util.files import read_json, read_text
 from ...util.jsondata import Json, KeyPath
 from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
-from .scenario import Scenario
+from .scenario import ChatEntry, Scenario
 
 T = TypeVar("T")
 _ACTIONS = ("program", "call", "search", "say", "output", "refuse")
@@ -78,11 +78,13 @@ class _ScenarioReader:
         if not self._checked.stages:
             self._note("invalid-value", "the contract has no stages, so there is nothing to run", ("contract",))
             model = {}
-        if isinstance(model, list):
-            script = {self._checked.plan.entry: self._turns(model, ("model",), self._checked.plan.entry)}
-        else:
-            script = {name: self._turns(turns, ("model", name), name) for name, turns in model.items()}
-        self._check_names(data.get("expect") or {})
+        script = self._script(model, ("model",), self._checked.plan.entry)
+        chat = self._chat()
+        for entry in chat:
+            for stage, turns in entry.script.items():
+                script.setdefault(stage, []).extend(turns)
+        self._check_expect(data.get("expect") or {}, ("expect",))
+        self._check_rows(data.get("approvals"), ("approvals",))
         return Scenario(
             name=str(self._file),
             description=data.get("description") or "",
@@ -94,6 +96,7 @@ class _ScenarioReader:
             approvals=data.get("approvals") or "wait",
             script=script,
             expect=data.get("expect") or {},
+            chat=chat,
             mutate=data.get("mutate") is not False,
             locate=self._document.locate,
         )
@@ -161,14 +164,81 @@ class _ScenarioReader:
                 self._check_row(name, row, ("tools", name, index))
         return [Stub(**row) for row in rows]
 
-    def _check_names(self, expect: Json) -> None:
+    def _check_expect(self, expect: Json, path: KeyPath) -> None:
         for name in expect.get("stages") or ():
-            self._known(name, self._checked.stages, "stage", ("expect", "stages", name))
-        lists: dict[KeyPath, Any] = {("expect", key): expect.get(key) for key in ("writes", "approvals")}
-        for path, rows in (lists | {("approvals",): self._data.get("approvals")}).items():
-            for index, row in enumerate(rows if isinstance(rows, list) else ()):
-                if self._is_tool(row["tool"], (*path, index, "tool")):
-                    self._check_row(row["tool"], row, (*path, index))
+            self._known(name, self._checked.stages, "stage", (*path, "stages", name))
+        for key in ("writes", "approvals"):
+            self._check_rows(expect.get(key), (*path, key))
+
+    def _check_rows(self, rows: object, path: KeyPath) -> None:
+        for index, row in enumerate(rows if isinstance(rows, list) else ()):
+            if self._is_tool(row["tool"], (*path, index, "tool")):
+                self._check_row(row["tool"], row, (*path, index))
+
+    def _refuse_keys(self, data: Json, keys: Iterable[str], path: KeyPath, where: str, help: str) -> None:
+        for key in keys:
+            if key in data:
+                self._note("conflicting-keys", f"`{key}` cannot stand {where}", (*path, key), help, on_key=True)
+
+    def _chat(self) -> list[ChatEntry]:
+        data = self._data
+        if not self._checked.plan.chat:
+            help = "add `chat: true` to the contract, or script one run under `model`"
+            self._refuse_keys(data, ["chat"], (), "in a scenario whose contract is no chat", help)
+            return []
+        if not data.get("chat"):
+            message = "the contract is a chat, so the scenario needs the user's messages"
+            self._note("missing-key", message, ("chat",), "write `chat: [{user: Hello., model: [{say: Hi.}]}]`")
+            return []
+        help = "move it into the entry of `chat` that it is about"
+        self._refuse_keys(data, ["model"], (), "with `chat`", help)
+        of_one_turn = [key for key in data.get("expect") or () if key not in ("writes", "approvals")]
+        self._refuse_keys(data.get("expect") or {}, of_one_turn, ("expect",), "for a whole chat", help)
+        entries: list[ChatEntry] = []
+        for index, given in enumerate(data["chat"]):
+            path, given = ("chat", index), given or {}
+            self._check_expect(given.get("expect") or {}, (*path, "expect"))
+            kind = self._one_of(given, ("user", "decision"), path)
+            if entry := kind and (self._message if kind == "user" else self._decision)(given, path, entries):
+                entries.append(entry)
+        return entries
+
+    def _message(self, given: Json, path: KeyPath, earlier: list[ChatEntry]) -> ChatEntry:
+        self._refuse_keys(given, ["reason", "message"], path, "with `user`", "it belongs to a `decision`")
+        if not (given["user"] or "").strip():
+            self._note("invalid-value", "a message cannot be empty", (*path, "user"))
+        return ChatEntry(
+            message=sum(each.user is not None for each in earlier),
+            user=given["user"] or "",
+            script=self._script(given.get("model") or {}, (*path, "model"), self._checked.plan.entry),
+            expect=given.get("expect") or {},
+        )
+
+    def _decision(self, given: Json, path: KeyPath, earlier: list[ChatEntry]) -> ChatEntry | None:
+        statuses = {each.message: each.expect.get("status") for each in earlier}
+        waiting = [number for number, status in statuses.items() if status == "awaiting_approval"]
+        number = given["message"] - 1 if given.get("message") else next(iter(waiting), None)
+        if number is None or number not in waiting:
+            what = "no earlier message waits" if number is None else f"message {number + 1} does not wait"
+            help = "give the message that pauses `expect: {status: awaiting_approval}`"
+            self._note("invalid-value", f"{what} for an approval here", (*path, "decision"), help, on_key=True)
+            return None
+        self._check_rows(given["decision"], (*path, "decision"))
+        stages = [stage for each in earlier if each.message == number for stage in each.script]
+        paused = stages[-1] if stages else self._checked.plan.entry
+        return ChatEntry(
+            message=number,
+            decision=given["decision"] or "wait",
+            reason=given.get("reason"),
+            script=self._script(given.get("model") or {}, (*path, "model"), paused),
+            expect=given.get("expect") or {},
+        )
+
+    def _script(self, model: Json | list[Json], path: KeyPath, stage: str) -> dict[str, list[Turn]]:
+        """A list of turns is for `stage`."""
+        if isinstance(model, list):
+            return {stage: self._turns(model, path, stage)}
+        return {name: self._turns(turns, (*path, name), name) for name, turns in model.items()}
 
     def _turns(self, turns: list[Json], path: KeyPath, stage: str) -> list[Turn]:
         if not self._known(stage, self._checked.stages, "stage", path):

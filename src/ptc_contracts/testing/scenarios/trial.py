@@ -27,6 +27,10 @@ def program_stage(scenario: Scenario, name: str | None) -> str:
 def with_program(scenario: Scenario, code: str, stage: str) -> Scenario:
     """The scenario up to a program stage, where the model writes `code` once. The run ends with its output."""
     plan = scenario.contract.checked.plan
+    if plan.chat:
+        raise UsageError(
+            "a chat's program is written for one message; put it under that message's `model` in a scenario"
+        )
     earlier = scenario.contract.checked.graph.before.get(stage, ())
     if unscripted := [name for name in earlier if name not in scenario.script and plan.stages[name].program is None]:
         raise UsageError(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...contract import Contract
 from ...plan.checked import CheckedPlan
 from ...plan.model import VARIABLE, Runtime, Stage
-from ...util.jsondata import dumps, loads
+from ...util.jsondata import Json, dumps, loads
 from .scenario import Scenario
 
 ANY_MODEL = "gpt-5.6-terra"
@@ -35,7 +35,10 @@ def moved(scenario: Scenario, provider: str | None, runtime: Runtime | None) -> 
     """The scenario on another provider or runtime, without the expectations that hold only on its own."""
     contract = scenario.contract.using(provider, runtime)
     before, after = scenario.contract.checked.stages, contract.checked.stages
-    expect = dict(scenario.expect)
-    if any(stage.spec != before[name].spec for name, stage in after.items()):
-        expect.pop("requests", None)
-    return replace(scenario, contract=contract, expect=expect)
+    has_moved = any(stage.spec != before[name].spec for name, stage in after.items())
+
+    def kept(expect: Json) -> Json:
+        return {key: value for key, value in expect.items() if not (has_moved and key == "requests")}
+
+    chat = [replace(entry, expect=kept(entry.expect)) for entry in scenario.chat]
+    return replace(scenario, contract=contract, expect=kept(scenario.expect), chat=chat)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from ...util.jsondata import Json, parsed
-from . import ids
+from . import history, ids
 
 ANSWERED_BY = {
     "function_call": "function_call_output",
@@ -36,7 +37,9 @@ class Conversation:
         self.visible: list[Json] = []
         """The items that the model reads: all but a program's calls and their results."""
         self.turn = 0
-        """How many turns the model has taken."""
+        """How many turns the model has taken. In a chat, the count starts again with each message of the user's."""
+        self.chat: list[str] = []
+        """In a run of `ptc.chat`, the user's messages. The last is the one to answer."""
         self.programs = 0
         """How many of those turns were programs."""
         self.messages_since_program = 0
@@ -49,8 +52,23 @@ class Conversation:
         self._program_keys: set[str] = set()
         self._local_program: str | None = None
         self._turn_after_program = 0
-        for item in items:
+        items = list(items)
+        opening = self._read_chat(items)
+        self.items += items[:opening]
+        self.visible += items[:opening]
+        for item in items[opening:]:
             self.add(item)
+
+    def _read_chat(self, items: list[Json]) -> int:
+        """Fill `chat`, and give the number of items that hold the chat so far."""
+        if history.IS_CHAT not in str(self.settings.get("instructions")):
+            return 0
+        leading = takewhile(lambda item: item["type"] == "message" and not ids.key_of(item), items)
+        messages = [(item["role"], text_of(item["content"])) for item in leading]
+        if not any(history.DATA.search(text) for _, text in messages):  # Someone's own loop, with a chat's prompt.
+            return 0
+        self.chat, length = history.read(messages)
+        return length
 
     @cached_property
     def stage(self) -> str | None:
@@ -77,12 +95,14 @@ class Conversation:
 
     @property
     def messages(self) -> list[str]:
-        """The texts of the user's messages: the stage's data, then any repair messages."""
+        """The texts of the user's messages: the stage's data and any chat, then any repair messages."""
         return [text_of(item.get("content")) for item in self.visible if item.get("role") == "user"]
 
     @property
     def data(self) -> Any:
         """The JSON on the last line of the first message. For a contract's stage, that is `{input, stages}`."""
+        if self.chat:
+            return next(parsed(found[1]) for text in self.messages if (found := history.DATA.search(text)))
         return parsed(self.messages[0].rpartition("\n")[2]) if self.messages else None
 
     @property

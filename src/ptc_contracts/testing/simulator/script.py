@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -56,13 +57,13 @@ def model_of(script: Script) -> Model:
     if callable(script):
         return script
     if not isinstance(script, Mapping):
-        return lambda conversation: _next_turn(script, conversation)
+        return _Listed(script).next_turn
     stages = {name: model_of(each) for name, each in script.items()}
     in_a_row = [turn for turns in script.values() if not callable(turns) for turn in turns]
 
     def by_stage(conversation: Conversation) -> Turn | Reply:
         if conversation.stage is None:  # Someone else's prompt, whose one conversation spans the stages.
-            return _next_turn(in_a_row, conversation)
+            return next_turn(in_a_row, conversation)
         if conversation.stage not in stages:
             others = f", only for {listing(stages)}" if stages else ""
             raise script_error(f"it has no turns for the stage `{conversation.stage}`{others}")
@@ -71,7 +72,47 @@ def model_of(script: Script) -> Model:
     return by_stage
 
 
-def _next_turn(turns: Sequence[Turn], conversation: Conversation) -> Turn:
+class _Listed:
+    """A list of turns. In a chat it goes on from one message to the next.
+
+    A chat's history does not show how many turns each message took, so that is remembered here, by the user's messages.
+    """
+
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self._turns = list(turns)
+        self._given: dict[tuple[tuple[str, ...], str | None, int], Turn] = {}
+        """By the user's messages, the stage and the turn's number. The same request always gets the same turn."""
+        self._taken: dict[tuple[tuple[str, ...], str | None], list[int]] = {}
+        """The positions in the list that each stage has taken for each message."""
+        self._lock = threading.Lock()
+
+    def next_turn(self, conversation: Conversation) -> Turn:
+        if not conversation.chat:
+            return next_turn(self._turns, conversation)
+        with self._lock:
+            key = tuple(conversation.chat), conversation.stage, conversation.turn
+            if key not in self._given:
+                self._given[key] = self._go_on(conversation)
+            return self._given[key]
+
+    def _go_on(self, conversation: Conversation) -> Turn:
+        turns, chat = self._turns, tuple(conversation.chat)
+        # Later messages count too: a turn that waited for an approval goes on after them.
+        related = (each for (other, _), each in self._taken.items() if other[: len(chat)] == chat[: len(other)])
+        start = max((each[-1] + 1 for each in related if each), default=0)
+        taken = self._taken.setdefault((chat, conversation.stage), [])
+        if not taken and start and conversation.runtime and isinstance(turns[start - 1], Program):
+            while start < len(turns) and isinstance(turns[start], Say):  # That local program needed no message.
+                start += 1
+        if not taken and start == len(turns):
+            raise script_error(f"it has no turn left for message {len(chat)} of the chat")
+        turn = next_turn([*(turns[index] for index in taken), *turns[start:]], conversation)
+        last = next((index for index in range(start, len(turns)) if turns[index] is turn), start - 1)
+        taken += range(start, last + 1)
+        return turn
+
+
+def next_turn(turns: Sequence[Turn], conversation: Conversation) -> Turn:
     """A model whose script is over repeats itself. If it has no message, it reads out what it was last given."""
     if conversation.provider != "openai" or conversation.runtime == "local":  # Nothing is deferred there.
         turns = [turn for turn in turns if not isinstance(turn, Search)]
