@@ -269,3 +269,7 @@ def test_what_is_missing_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(ptc.UsageError, match="its `anthropic` extra"):
         start()
+
+
+def test_a_thinking_budget_leaves_room_for_the_message():
+    assert first_request("anthropic", "{thinking: {type: enabled, budget_tokens: 20000}}")["max_tokens"] == 36_000

@@ -215,6 +215,7 @@ ANTHROPIC_ROUTES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("route", [*OPENAI_ROUTES, *ANTHROPIC_ROUTES])
 def test_every_other_way_to_a_model_is_refused(route, server):
     sdk, url = (openai.OpenAI, server.url) if route in OPENAI_ROUTES else (anthropic.Anthropic, server.origin)

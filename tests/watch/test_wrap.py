@@ -8,6 +8,8 @@ import pydantic
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.providers.openai.event_stream import events_of
+from ptc_contracts.testing.server import Reply
 
 from support import (
     HANDLERS,
@@ -15,12 +17,15 @@ from support import (
     call,
     charge,
     codes,
+    contract,
     emitted,
     honest,
     lookups,
     message,
     pay,
+    reasoning,
     reply_to,
+    response,
     serving,
     shop,
     total,
@@ -240,3 +245,51 @@ def test_a_wait_for_approval_is_not_charged_to_the_budget(monkeypatch):
     with serving([call("price", {"id": "a"}), charge("a")], [message("Paid.")]) as api:
         client = ptc.wrap(api.client(), shop(pay("")), input=IDS, approve=lambda _: now.insert(0, 1e4) or True)
         assert App(client).run() == "Paid."
+
+
+COMPACTION = {"type": "compaction", "id": "cmp_1", "encrypted_content": "opaque"}
+
+
+@pytest.mark.parametrize("by_server", [True, False])
+def test_what_stands_before_a_compaction_may_be_dropped(by_server):
+    def pruned(items):
+        if len(items) < 7:
+            return items
+        return items[4:] if by_server else [COMPACTION, *items[4:]]
+
+    second = [*([COMPACTION] if by_server else []), reasoning(), call("price", {"id": "b"})]
+    with serving([reasoning(), call("price", {"id": "a"})], second, [message("Done.")]) as api:
+        assert App(ptc.wrap(api.client(), shop(pay()), input=IDS), edit=pruned).run() == "Done."
+    assert api.requests[2]["input"][0] == COMPACTION
+
+
+def test_a_stream_that_stops_short_shows_nothing(kind):
+    with serving(Reply({}, events=events_of(response(charge("a")))[:3])) as api:
+        app = App(ptc.wrap(api.client(kind), shop(pay()), input=IDS), "events")
+        with pytest.raises(ptc.ContractViolation, match="response-incomplete"):
+            app.run()
+    assert app.seen == ""
+
+
+def test_a_stream_that_raises_keeps_the_hosted_write_that_it_showed(kind):
+    guarded = contract("""
+    tools: {sh: {kind: shell, effect: write, options: {environment: {type: container_auto}}}}
+    stages: {s: {mode: direct, goal: Deploy., tools: {sh: {approval: never}}}}
+    """)
+    ran = response(
+        {"type": "shell_call", "call_id": "c", "action": {"commands": ["deploy"]}},
+        {"type": "shell_call_output", "call_id": "c", "output": [{"outcome": {"type": "exit", "exit_code": 0}}]},
+    )
+    with serving(Reply({}, events=[*events_of(ran)[:-1], {"type": "error", "error": {"message": "Sorry."}}])) as api:
+        app = App(ptc.wrap(api.client(kind), guarded), "events")
+        with pytest.raises(openai.APIError):
+            app.run()
+    assert [write.args for write in ptc.result_of(app.client).writes] == [{"commands": ["deploy"]}]
+
+
+def test_a_shadow_judges_a_stream_that_was_left_at_its_last_event():
+    with serving([message("Done.")]) as api:
+        client = ptc.wrap(api.client(), shop(pay()), input=IDS, enforce=False)
+        with client.responses.create(model="m", input="Go.", stream=True) as stream:
+            next(event for event in stream if event.type == "response.completed")
+    assert ptc.result_of(client).answer == "Done."

@@ -10,13 +10,13 @@ from ..schema import refs
 from ..schema.shape import Shape
 
 
-class Function(Struct, frozen=True):
+class OfferedFunction(Struct, frozen=True):
     name: str
     description: str
     args: Shape
 
 
-RUN_PROGRAM_FUNCTION = Function(
+RUN_PROGRAM_FUNCTION = OfferedFunction(
     RUN_PROGRAM,
     "Run one JavaScript program, which calls the stage's tools and computes its output.",
     Shape(refs.record({"code": {"type": "string", "description": "The whole program."}}), from_model=True),
@@ -27,12 +27,16 @@ def runs_locally(stage: CheckedStage) -> bool:
     return stage.is_program and stage.spec.runtime == "local"
 
 
-def offered(contract: CheckedPlan, stage: CheckedStage | None) -> list[Function]:
+def offered(contract: CheckedPlan, stage: CheckedStage | None) -> list[OfferedFunction]:
     """With no stage, every tool of the file. Deferred tools are among them, since the list must not change."""
     if stage and runs_locally(stage):
         return [RUN_PROGRAM_FUNCTION]
     tools = [use.tool for use in stage.uses.values()] if stage else contract.tools.values()
-    return [Function(tool.name, tool.spec.description, tool.offered) for tool in tools if tool.spec.kind == "function"]
+    return [
+        OfferedFunction(tool.name, tool.spec.description, tool.offered)
+        for tool in tools
+        if tool.spec.kind == "function"
+    ]
 
 
 def arguments_text(text: str | None) -> str:

@@ -86,8 +86,6 @@ class Shape:
                 return inner
         return self.mapper.restore(value)
 
-    from_wire = as_declared
-
     def problem(self, value: Any, name: str) -> str | None:
         """What is wrong with a value. From a model, so is an undeclared field, unless the object is open."""
         problem = self.validator.problem(value, name)

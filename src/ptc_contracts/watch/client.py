@@ -87,7 +87,7 @@ def _route(path: str) -> str:
     return path.partition("?")[0].strip("/").removeprefix("v1/")
 
 
-class _Request:
+class _GatedRequest:
     def __init__(
         self, send: Callable[..., Any], providers: list[HttpProvider], gate: Gate, approve: Approve | None
     ) -> None:
@@ -131,7 +131,7 @@ class _Request:
             raise
 
 
-class _SyncRequest(_Request):
+class _SyncRequest(_GatedRequest):
     def __call__(self, cast_to: Any, options: Any, **how: Any) -> Any:
         if (guarded := self._guarded(cast_to, options)) is None:
             return self._send(cast_to, options, **how)
@@ -158,7 +158,7 @@ class _SyncRequest(_Request):
         yield from self._gate.release(events, body)
 
 
-class _AsyncRequest(_Request):
+class _AsyncRequest(_GatedRequest):
     async def __call__(self, cast_to: Any, options: Any, **how: Any) -> Any:
         if (guarded := self._guarded(cast_to, options)) is None:
             return await self._send(cast_to, options, **how)

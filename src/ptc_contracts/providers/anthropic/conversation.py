@@ -49,7 +49,9 @@ def fixed_fields(stage: CheckedStage) -> Json:
 
 
 def _chosen_fields(request: Json) -> Json:
-    defaults: Json = {"max_tokens": DEFAULT_MAX_TOKENS, "cache_control": {"type": "ephemeral"}}
+    thinking = as_mapping(request.get("thinking")).get("budget_tokens")
+    limit = DEFAULT_MAX_TOKENS + (thinking if isinstance(thinking, int) else 0)
+    defaults: Json = {"max_tokens": limit, "cache_control": {"type": "ephemeral"}}
     fields = defaults | request_fields.translated(request, request_fields.MESSAGES)
     if as_mapping(fields.get("output_config")).get("effort") in ("none", "minimal"):
         fields["output_config"] = fields["output_config"] | {"effort": "low"}

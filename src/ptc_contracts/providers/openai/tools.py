@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...plan.checked import CheckedPlan, CheckedStage, CheckedTool
-from ...plan.model import STAGE_INPUT, TOOL_NAME
+from ...plan.model import STAGE_INPUT
 from ...schema import refs
 from ...schema.shape import Shape
 from ...util.jsondata import Json
 from ..functions import RUN_PROGRAM_FUNCTION, runs_locally
 from .profile import DIALECT, SUPPORT
 
-__all__ = ["TOOL_NAME"]
 PROGRAMS = {"type": "programmatic_tool_calling"}
 _CLIENT_SEARCH = {
     "type": "tool_search",

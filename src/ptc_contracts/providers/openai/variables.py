@@ -11,7 +11,6 @@ from ...plan.model import VARIABLE
 from ...util.jsondata import Json
 from ..variables import TEXT_KEYS, values_of
 
-__all__ = ["VARIABLE", "Variables"]
 _OWN = ("function", "custom", "namespace")
 _SHORTEST_IN_RESULTS = 8
 """A shorter value is more likely a setting, such as a region, which a result may well hold."""
