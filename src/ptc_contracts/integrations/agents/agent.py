@@ -64,6 +64,8 @@ def guarded(agent: Agent[Context], contract: Contract, **options: Unpack[Options
         raise UsageError(f"the agent `{agent.name}` is already guarded")
     if not contract.stages:
         raise UsageError(f"the contract `{contract.name}` has no stages, so there is nothing to run")
+    if contract.checked.plan.chat:
+        raise UsageError(f"the contract `{contract.name}` is a chat, which keeps its own history; use `ptc.chat`")
     settings.check(agent)
     final = FinalOutput(agent.output_type)
     work = _Work(agent, contract, options)

@@ -122,7 +122,7 @@ class Fleet:
         """As `ptc.resume`, on some worker. A run that has no open workflow gets one."""
         run_id, by = _id(run), by or current_user()
         writes = {write: resolution_of(write, given, by) for write, given in (resolved or {}).items()}
-        await self._in_journal(lambda journal: journal.read(run_id))  # An unknown run gets no workflow.
+        await self._in_journal(lambda journal: records.read(journal, run_id))  # An unknown run gets no workflow.
         if done := {write: each for write, each in writes.items() if each.outcome == "done" and each.value is not None}:
             await self._in_journal(lambda journal: records.resolve(journal, run_id, done))
         answers = Answers(by, _ids(approved), _ids(denied), {write: each.outcome for write, each in writes.items()})

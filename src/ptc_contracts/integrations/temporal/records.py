@@ -6,9 +6,11 @@ from collections.abc import Mapping
 
 from ... import events
 from ...contract import Contract
-from ...journal.base import FINAL, Journal, State
+from ...errors import UsageError
+from ...journal.base import FINAL, Header, Journal, RunInfo, State
 from ...journal.history import happened
 from ...loop.loop import Setup
+from ...loop.steps import Step
 from ...result import Result
 from ...runner.recorder import Recorder, last_result
 
@@ -18,10 +20,20 @@ def begin(journal: Journal, contract: Contract, setup: Setup, start: events.RunS
         Recorder.begin(journal, contract, setup, start).commit()
 
 
+def read(journal: Journal, run_id: str) -> tuple[RunInfo, Header, list[Step]]:
+    """A chat's turn is refused: it cannot be restored without the chat's log and lock."""
+    info, header, history = journal.read(run_id)
+    if header.plan.chat:
+        raise UsageError(
+            f"`{run_id}` belongs to a chat, which Temporal does not drive; use `ptc.chat` and `ptc.resume`"
+        )
+    return info, header, history
+
+
 def resolve(journal: Journal, run_id: str, done: Mapping[str, events.WriteResolved]) -> None:
     """Record the results of writes that were done, and leave what follows from them to a worker."""
     with journal.lock(run_id):
-        _, header, history = journal.read(run_id)
+        _, header, history = read(journal, run_id)
         settled = {each.id for each in happened(history, events.WriteResolved) if each.outcome == "done"}
         if done.keys() <= settled:
             return
@@ -37,7 +49,7 @@ def resolve(journal: Journal, run_id: str, done: Mapping[str, events.WriteResolv
 
 def look(journal: Journal, run_id: str) -> tuple[State, Result | None]:
     """A run that is under way has no result. This takes no lock, so it is never in a worker's way."""
-    info, header, history = journal.read(run_id)
+    info, header, history = read(journal, run_id)
     if info.state == "running":
         return info.state, None
     if info.state in FINAL:

@@ -34,7 +34,7 @@ def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
 
 
 def _must_report(replay: StageReplay) -> bool:
-    """A chat's reply may be a greeting or a question, so only a write or an output gives it something that it must say."""
+    """A chat's reply may be a greeting or a question, so it must report only a write or an output."""
     has_written = any(write.outcome == "done" for write in replay.original.outcome.result.writes)
     return replay.stage.contract.plan.chat is None or replay.stage.output is not None or has_written
 

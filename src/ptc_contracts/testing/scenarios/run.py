@@ -22,8 +22,8 @@ from ...runner.blocking import block_on
 from ...runner.chat import chat
 from ...runner.chatlog import ChatLog
 from ...runner.recorder import Recorder
+from ...util import display
 from ...util.diagnostics import Finding
-from ...util.display import entry, printable
 from ...util.jsondata import KeyPath, show
 from ..simulator.refusals import CANNOT_GO_ON
 from .expect import unmet, unmet_activity
@@ -55,7 +55,9 @@ class Outcome(Struct, frozen=True):
     def report(self) -> str:
         """Why the scenario failed."""
         locate = self.scenario.locate
-        problems = [locate(each).render() if locate else entry(f"error: {each.message}") for each in self.findings[:20]]
+        problems = [
+            locate(each).render() if locate else display.entry(f"error: {each.message}") for each in self.findings[:20]
+        ]
         seen = [
             f"note: {each}"
             for each in list(dict.fromkeys(self.result.violations))[:10]
@@ -63,7 +65,7 @@ class Outcome(Struct, frozen=True):
         ]
         if (failure := self.result.failure) and not self.result.violations:
             seen.append(f"note: the program could not finish: {failure.reason}")
-        return printable("\n".join([*problems, *map(entry, seen)]))
+        return display.printable("\n".join([*problems, *map(display.entry, seen)]))
 
 
 def _for_script(scenario: Scenario, name: str, stage: Stage) -> dict[str, Any]:
