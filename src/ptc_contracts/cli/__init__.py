@@ -31,6 +31,7 @@ COMMANDS = {
     "eval": "compare the direct, programmatic and pinned routes on your cases",
     "diff": "say how a change to a contract widens, breaks or narrows it",
     "graph": "draw the stages as a Mermaid chart",
+    "lsp": "serve errors, completion and hover to an editor",
 }
 EXIT_STATUS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
 3 awaiting approval"""

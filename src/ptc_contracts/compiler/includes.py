@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from .structure import Document
 LANGUAGE = 1
 _MERGED = ("types", "tools", "namespaces")
 _IGNORED = ("ptc", "name", "description", "include")
+FileReader = Callable[[Path], str]
+"""Gives a file's text, or raises `InputError`."""
 
 
 @cache
@@ -25,10 +28,14 @@ def contract_format() -> Format:
     return Format("contract")
 
 
-def read(path: Path, text: str) -> Document:
-    """Raises `ContractError` if the file itself is not YAML."""
+def saved_text(path: Path) -> str:
+    return read_text(path, limits.CONTRACT_BYTES)
+
+
+def read(path: Path, text: str, read_file: FileReader = saved_text) -> Document:
+    """`read_file` gives the included files. Raises `ContractError` if the contract's own text is not YAML."""
     document = _one(path, text)
-    _Includer(document, path).include(document, [path])
+    _Includer(document, path, read_file).include(document, [path])
     return document
 
 
@@ -59,8 +66,8 @@ def _check_it_is_a_contract(root: source.YamlNode) -> None:
 
 
 class _Includer:
-    def __init__(self, whole: Document, path: Path) -> None:
-        self._whole = whole
+    def __init__(self, whole: Document, path: Path, read_file: FileReader) -> None:
+        self._whole, self._read_file = whole, read_file
         self._seen = {os.path.realpath(path)}
 
     def include(self, document: Document, chain: list[Path]) -> None:
@@ -71,7 +78,7 @@ class _Includer:
 
     def _one(self, path: Path, chain: list[Path], place: KeyPath) -> Finding | None:
         try:
-            text = read_text(path, limits.CONTRACT_BYTES)
+            text = self._read_file(path)
             real = os.path.realpath(path)
             if real in map(os.path.realpath, chain):
                 ring = " → ".join(each.name for each in (*chain, path))

@@ -13,7 +13,6 @@ from ..plan.checked import CheckedPlan
 from ..plan.model import UNREADABLE, Runtime
 from ..util import limits
 from ..util.diagnostics import Diagnostic, Finding, Span, too_many
-from ..util.files import read_text
 from ..util.jsondata import KeyPath
 from . import answer_checks, includes, warnings
 from .build import build
@@ -35,16 +34,39 @@ class Compiled(Struct, frozen=True):
     diagnostics: list[Diagnostic]
 
 
+class Analysis(Struct):
+    """All that checking found out, however far it came. An editor works from this while the file has errors."""
+
+    diagnostics: list[Diagnostic] = []
+    document: Document | None = None
+    contract: CheckedPlan | None = None
+    """It may have errors, and then must not be run."""
+
+
 def check(path: Path, text: str | None = None, provider: str | None = None, runtime: Runtime | None = None) -> Compiled:
     """`provider` and `runtime` replace those of every stage. Raises `InputError` if the file cannot be read."""
-    text = read_text(path, limits.CONTRACT_BYTES) if text is None else text
+    found = analyse(path, includes.saved_text(path) if text is None else text, provider=provider, runtime=runtime)
+    has_errors = any(each.severity == "error" for each in found.diagnostics)
+    return Compiled(None if has_errors else found.contract, found.diagnostics)
+
+
+def analyse(
+    path: Path,
+    text: str,
+    read_file: includes.FileReader = includes.saved_text,
+    provider: str | None = None,
+    runtime: Runtime | None = None,
+) -> Analysis:
+    found = Analysis()
     try:
-        return _check(path, text, provider, runtime)
+        found.document = includes.read(path, text, read_file)
+        found.contract, found.diagnostics = _check(found.document, path, provider, runtime)
     except ContractError as error:
-        return Compiled(None, list(error.diagnostics))
+        found.diagnostics = list(error.diagnostics)
     except RecursionError:
         message = "the contract's types or references nest too deeply"
-        return Compiled(None, [Diagnostic("too-large", message, Span(str(path), text, 0, 0), "flatten them")])
+        found.diagnostics = [Diagnostic("too-large", message, Span(str(path), text, 0, 0), "flatten them")]
+    return found
 
 
 def compile_file(
@@ -58,8 +80,9 @@ def compile_file(
     return compiled
 
 
-def _check(path: Path, text: str, provider: str | None, runtime: Runtime | None) -> Compiled:
-    document = includes.read(path, text)
+def _check(
+    document: Document, path: Path, provider: str | None, runtime: Runtime | None
+) -> tuple[CheckedPlan, list[Diagnostic]]:
     if len(document.data.get("stages") or ()) > limits.STAGES:
         message = f"the contract has more than the limit of {limits.STAGES:,} stages"
         raise ContractError([document.locate(Finding("too-large", message, ("stages",), "split it"))])
@@ -84,8 +107,7 @@ def _check(path: Path, text: str, provider: str | None, runtime: Runtime | None)
                     finding for each in (*warnings.STAGE_WARNINGS, *answer_checks.WARNINGS) for finding in each(stage)
                 ]
         findings += () if faulty else not_strict(contract)
-    diagnostics = _diagnostics(document, findings, path)
-    return Compiled(None if any(each.severity == "error" for each in diagnostics) else contract, diagnostics)
+    return contract, _diagnostics(document, findings, path)
 
 
 def _diagnostics(document: Document, findings: Iterable[Finding], path: Path) -> list[Diagnostic]:

@@ -57,11 +57,15 @@ class CheckedTool:
         self.offered = Shape(_without(spec.parameters, spec.bind), from_model=True) if spec.bind else self.args
         """What the model sends."""
         self.returns = None if spec.returns is None else Shape(spec.returns, from_model=False)
+        self.environments: dict[KeyPath, Environment] = {}
+        """What each expression can read, by its path in the contract."""
         self.bind = {argument: self._bound(argument, host, report) for argument in spec.bind}
         self.error_when = None
         if spec.error_when is not None:
             roots = _NO_ROOTS | {"result": self.result_type, "args": self.args.type}
-            typed = Checker(Environment(roots), report).test(spec.error_when, ("tools", name, "error_when"))
+            path = ("tools", name, "error_when")
+            self.environments[path] = Environment(roots)
+            typed = Checker(self.environments[path], report).test(spec.error_when, path)
             self.error_when = Rule(typed, spec.error_when)
 
     @property
@@ -111,7 +115,8 @@ class CheckedTool:
 
     def _bound(self, argument: str, host: Roots, report: Report) -> Rule:
         path, source = ("tools", self.name, "bind", argument), self.spec.bind[argument]
-        typed = Checker(Environment(_NO_ROOTS | host), report).check(source, path)
+        self.environments[path] = Environment(_NO_ROOTS | host)
+        typed = Checker(self.environments[path], report).check(source, path)
         fields = self.args.type.fields or {}
         if argument in fields:
             if found := conflict(fields[argument], typed.type):
@@ -152,6 +157,8 @@ class CheckedStage:
         before = contract.graph.before.get(name, contract.outputs)
         self.earlier = sorted(contract.outputs.keys() & before, key=contract.order.__getitem__)
         """The stages whose output this one may read."""
+        self.environments: dict[KeyPath, Environment] = {}
+        """What each expression can read, by its path in the contract. All `let`s share the path of their mapping."""
         self._tools = {tool: contract.tools[tool] for tool in self.spec.tools if tool in contract.tools}
         self.secrets = _secrets(contract.tools if contract.chat else self._tools)
         self._roots = _NO_ROOTS | contract.host | {"stages": self._stages()}
@@ -305,15 +312,21 @@ class CheckedStage:
         return Checker(environment, report or self._report)
 
     def _test(self, checker: Checker, source: str, *path: str | int) -> Rule:
-        return Rule(checker.test(source, ("stages", self.name, *path)), source, self.secrets)
+        return Rule(checker.test(source, self._placed(checker, *path)), source, self.secrets)
 
     def _value(self, checker: Checker, source: str, *path: str | int, expected: Expected | None = None) -> Rule:
-        return Rule(checker.check(source, ("stages", self.name, *path), expected), source, self.secrets)
+        return Rule(checker.check(source, self._placed(checker, *path), expected), source, self.secrets)
+
+    def _placed(self, checker: Checker, *steps: str | int) -> KeyPath:
+        """The whole path of an expression, under which its environment is kept."""
+        path = ("stages", self.name, *steps)
+        self.environments[path] = checker.environment
+        return path
 
     def _template(self, text: str, outcome: Roots) -> template.Template:
-        path: KeyPath = ("stages", self.name, "answer", "template")
         findings: list[Finding] = []
         checker = self._checker(outcome, findings.append)
+        path = self._placed(checker, "answer", "template")
 
         def check(source: str, start: int) -> Rule:
             rule = Rule(checker.check(source, path), source, self.secrets)
@@ -344,6 +357,7 @@ class CheckedStage:
     def _check_unused_lets(self, outcome: Roots) -> None:
         """A `let` is checked wherever it is used. This finds the mistakes in the others."""
         checker = self._checker(outcome | {"answer": types.STRING, "args": types.ERROR})
+        self._placed(checker, "let")
         for name in self.spec.let:
             checker.let(name)
 

@@ -143,7 +143,8 @@ def _parser() -> Lark:
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> Form:
+def parse(text: str) -> Form:
+    """Raises `Mistake`."""
     try:
         form: Form = grammars.parse(_parser(), text, "type-syntax", "type")
     except Mistake as mistake:
@@ -194,7 +195,7 @@ class Shorthand:
         if written is None:  # Already reported where the file was read.
             return {BROKEN: True}
         try:
-            schema = _parse(written)(lambda token: self._lookup(token, path))
+            schema = parse(written)(lambda token: self._lookup(token, path))
             if _depth(schema) <= limits.NESTING // 2:
                 return schema
         except Mistake as mistake:
