@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .watch.client import result_of, wrap
     from .watch.verification import verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Approval",
     "Call",
