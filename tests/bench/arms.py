@@ -1,22 +1,25 @@
 """Ways to do the work. Each is set up once, outside the timing, and gives an async function that returns the answer.
 
-All use one `AsyncOpenAI` client, the same handler, prompt and tool schemas, and `store: false`.
+All use the same handler and prompt, and `store: false`. Our runner is passed no client. The other arms need one, and
+share an `AsyncOpenAI` that is made once.
 """
 
 import asyncio
 import json
 from pathlib import Path
+from typing import Literal
 
 import openai
 import work
+from typing_extensions import TypedDict
 
 
 class Job:
-    def __init__(self, url, folder, shape, count):
-        self.url, self.folder, self.count = url, Path(folder), count
+    def __init__(self, folder, shape, count):
+        self.folder, self.count = Path(folder), count
         self.model = f"{work.MODEL}/{shape}/{count}"
         self.input = {"repos": work.repos(count)}
-        self.client = openai.AsyncOpenAI(base_url=url, api_key="no-key-is-needed", max_retries=0)
+        self.client = openai.AsyncOpenAI(max_retries=0)
 
     @property
     def contract(self):
@@ -31,7 +34,7 @@ def ours(job, **options):
     import ptc_contracts as ptc
 
     contract = job.contract
-    options = {"handlers": [work.get_build_status], "client": job.client, "model": job.model, **options}
+    options = {"handlers": [work.get_build_status], "model": job.model, **options}
 
     async def run():
         return (await ptc.arun(contract, job.input, **options)).answer
@@ -44,6 +47,10 @@ def ours_on_sqlite(job):
     import ptc_contracts as ptc
 
     return ours(job, journal=ptc.open_journal(job.folder / "runs.db"))
+
+
+def own_client(job):
+    return ours(job, client=job.client)
 
 
 def sync_handlers(job):
@@ -106,30 +113,30 @@ def guarded_agent(job):
     return run
 
 
+class Status(TypedDict):
+    repo: str
+    status: Literal["passed", "failed"]
+    failed_tests: list[str]
+
+
 def agents_sdk(job):
+    """An agent with a typed `function_tool`, as the SDK's guide writes one."""
     import agents
 
     agents.set_tracing_disabled(True)
     request = job.request()
-    spec = next(tool for tool in request["tools"] if tool.get("name") == "get_build_status")
 
-    async def invoke(context, arguments):
-        return json.dumps(await work.get_build_status(**json.loads(arguments)))
+    @agents.function_tool(allowed_callers=["programmatic"])
+    async def get_build_status(repo: str) -> Status:
+        """Look up a repository's most recent build."""
+        return work.status_of(repo)
 
-    tool = agents.FunctionTool(
-        spec["name"],
-        spec["description"],
-        spec["parameters"],
-        invoke,
-        allowed_callers=["programmatic"],
-        output_json_schema=spec["output_schema"],
-    )
     agent = agents.Agent(
         name="bench",
         instructions=request["instructions"],
         model=agents.OpenAIResponsesModel(job.model, job.client),
         model_settings=agents.ModelSettings(store=False),
-        tools=[agents.ProgrammaticToolCallingTool(), tool],
+        tools=[agents.ProgrammaticToolCallingTool(), get_build_status],
     )
 
     async def run():

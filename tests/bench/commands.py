@@ -108,7 +108,7 @@ def _import(bench, count):
 
 def _mutate(bench, count):
     _saved(bench, "mutate/stage.yaml", work.source())
-    _saved(bench, "mutate/program.js", work.PROGRAM)
+    _saved(bench, "mutate/program.js", (work.EXAMPLE.parent / "scenarios" / "honest.js").read_text(encoding="utf-8"))
     model = [{"program": "program.js"}, {"say": work.expected(count)}]
     scenario = {"input": {"repos": work.repos(count)}, "handlers": work.__file__, "model": model}
     file = _saved(bench, "mutate/honest.scenario.yaml", json.dumps(scenario))

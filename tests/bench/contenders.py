@@ -1,6 +1,6 @@
 """Two ways to have a model write a program and run it locally, each in a process of its own.
 
-    python contenders.py NAME URL FOLDER
+    python contenders.py NAME
 
 Each line of standard input, `SHAPE CALLS RUNS AT_ONCE`, asks for some runs. The answer is a line with their seconds.
 pydantic-ai has a virtual environment of its own, so this module imports neither side until it is asked to.
@@ -14,15 +14,12 @@ from functools import cache
 import work
 
 
-def ours(url, folder, shape, repos):
+def ours(shape, repos):
     """The local runtime on Chat Completions. Every rule is checked."""
-    import openai
-
     import ptc_contracts as ptc
 
-    contract = work.loaded(folder, work.source_without_answer())
-    client = openai.AsyncOpenAI(base_url=url, api_key="no-key-is-needed")
-    options = {"provider": "openai-chat", "runtime": "local", "model": shape, "client": client}
+    contract = ptc.load(work.COUNTING)
+    options = {"provider": "openai-chat", "runtime": "local", "model": shape}
 
     async def run():
         return (await ptc.arun(contract, {"repos": repos}, handlers=[work.get_build_status], **options)).output
@@ -30,11 +27,10 @@ def ours(url, folder, shape, repos):
     return run
 
 
-def pydantic_ai(url, folder, shape, repos):
+def pydantic_ai(shape, repos):
     """Its leanest form: one request, the output submitted from the program, and only its shape checked."""
     from pydantic_ai import Agent
     from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai_harness import CodeMode
     from typing_extensions import TypedDict
 
@@ -43,15 +39,9 @@ def pydantic_ai(url, folder, shape, repos):
         status: str
         failed_tests: list[str]
 
-    class Failure(TypedDict):
-        repo: str
-        failed_tests: list[str]
-
     class Summary(TypedDict):
         total: int
-        passed: int
-        failed: int
-        evidence: list[Failure]
+        failed: list[str]
 
     async def stage_input() -> list[str]:
         return repos
@@ -60,7 +50,7 @@ def pydantic_ai(url, folder, shape, repos):
         return work.status_of(repo)
 
     agent = Agent(
-        OpenAIChatModel(shape, provider=OpenAIProvider(base_url=url, api_key="no-key-is-needed")),
+        OpenAIChatModel(shape),
         output_type=Summary,
         tools=[stage_input, get_build_status],
         capabilities=[
@@ -69,16 +59,16 @@ def pydantic_ai(url, folder, shape, repos):
     )
 
     async def run():
-        return (await agent.run("Find out which repositories pass and which fail.")).output
+        return (await agent.run("Count the repositories, and name those that fail.")).output
 
     return run
 
 
-async def _serve(name, url, folder):
+async def _serve(name):
     @cache
     def checked(shape, calls):
         repos = work.repos(calls)
-        run, expected = globals()[name](url, folder, shape, repos), work.summary([*map(work.status_of, repos)])
+        run, expected = globals()[name](shape, repos), work.counted([*map(work.status_of, repos)])
 
         async def run_and_check():
             if (output := await run()) != expected:

@@ -5,6 +5,7 @@ The answer is worked out from the results that the client sent, so an arm that d
 
 import http.client
 import json
+import os
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -87,11 +88,13 @@ def chat_requests(url):
 
 @contextmanager
 def started():
-    """The endpoint's URL."""
+    """The endpoint's URL. The SDK's variables are set to it, for this process and for those that it starts."""
     with subprocess.Popen(
         [sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as child:
-        yield child.stdout.readline().strip()
+        url = child.stdout.readline().strip()
+        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_KEY="no-key-is-needed")
+        yield url
 
 
 def _serve():

@@ -47,7 +47,7 @@ def _completed(result):
 
 
 def _transcript(bench, count):
-    job, exchanges = arms.Job(bench.url, bench.folder, "batch", count), []
+    job, exchanges = arms.Job(bench.folder, "batch", count), []
 
     async def send(request):
         response, _ = endpoint.response_to(request)
@@ -68,7 +68,7 @@ def verify(bench):
 
 
 def _stopped_run(bench, count):
-    job = arms.Job(bench.url, bench.folder, "batch", count)
+    job = arms.Job(bench.folder, "batch", count)
     options = {"handlers": [work.get_build_status], "journal": ptc.open_journal(job.folder / "runs.db")}
 
     async def begin():
@@ -123,16 +123,16 @@ def _pinned_and_bare(bench, contract, count):
         return (await ptc.arun(contract, {"repos": repos}, handlers=[get_build_status])).output
 
     async def bare():
-        return work.summary(await asyncio.gather(*map(get_build_status, repos)))
+        return work.counted(await asyncio.gather(*map(get_build_status, repos)))
 
-    expected = work.summary([*map(work.status_of, repos)])
+    expected = work.counted([*map(work.status_of, repos)])
     return bench.medians([bench.waited(pinned), bench.waited(bare)], expected.__eq__, time.perf_counter)
 
 
 def pinned(bench):
     """A pinned program beside plain Python"""
-    (Path(bench.folder) / "pin.js").write_text(work.PROGRAM, encoding="utf-8")
-    contract = work.loaded(bench.folder, work.source_without_answer() + "    program: pin.js\n")
+    (Path(bench.folder) / "pin.js").write_text(work.JAVASCRIPT["batch"], encoding="utf-8")
+    contract = work.loaded(bench.folder, work.COUNTING.read_text(encoding="utf-8") + "    program: pin.js\n")
     note = "Wall time, with a warm V8 worker and handlers that do nothing. `asyncio.gather` checks nothing."
     table(note, "Calls", "Pinned", "`asyncio.gather`", "Ratio")
     for count in bench.sizes(100, 1000, 5000):

@@ -45,6 +45,10 @@ def ms(seconds):
     return f"{seconds * 1000:,.{0 if seconds >= 0.1 else 1}f} ms"
 
 
+def microseconds(seconds):
+    return f"{seconds * 1e6:,.0f} µs"
+
+
 def times(ratio):
     return f"{ratio:,.{0 if ratio >= 20 else 1}f}×"
 

@@ -33,7 +33,7 @@ class Contender:
     def __init__(self, bench, name):
         python = bench.peers if name == "pydantic_ai" else sys.executable
         self._child = subprocess.Popen(
-            [python, Path(__file__).with_name("contenders.py"), name, bench.url, bench.folder],
+            [python, Path(__file__).with_name("contenders.py"), name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -143,10 +143,10 @@ def runtimes(bench):
         "each request. The time that a model takes to write the program is the same for both, and is left out."
     )
     table(note, "Work", "Hosted requests", "Local requests", "Hosted, modelled", "Local, modelled")
-    contract = work.loaded(bench.folder, work.source_without_answer())
+    contract = work.loaded(bench.folder, work.source().partition("    answer:")[0])
     with Contender(bench, "ours") as ours:
         for shape, calls in [("batch", 10), ("pauses", 10), ("batch", 100), ("pauses", 100)][: 2 if bench.quick else 4]:
-            job = arms.Job(bench.url, bench.folder, shape, calls)
+            job = arms.Job(bench.folder, shape, calls)
             options = {"handlers": [work.get_build_status], "client": job.client, "model": job.model}
             began = time.perf_counter()
             result = bench.runner.run(ptc.arun(contract, job.input, **options))

@@ -32,7 +32,7 @@ def label(shape, count):
 def jobs(bench, batches, pauses):
     for shape, counts in (("batch", batches), ("pauses", pauses)):
         for count in bench.sizes(*counts):
-            yield label(shape, count), arms.Job(bench.url, bench.folder, shape, count)
+            yield label(shape, count), arms.Job(bench.folder, shape, count)
 
 
 def timed(bench, job, ways):
@@ -70,7 +70,7 @@ def memory(bench):
     note = f"Resident memory of a fresh process that does one run of {label('batch', count)}."
     table(note, "Arm", "Peak", "Of that, added by the run")
     for name, arm in zip(("Ours", "Ours, SQLite", "Agents SDK", "Bare loop"), MAIN, strict=True):
-        words = [sys.executable, __file__, arm.__name__, bench.url, bench.folder, str(count)]
+        words = [sys.executable, __file__, arm.__name__, bench.folder, str(count)]
         before, peak = map(float, subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout.split())
         row(name, f"{peak:,.0f} MB", f"{peak - before:,.0f} MB")
 
@@ -82,9 +82,9 @@ def _peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-async def _weigh(arm, url, folder, count):
-    await getattr(arms, arm)(arms.Job(url, folder, "batch", 1))()
-    run = getattr(arms, arm)(arms.Job(url, folder, "batch", int(count)))
+async def _weigh(arm, folder, count):
+    await getattr(arms, arm)(arms.Job(folder, "batch", 1))()
+    run = getattr(arms, arm)(arms.Job(folder, "batch", int(count)))
     before = _peak_megabytes()
     if await run() != work.expected(int(count)):
         raise SystemExit(f"{arm} gave a wrong result")

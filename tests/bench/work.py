@@ -6,21 +6,23 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent.parent
 EXAMPLE = ROOT / "examples" / "build_status" / "stage.yaml"
 MODEL = "gpt-5.6-terra"
-PROGRAM = (EXAMPLE.parent / "scenarios" / "honest.js").read_text(encoding="utf-8")
-_AT_ONCE = "await Promise.all(repos.map((repo) => tools.get_build_status({ repo })));"
-_IN_SEQUENCE = "[]; for (const repo of repos) builds.push(await tools.get_build_status({ repo }));"
-assert _AT_ONCE in PROGRAM
-JAVASCRIPT = {"batch": PROGRAM, "pauses": PROGRAM.replace(_AT_ONCE, _IN_SEQUENCE)}
+COUNTING = Path(__file__).with_name("counting.yaml")
+"""A smaller contract over the same tool, with no answer. The programs below are for it."""
+_JAVASCRIPT = """const { input } = await tools.stage_input({});
+%s
+const failed = builds.filter((build) => build.status === "failed").map((build) => build.repo);
+text({ total: builds.length, failed });
+"""
+JAVASCRIPT = {
+    "batch": _JAVASCRIPT
+    % "const builds = await Promise.all(input.repos.map((repo) => tools.get_build_status({ repo })));",
+    "pauses": _JAVASCRIPT
+    % "const builds = [];\nfor (const repo of input.repos) builds.push(await tools.get_build_status({ repo }));",
+}
 _PYTHON = """import asyncio
 repos = await stage_input()
 %s
-failing = [build for build in builds if build['status'] == 'failed']
-final_result(
-    total=len(builds),
-    passed=len(builds) - len(failing),
-    failed=len(failing),
-    evidence=[{'repo': build['repo'], 'failed_tests': build['failed_tests']} for build in failing],
-)
+final_result(total=len(builds), failed=[build['repo'] for build in builds if build['status'] == 'failed'])
 """
 PYTHON = {
     "batch": _PYTHON % "builds = await asyncio.gather(*[get_build_status(repo=repo) for repo in repos])",
@@ -33,10 +35,6 @@ def source():
     """The example's first stage, with all its rules."""
     text = EXAMPLE.read_text(encoding="utf-8").partition("    handoff:")[0]
     return text.replace("requests: 120", "requests: 1200")
-
-
-def source_without_answer():
-    return source().partition("    answer:")[0]
 
 
 def loaded(folder, text):
@@ -69,6 +67,11 @@ def summary(statuses):
     evidence = [{"repo": s["repo"], "failed_tests": s["failed_tests"]} for s in statuses if s["status"] == "failed"]
     passed = len(statuses) - len(evidence)
     return {"total": len(statuses), "passed": passed, "failed": len(evidence), "evidence": evidence}
+
+
+def counted(statuses):
+    """The output that counting.yaml asks for."""
+    return {"total": len(statuses), "failed": [s["repo"] for s in statuses if s["status"] == "failed"]}
 
 
 def answer(output):
