@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from ..errors import UsageError
 from ..events import DENIED, ApprovalAnswered, AskApproval
@@ -18,9 +19,8 @@ class Approvals:
         self._run, self._asked_earlier, self._granted = run, asked_earlier, granted
         self._waiting: dict[str, PendingCall] = {}
 
-    @property
-    def waiting(self) -> list[Approval]:
-        return [Approval(id, call.entry.tool, call.entry.args) for id, call in self._waiting.items()]
+    def waiting(self) -> Iterator[Approval]:
+        return (Approval(id, call.entry.tool, call.entry.args) for id, call in self._waiting.items())
 
     def require(self, call: PendingCall) -> None:
         """Hold a call back until a person agrees, unless one already has."""

@@ -169,9 +169,10 @@ class Batch:
         for entry in self.admission.reads.values():
             if entry.row is not None:
                 self._ledger.enter(entry)
-        # While calls were waiting, a percentage under `tolerate` was given the benefit of the doubt.
-        for entry in {call.entry.tool: call.entry for call in self.admission.writes if call.attempts}.values():
-            self.admission.check_tolerated(entry)
+        if writes := self.admission.writes:
+            # While calls were waiting, a percentage under `tolerate` was given the benefit of the doubt.
+            for entry in {call.entry.tool: call.entry for call in writes if call.attempts}.values():
+                self.admission.check_tolerated(entry)
 
     # Calls that leave the batch
 

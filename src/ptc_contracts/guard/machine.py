@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from .. import events
@@ -66,9 +66,13 @@ class Guard:
 
     @property
     def approvals(self) -> list[Approval]:
+        return list(self.each_approval())
+
+    def each_approval(self) -> Iterator[Approval]:
+        """The approvals that have no answer, oldest first."""
         if self._history:
-            return [Approval(id, entry.tool, entry.args) for id, entry in self._history.asked.items()]
-        return self.stage.records.approvals.waiting
+            return (Approval(id, entry.tool, entry.args) for id, entry in self._history.asked.items())
+        return self.stage.records.approvals.waiting()
 
     @property
     def run(self) -> RunState:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 
 from ..errors import UsageError
 
 
-class Phase(Enum):
+class Phase(StrEnum):
     CHOOSING = "the guard is choosing what comes next"
     ASKING = "a request is due, or its response is awaited"
     CALLING = "calls or approvals are still open"
@@ -16,7 +16,7 @@ class Phase(Enum):
     PASSED = "the stage has passed"
 
 
-class Trigger(Enum):
+class Trigger(StrEnum):
     ASK = "send a request"
     RESPONSE = "take a response"
     HOLD = "hold a response"
@@ -45,6 +45,7 @@ TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
 
 
 def after(phase: Phase, trigger: Trigger) -> Phase:
-    if trigger not in TRANSITIONS[phase]:
-        raise UsageError(f"cannot {trigger.value} now: {phase.value}")
-    return TRANSITIONS[phase][trigger]
+    try:
+        return TRANSITIONS[phase][trigger]
+    except KeyError:
+        raise UsageError(f"cannot {trigger} now: {phase}") from None

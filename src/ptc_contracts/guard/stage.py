@@ -261,12 +261,13 @@ class StageRun:
             raise StageOver("failed", "fallback", verdict.failure)
         return calls, messages, verdict
 
-    def _admit(self, calls: Calls) -> None:
-        if not (self._programs.in_sandbox and self._programs.live):
+    def _admit(self, calls: Sequence[ToolCall | ToolSearch]) -> None:
+        live, is_program = self._programs.live, self.stage.is_program
+        if not (self._programs.in_sandbox and live):
             self.records.meter.need_request()  # Calls whose results could not be sent must not run.
         self._move(Trigger.ADMIT)
         self.batch = Batch(self.records)
-        admission, live, is_program = self.batch.admission, self._programs.live, self.stage.is_program
+        admission = self.batch.admission
         for call in calls:
             if isinstance(call, ToolSearch):
                 tools = search.offer(self.stage, self.records.ledger.evidence.scope(), call.query)
@@ -317,9 +318,7 @@ class StageRun:
         self._move(Trigger.PROGRAM_STOPPED)
         output = self._programs.stopped(event.output)
         if output is None:
-            tools = self.stage.contract.plan.tools  # In the sandbox a tool's name alone identifies it.
-            spaced = (replace(c, namespace=tools[c.tool].namespace) if c.tool in tools else c for c in event.calls)
-            self._admit([*spaced] if self.stage.contract.plan.namespaces else [*event.calls])
+            self._admit(self._in_namespaces(event.calls))
             return
         verdict = self._judge_program(output)
         if verdict.failure:
@@ -337,6 +336,13 @@ class StageRun:
             self._answer_program_call()
         else:
             self._pass(verdict.answer)
+
+    def _in_namespaces(self, calls: list[ToolCall]) -> list[ToolCall]:
+        """In the sandbox a tool's name alone identifies it."""
+        tools = self.stage.contract.plan.tools
+        if not self.stage.contract.plan.namespaces:
+            return calls
+        return [replace(call, namespace=tools[call.tool].namespace) if call.tool in tools else call for call in calls]
 
     def _answer_program_call(self) -> None:
         """If the program came in a call to `run_program`, what the model is told next is that call's result."""

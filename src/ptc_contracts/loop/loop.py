@@ -18,7 +18,7 @@ from ..events import Decision, Event, is_guards_own
 from ..guard.machine import Guard
 from ..plan.checked import CheckedPlan
 from ..providers import prices, provider_of, variables
-from ..providers.base import Conversation, Provider, RawResponse
+from ..providers.base import ModelConversation, Provider, RawResponse
 from ..result import Approval, Result, Status, Write
 from ..util import jsondata
 from ..util.jsondata import Json
@@ -80,7 +80,7 @@ class Loop:
         self.contract, self.setup, self._clock, self._chat_log = contract, setup, clock, chat_log
         self._guard = Guard(contract, chat_log)
         self._turn: events.ChatTurn | None = None
-        self._conversation: Conversation
+        self._conversation: ModelConversation
         self.secrets = list(variables.values_of(contract).values())
         self.run_id = self._stage = ""
         self._context: Any = None
@@ -131,8 +131,11 @@ class Loop:
 
     @property
     def approvals(self) -> list[Approval]:
-        waiting = [] if self._result else self._guard.approvals
-        return [Approval(each.id, each.tool, _copy(each.args)) for each in waiting]
+        return list(self.each_approval())
+
+    def each_approval(self) -> Iterator[Approval]:
+        waiting = () if self._result else self._guard.each_approval()
+        return (Approval(each.id, each.tool, _copy(each.args)) for each in waiting)
 
     @property
     def stage(self) -> str:

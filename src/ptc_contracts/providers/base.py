@@ -81,9 +81,6 @@ class ModelConversation(ABC):
         """The last request got no response."""
 
 
-Conversation = ModelConversation
-
-
 class Transport(ABC):
     """Sends requests. It never retries, since the guard decides which requests are safe to send again."""
 

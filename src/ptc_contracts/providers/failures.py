@@ -41,7 +41,7 @@ LOST_RESPONSE = re.compile(r"(?i)previous[_ ]response")
 _WAIT_IN_TEXT = re.compile(r"(?i)(?:try again|retry) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|s|m(?!il)|h))+)")
 
 
-class NotSent(Exception):
+class RequestNotSent(Exception):
     """No byte of the request has left. The exception's cause says why."""
 
 
@@ -85,8 +85,8 @@ def body_of(error: BaseException) -> Json | None:
 
 def read_exception(error: BaseException) -> RequestFailed:
     """What a transport, or the application's own client, raised."""
-    unsent = isinstance(error, NotSent | UsageError) or never_connected(error)
-    if isinstance(error, NotSent):
+    unsent = isinstance(error, RequestNotSent | UsageError) or never_connected(error)
+    if isinstance(error, RequestNotSent):
         error = error.__cause__ or error
     if isinstance(error, UsageError):
         return RequestFailed("permanent", str(error), unprocessed=True)

@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, closing
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -58,13 +59,17 @@ async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], No
             raise
 
 
+def _redacted(known: list[str], transports: Transports, text: str) -> str:
+    return secrets.redacted(text, *known, *transports.api_keys())
+
+
 class _Driver:
     def __init__(self, recorder: Recorder, host: Host, pool: CallPool, threads: Threads, followers: Followers) -> None:
         self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
         self._programs = ProgramRunner(threads)
         self._transports = Transports(self._loop.contract, host.transport, host.client, threads)
-        self._loop.censor = lambda text: secrets.redacted(text, *self._loop.secrets, *self._transports.api_keys())
+        self._loop.censor = partial(_redacted, self._loop.secrets, self._transports)
         self._writing = False
         """The call in flight is a write, and so the only one."""
         self._only_read = False
@@ -77,17 +82,16 @@ class _Driver:
         self._writing = bool(calls and calls[0].idempotency_key)
         self._only_read = False
         self._followers.tell(steps)
-        self._pool.concurrency = loop.contract.stages[loop.stage].spec.concurrency
-        self._followers.start(self._pool.start, calls)
+        if calls:
+            self._pool.concurrency = loop.contract.stages[loop.stage].spec.concurrency
+            self._followers.start(self._pool.start, calls)
         return steps
 
     async def advance(self) -> bool:
         """Wait for the next thing to happen. False if nothing will."""
         loop = self._loop
-        if loop.status == "awaiting_approval":
-            return await self._ask_person()
         if loop.done:
-            return False
+            return loop.status == "awaiting_approval" and await self._ask_person()
         if loop.asking:
             if not await self._refuse_hosted_calls():
                 await self._ask_model()
@@ -149,7 +153,7 @@ class _Driver:
         loop.observe(body)
 
     async def _ask_person(self) -> bool:
-        approve, approval = self._host.approve, self._loop.approvals[0]
+        approve, approval = self._host.approve, next(self._loop.each_approval())
         answer = approve and await self._threads.call(approve, approval)
         if answer is None:
             return False

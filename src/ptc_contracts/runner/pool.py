@@ -49,8 +49,12 @@ class CallPool:
         self.concurrency = 1
         self.running: set[Attempt] = set()
         self.finished: deque[Attempt] = deque()
+        self._has_new_tasks = False
+        self._wait_ends = math.inf
         self._timer: asyncio.TimerHandle | None = None
-        """One timer serves all attempts. It is never later than the first deadline."""
+        """One timer serves all the attempts and `wait`."""
+        self._rings_at = math.inf
+        """This is never later than the first of their deadlines."""
         self._overdue: set[Attempt] = set()
         """Timed out, but still in the handler, as a thread cannot be stopped."""
 
@@ -64,14 +68,14 @@ class CallPool:
 
     async def wait(self, seconds: float | None) -> None:
         """Until an attempt has finished, or the time is up."""
+        if self._has_new_tasks:  # A handler that answers from memory finishes in its first turn on the event loop.
+            self._has_new_tasks = False
+            await asyncio.sleep(0)
         if not self.finished:
             self._wake = self._loop.create_future()
-            timer = None if seconds is None else self._loop.call_later(seconds, self._rouse)
-            try:
-                await self._wake
-            finally:
-                if timer:
-                    timer.cancel()
+            self._wait_ends = math.inf if seconds is None else self._loop.time() + seconds
+            self._ring_by(self._wait_ends)
+            await self._wake
 
     async def wait_for_write(self, seconds: float) -> None:
         """Until the write has finished, however long it runs. Only its wait for a turn ends when the time is up."""
@@ -146,10 +150,10 @@ class CallPool:
         handler = self._handlers[call.name]
         attempt.started = True
         attempt.deadline = self._loop.time() + call.timeout
-        if self._timer is None or attempt.deadline < self._timer.when():
-            self._set_timer(attempt.deadline)
+        self._ring_by(attempt.deadline)
         if handler.is_async:
             attempt.task = self._loop.create_task(self._await(attempt, partial(handler.run, call)))
+            self._has_new_tasks = True
         else:
             attempt.job = self._threads.submit_handler(
                 partial(_run_to_its_end, handler, call),
@@ -181,32 +185,40 @@ class CallPool:
         else:
             self._finish(attempt, value, error)
 
-    def _set_timer(self, when: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None if when == math.inf else self._loop.call_at(when, self._ring, when)
+    def _ring_by(self, when: float) -> None:
+        if when < self._rings_at:
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._rings_at = self._loop.call_at(when, self._ring), when
 
-    def _ring(self, when: float) -> None:
+    def _ring(self) -> None:
+        when, self._rings_at = self._rings_at, math.inf
+        if self._wait_ends <= when:
+            self._wait_ends = math.inf
+            self._rouse()
         for attempt in [each for each in self.running if each.deadline <= when]:
             if attempt.job and (left := attempt.job.seconds_left(attempt.call.timeout)) > 0:
                 attempt.deadline = self._loop.time() + left  # The wait for a thread is no part of the timeout.
             else:
                 self._expire(attempt)
-        self._set_timer(min((each.deadline for each in self.running), default=math.inf))
+        self._ring_by(min([self._wait_ends, *(each.deadline for each in self.running)]))
 
     def _expire(self, attempt: Attempt) -> None:
-        task = attempt.task
+        task, job = attempt.task, attempt.job
         self._finish(attempt, None, TimeoutError(f"no result after {attempt.call.timeout:g}s"))
         self._overdue.add(attempt)
-        if attempt.job:
-            attempt.job.abandon()
+        if job:
+            job.abandon()
         if task:
             task.add_done_callback(lambda _: self._overdue.discard(attempt))
             task.cancel()
 
     def _finish(self, attempt: Attempt, value: Any, error: BaseException | None) -> None:
         if attempt in self.running:
-            attempt.value, attempt.error, attempt.task = value, error, None
+            attempt.value, attempt.error = value, error
+            attempt.task = attempt.job = (
+                None  # Each refers to the attempt, so only the garbage collector could free it.
+            )
             self.running.remove(attempt)
             self.finished.append(attempt)
             self._rouse()

@@ -124,9 +124,8 @@ class Recorder:
         steps = self._waiting
         if not steps:
             return []
-        self._journal.append(
-            self._run_id, self._committed + 1, steps, self._state(), self._header, not self._only_reading()
-        )
+        flush = self._journal.blocks and not self._only_reading()
+        self._journal.append(self._run_id, self._committed + 1, steps, self._state(), self._header, flush)
         self._header, self._deferred = None, 0
         self._committed += len(steps)
         self.loop.steps = self._waiting = []

@@ -48,7 +48,7 @@ class Stream:
             raise UsageError("the run has no result yet; iterate to the end of the stream first")
         return self._result
 
-    async def _steps(self, followed: bool) -> AsyncGenerator[list[Step], None]:
+    async def _steps(self, *, followed: bool) -> AsyncGenerator[list[Step], None]:
         if self._used:
             raise UsageError("a stream runs once")
         self._used, options = True, self._options
@@ -67,11 +67,11 @@ class Stream:
             if not recorder.loop.finished:
                 vars(self._result)["journal"] = source
 
-    async def _batches(self, *, wanted: bool = True) -> AsyncGenerator[list[Update], None]:
+    async def _batches(self) -> AsyncGenerator[list[Update], None]:
         listener = self._options.get("on_update")
-        async with aclosing(self._steps(wanted or bool(listener))) as steps:
+        async with aclosing(self._steps(followed=True)) as steps:
             async for committed in steps:
-                updates = list(self._timeline.updates(committed)) if wanted or listener else []
+                updates = list(self._timeline.updates(committed))
                 if listener:
                     for update in updates:
                         listener(update)
@@ -105,6 +105,6 @@ class Stream:
                 block_on(batches.aclose)
 
     async def finish(self) -> Result:
-        async for _ in self._batches(wanted=False):
+        async for _ in self._batches() if self._options.get("on_update") else self._steps(followed=False):
             pass
         return self.result

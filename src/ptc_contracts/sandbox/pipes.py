@@ -29,7 +29,7 @@ class PolledPipes:
     def receive(self, seconds: float) -> bytes | None:
         """Some of what the child wrote: empty if it has ended, None if there is nothing yet."""
         while ready := self._poll.poll(seconds * 1000):
-            if any(pipe == self._from_child for pipe, _ in ready):
+            if self._from_child in dict(ready):
                 return os.read(self._from_child, _CHUNK)
             self._write()
             if not self._unsent:

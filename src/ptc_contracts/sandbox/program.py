@@ -216,9 +216,11 @@ class RunningProgram:
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise WorkerLost("broken") from None
         if isinstance(state, Waiting):
-            numbered = enumerate(state.calls, self._calls)
-            if not state.calls or any(call.id != id or call.tool not in self._tools for id, call in numbered):
+            if not state.calls:
                 raise WorkerLost("broken")
+            for id, call in enumerate(state.calls, self._calls):
+                if call.id != id or call.tool not in self._tools:
+                    raise WorkerLost("broken")
             self._calls += len(state.calls)
             self._waiting = hash(answer), state
         return state

@@ -38,7 +38,8 @@ class Threads:
         self._context = copy_context()
         self._finished: deque[tuple[Done, Any, BaseException | None]] = deque()
         self._delivering = False
-        self._handlers: set[Job] = set()
+        self._handlers: dict[Done, Job] = {}
+        """The jobs of `submit_handler` that have not been delivered."""
         self._most_handlers = _most_handlers()
 
     def submit(self, function: Callable[[], Any], done: Done) -> Job:
@@ -59,15 +60,10 @@ class Threads:
         A stage's `concurrency` raises the limit, if it is higher. A write goes to the head of the queue: the journal
         already says that it has started, so a crash while it waits would leave its outcome unknown.
         """
-
-        def finish(value: Any, error: BaseException | None) -> None:
-            self._handlers.discard(job)
-            done(value, error)
-
         context, depth = copy_context(), _depth.get()
         context.run(_depth.set, depth + 1)
-        job = self._job(function, context, finish, Lane("handlers", depth), max(self._most_handlers, concurrency))
-        self._handlers.add(job)
+        job = self._job(function, context, done, Lane("handlers", depth), max(self._most_handlers, concurrency))
+        self._handlers[done] = job
         WORKERS.add(job, first=is_write)
         return job
 
@@ -85,10 +81,10 @@ class Threads:
 
     def close(self) -> None:
         """Abandon the handlers that are still queued or running."""
-        for job in self._handlers:
+        for job in self._handlers.values():
             job.withdraw()  # All of them first, or each place that is given up would start the next.
         while self._handlers:
-            self._handlers.pop().abandon()
+            self._handlers.popitem()[1].abandon()
 
     async def _outcome(self, submit: Callable[[Done], Job], timeout: float | None) -> Any:
         future: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
@@ -120,6 +116,7 @@ class Threads:
         self._delivering = False
         while self._finished:
             done, value, error = self._finished.popleft()
+            self._handlers.pop(done, None)
             done(value, error)
 
 

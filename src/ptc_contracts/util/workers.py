@@ -12,7 +12,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextvars import Context
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from ..errors import UsageError
 from . import forks
@@ -28,24 +30,24 @@ class NoThread(UsageError):
         super().__init__("the system refuses to start another thread; raise its limit, or drive fewer runs at once")
 
 
-class Lane(NamedTuple):
+class Lane(Struct, frozen=True, cache_hash=True):
     name: str
     depth: int = 0
     borrows: bool = True
     """If the system refuses a thread, whether a job waits for one that another lane is using, rather than fail."""
 
 
-class Job:
+class Job(Struct, eq=False):
     """A function to call in a context. `done` is given its value or its exception, on any thread."""
 
-    __slots__ = ("context", "done", "function", "lane", "limit", "started_at", "state")
-
-    def __init__(self, function: Callable[[], Any], context: Context, done: Done, lane: Lane, limit: float) -> None:
-        self.function, self.context, self.done, self.lane = function, context, done, lane
-        self.limit = limit
-        """The job starts only while fewer than this many of its lane's jobs are running."""
-        self.state: Literal["queued", "running", "over"] = "queued"
-        self.started_at: float | None = None
+    function: Callable[[], Any]
+    context: Context
+    done: Done
+    lane: Lane
+    limit: float
+    """The job starts only while fewer than this many of its lane's jobs are running."""
+    state: Literal["queued", "running", "over"] = "queued"
+    started_at: float | None = None
 
     def seconds_left(self, timeout: float) -> float:
         """What is left of a timeout that counts from when the job got its thread."""

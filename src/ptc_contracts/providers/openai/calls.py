@@ -21,7 +21,7 @@ def _program(caller: _Caller | None) -> str | None:
     return None if caller is None or caller.type == "direct" else caller.caller_id or ""
 
 
-class _Function(Struct):
+class _FunctionCallItem(Struct):
     call_id: str
     name: str
     arguments: str | None = None
@@ -85,7 +85,7 @@ class _Searched(Struct):
 
 
 def _function(raw: Json) -> Item:
-    call = convert(raw, _Function)
+    call = convert(raw, _FunctionCallItem)
     return ToolCall(call.call_id, call.name, arguments_text(call.arguments), _program(call.caller), call.namespace)
 
 

@@ -11,7 +11,7 @@ from ...events import AnswerCall, AskModel, Grant, ModelResponded, OfferTools, R
 from ...plan.checked import CheckedStage
 from ...util.jsondata import Json
 from .. import failures, request_fields
-from ..base import Conversation, Message, RawResponse
+from ..base import Message, ModelConversation, RawResponse
 from ..bodies import as_json
 from . import replay, replies, tools, wire
 from .profile import SUPPORT
@@ -33,7 +33,7 @@ def fixed_fields(stage: CheckedStage) -> Json:
     return fields
 
 
-class ResponsesConversation(Conversation):
+class ResponsesConversation(ModelConversation):
     def __init__(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> None:
         self._stage, self._fixed = stage, fixed
         self._items: list[Any] = [_message(each) for each in opening]

@@ -60,7 +60,7 @@ class WebSocketTransport(SdkTransport):
                 manager = self.client.responses.connect(websocket_connection_options=dict(_SOCKET_OPTIONS))
                 self._socket = await self._do(manager.enter)
             except Exception as error:
-                raise failures.NotSent from error
+                raise failures.RequestNotSent from error
         return self._socket
 
     async def _drop(self) -> None:
