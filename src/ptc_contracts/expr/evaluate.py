@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..schema.types import ANY, STRING, Type, join
@@ -19,12 +20,12 @@ from ..util import limits
 from . import arithmetic, joins
 from .bodies import key_set, sequence
 from .functions import FUNCTIONS, Expected
+from .indexes import Scope as Scope
+from .indexes import indexer
 from .lookup import KeyIndex
 from .typed import Typed
 from .values import EvaluationError, Keyer, equal_keys, itself, keyer, kind_of, named
 
-Scope = dict[Any, Any]
-"""Values by name. An entry may be replaced, but the value in it must never change."""
 Code = Callable[[Scope], Any]
 Varying = frozenset[str]
 
@@ -43,7 +44,6 @@ _NUMBER_CLASSES = frozenset({int, float, arithmetic.Exact})
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COSTLY = {"comprehension", "call", "slice", "binary", "list", "compare"}
 _SMALL = 8
-_MOST_INDEXES = 4096
 _MOST_KEYS = 6
 
 
@@ -70,25 +70,6 @@ def _remembered(node: Typed, make: Callable[[], Code]) -> Code:
         return last[1]
 
     return run
-
-
-def indexer(make: Callable[[Scope, Any], Any], names: Iterable[str] = ()) -> Callable[[Scope, Any], Any]:
-    """Build an index of a value once, for as long as the scope's `names` stay the same."""
-    slot, watched = object(), tuple(names)
-
-    def index(scope: Scope, value: Any) -> Any:
-        built = scope.get(slot)
-        if built is None or len(built) > _MOST_INDEXES:
-            built = scope[slot] = {}
-        entry = built.get(id(value))
-        if entry is not None and not watched:  # The entry keeps its value alive, so the id is still that value's.
-            return entry[1]
-        inputs = [value, *[scope[name] for name in watched]]
-        if entry is None or not all(map(operator.is_, inputs, entry[0])):
-            entry = built[id(value)] = (inputs, make(scope, value))
-        return entry[1]
-
-    return index
 
 
 def _wrong(node: Typed, value: Any, expected: str) -> EvaluationError:
@@ -206,7 +187,7 @@ def _compare(node: Typed, varying: Varying) -> Code:
     left, right = (build(child, varying) for child in node.children)
     a, b = (child.type for child in node.children)
     if node.value in ("in", "not in"):
-        contains, wanted = _membership(node.children[1], a), node.value == "in"
+        contains, wanted = _membership(node.children[1], a, varying), node.value == "in"
         return lambda scope: contains(scope, left(scope), right(scope)) is wanted
     if node.value in _ORDERS:
         order = _ordering(node, join(a, b))
@@ -246,9 +227,13 @@ def _ordering(node: Typed, type: Type) -> Callable[[Any, Any], bool]:
     return order
 
 
-def _membership(container: Typed, item: Type) -> Callable[[Scope, Any, Any], bool]:
+def _membership(container: Typed, item: Type, varying: Varying) -> Callable[[Scope, Any, Any], bool]:
     key, map_key = keyer(join(item, container.type.element())), keyer(container.type.key or STRING)
-    keys = indexer(lambda _, values: key_set(key, values))
+    keys = indexer(
+        lambda _, values: key_set(key, values),
+        varies=bool(container.free & varying),
+        extend=lambda _, index, added: index.extend(map(key, added)),
+    )
 
     def contains(scope: Scope, value: Any, values: Any) -> bool:
         if isinstance(values, (list, tuple)):
@@ -318,6 +303,16 @@ def _binder(slots: tuple[str, ...]) -> Callable[[Scope, Any], None]:
     return lambda scope, item: scope.__setitem__(slot, item)
 
 
+class _JoinTable(Struct):
+    keys: KeyIndex
+    owners: list[int]
+    """For each key, the position of the item that it belongs to."""
+    items: int = 0
+    """How many items have been entered."""
+    has_fault: bool = False
+    """An item's key cannot be evaluated. Only a plain scan shows whether that fault is ever reached."""
+
+
 def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Code:
     """The items that a clause must try. Its conditions are still tested on each, so an index only saves time."""
     source = _argument(clause.children[0], Expected("a list", classes=(list, tuple)), varying)
@@ -328,35 +323,40 @@ def _candidates(clause: Typed, found: joins.Join | None, varying: Varying) -> Co
     keyers = [keyer(join(key.type, probe.type)) for key, probe in zip(keys, probes, strict=True)]
     rows, probe = _rows(clause, found, keys), [build(each, varying) for each in probes]
 
-    def make(scope: Scope, items: Sequence[Any]) -> tuple[KeyIndex, list[int]] | None:
-        """An index of the items' keys, and the position of the item that each key belongs to."""
-        row_keys, owners = [], []
+    def extend(scope: Scope, table: _JoinTable, items: Sequence[Any]) -> None:
+        row_keys = []
         try:
-            for position, item in enumerate(items):
+            for position, item in enumerate(items, table.items):
                 bind(scope, item)
                 for row in rows(scope):
                     row_keys.append(tuple([key(value) for key, value in zip(keyers, row, strict=True)]))
-                    owners.append(position)
+                    table.owners.append(position)
+            table.keys.extend(row_keys)
         except FAULTS:
-            return None  # A plain scan will show whether the fault is ever reached.
-        return KeyIndex(row_keys), owners
+            table.has_fault = True
+        table.items += len(items)
+
+    def make(scope: Scope, items: Sequence[Any]) -> _JoinTable:
+        table = _JoinTable(KeyIndex(()), [])
+        extend(scope, table, items)
+        return table
 
     inputs = [*found.filters, *keys, *(each.children[0] for each in found.inner)]
-    index = indexer(make, frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner]))
+    watched = frozenset().union(*(each.free for each in inputs)) - joins.bound([clause, *found.inner])
+    index = indexer(make, watched, varies=bool(clause.children[0].free & varying), extend=extend)
 
     def run(scope: Scope) -> Any:
         items = source(scope)
         table = index(scope, items) if len(items) > _SMALL else None
-        if table is None:
+        if table is None or table.has_fault:
             return items
-        row_keys, owners = table
         try:
             wanted = tuple([key(part(scope)) for key, part in zip(keyers, probe, strict=True)])
-            matching = row_keys.positions(wanted)
+            matching = table.keys.positions(wanted)
         except FAULTS:
             return items
         # One at a time, since `any` stops at the first. An item with several matching keys comes once.
-        return (items[position] for position, _ in groupby(matching, owners.__getitem__))
+        return (items[position] for position, _ in groupby(matching, table.owners.__getitem__))
 
     return run
 
@@ -398,7 +398,8 @@ def _call(node: Typed, varying: Varying) -> Code:
     key = call_keyer(node)
     if function.index:
         position, make = function.index
-        plain, index = arguments[position], indexer(lambda _, value: make(key, value))
+        varies = bool(node.children[position].free & varying)
+        plain, index = arguments[position], indexer(lambda _, value: make(key, value), varies=varies)
         arguments[position] = lambda scope: index(scope, plain(scope))
     if function.keyed:
         arguments.insert(0, lambda scope: key)

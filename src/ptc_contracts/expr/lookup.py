@@ -21,6 +21,17 @@ class KeyIndex:
     def __init__(self, keys: Iterable[Any]) -> None:
         self._keys = list(keys)
         self._searched: dict[Any, list[int]] = {}
+        self._positions: dict[Any, list[int]] = {}
+        self._placed = 0
+        """How many of the keys are in `_positions`."""
+
+    def extend(self, keys: Iterable[Any]) -> None:
+        added = list(keys)
+        self._distinct.update(added)
+        self._holds_range = self._holds_range or _has_range(tuple(added))
+        self._keys += added
+        self._searched.clear()
+        vars(self).pop("_by_outline", None)
 
     def __contains__(self, key: Any) -> bool:
         if key in self._distinct:
@@ -32,7 +43,7 @@ class KeyIndex:
         if _has_range(key):
             return self._search_all(key)
         if not self._holds_range:
-            return self._positions.get(key, [])
+            return self._positions_by_key().get(key, [])
         if key not in self._searched:
             self._searched[key] = self._search_all(key)
         return self._searched[key]
@@ -47,12 +58,11 @@ class KeyIndex:
     def _distinct(self) -> set[Any]:
         return set(self._keys)
 
-    @cached_property
-    def _positions(self) -> dict[Any, list[int]]:
-        positions: dict[Any, list[int]] = {}
-        for position, key in enumerate(self._keys):
-            positions.setdefault(key, []).append(position)
-        return positions
+    def _positions_by_key(self) -> dict[Any, list[int]]:
+        for position in range(self._placed, len(self._keys)):
+            self._positions.setdefault(self._keys[position], []).append(position)
+        self._placed = len(self._keys)
+        return self._positions
 
     @cached_property
     def _holds_range(self) -> bool:

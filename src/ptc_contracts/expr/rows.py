@@ -12,7 +12,8 @@ from typing import Any
 
 from ..schema.types import join
 from . import joins
-from .evaluate import FAULTS, Scope, build, indexer
+from .evaluate import FAULTS, Scope, build
+from .indexes import indexer
 from .lookup import KeyIndex
 from .rule import Rule
 from .typed import Typed
@@ -136,7 +137,14 @@ class _RowSearch:
         def key_in(scope: Scope, codes: list[Callable[[Scope], Any]]) -> tuple[Any, ...]:
             return tuple([key(code(scope)) for key, code in zip(keyers, codes, strict=True)])
 
-        index = indexer(lambda _, rows: KeyIndex(key_in({variable: row}, keys) for row in rows))
+        def keys_of(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
+            return [key_in({variable: row}, keys) for row in rows]
+
+        index = indexer(
+            lambda _, rows: KeyIndex(keys_of(rows)),
+            varies=False,
+            extend=lambda _, known, added: known.extend(keys_of(added)),
+        )
         self.selectors.append(
             lambda scope: [scope[name][at] for at in index(scope, scope[name]).positions(key_in(scope, probes))]
         )
