@@ -14,7 +14,9 @@ PIN = "pin"
 """The id of a pinned program."""
 DENIED = "denied"
 OWN_CALL = "ptc:"
-"""The start of the id of a call or a program that no response of the model names."""
+"""The start of the id of a call that the guard makes itself."""
+TEXT_PROGRAM = "text:"
+"""The start of the id of a program that the model wrote as text, and so under no id of its own."""
 
 
 def is_guards_own(call: str) -> bool:

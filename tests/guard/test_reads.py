@@ -5,6 +5,7 @@ import json
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.testing import Program, Say, Simulator
 
 from support import DONE, HANDLERS, IDS, Played, call, codes, contract, message, pay, raises, shop
 
@@ -139,3 +140,58 @@ def test_a_tools_error_does_not_show_the_context(tenant, quoted, raised):
     reply = run.requests[-1]["input"][-1]["output"]
     assert "no such queue in" in reply
     assert json.dumps(quoted)[1:-1] not in reply
+
+
+CORRECTED = """
+tools:
+  balance: {effect: read, args: {id: string}, returns: {cents: integer}}
+  take: {effect: write, args: {id: string, cents: integer}, returns: {ok: boolean}}
+stages:
+  s:
+    mode: program
+    goal: Withdraw, and report the balance before and after.
+    tools: {balance: , take: {in_program: true, approval: never}}
+    output: {before: integer, after: integer}
+    ensure:
+      before: output.before == calls.balance[0].result.cents
+      after: output.after == calls.balance[-1].result.cents
+"""
+READ = "(await tools.balance({id: 'a'})).cents"
+TAKE = "await tools.take({id: 'a', cents: 30});"
+
+
+@pytest.mark.parametrize("runtime", ["hosted", "local"])
+@pytest.mark.parametrize(("write", "output"), [(TAKE, {"before": 100, "after": 70}), (f"if (false) {TAKE}", None)])
+def test_a_corrected_program_sees_what_was_true_before_the_write_that_it_makes_again(runtime, write, output):
+    corrected = f"const before = {READ}; {write} const after = {READ}; text(JSON.stringify({{before, after}}));"
+    script, account = [Program(f"{READ}; {TAKE} null.x;"), Program(corrected), Say("Done.")], Bank(a=100)
+    result = ptc.run(contract(CORRECTED), handlers=account.handlers, client=Simulator(script).client(), runtime=runtime)
+    assert (result.output, account.cents) == (output, {"a": 70})
+
+
+def test_a_write_is_judged_by_the_reads_ahead_of_it_in_its_batch():
+    account = Bank(a=100)
+    run = Played(
+        contract(
+            BANK.format(rules="approval: never", more="").replace("effect: read,", "effect: read, repeatable: true,")
+        ),
+        [[balance()]],
+        account.handlers,
+    )
+    account.cents["a"] = 5
+    run.say([balance(), take(80)])
+    run.say(DONE)
+    assert (account.cents, codes(run.result)) == ({"a": 5}, ["call-not-allowed"])
+
+
+def test_a_corrected_program_makes_its_reads_again_within_the_same_budget():
+    guarded = contract(
+        CORRECTED.replace("balance: ,", "balance: {max_calls: 1},")
+        .replace("[0]", "[*]")
+        .replace("[-1]", "[*]")
+        .replace("== calls", "in calls")
+    )
+    work = f"const before = {READ}; {TAKE}"
+    script = [Program(f"{work} null.x;"), Program(f"{work} return {{before, after: before}};")]
+    result = ptc.run(guarded, handlers=Bank(a=100).handlers, client=Simulator(script).client(), runtime="local")
+    assert (result.status, codes(result)) == ("completed", ["program-incomplete"])

@@ -205,3 +205,23 @@ def test_an_answer_from_before_a_write_is_not_the_runs_answer():
     wrote = Played(shop(stages), [[message("Nothing is paid.")], [charge("a")], [message({"count": 1})]], HANDLERS, IDS)
     did_not = Played(shop(stages), [[message("Nothing is paid.")], [message({"count": 0})]], HANDLERS, IDS)
     assert (wrote.result.answer, did_not.result.answer) == (None, "Nothing is paid.")
+
+
+def test_a_repeatable_write_after_a_repair_is_asked_about_and_then_really_runs():
+    turns, asked = [[charge("a")], [message({"count": 2})], [charge("a")], [message({"count": 2})]], []
+    guarded = shop(counting("first", repairs=1), charge="repeatable: true")
+    run = Played(guarded, turns, HANDLERS, IDS, approve=lambda approval: not asked.append(approval))
+    assert (len(charged(run)), len(asked), run.result.status) == (2, 1, "completed")
+
+
+def test_two_stages_whose_calls_have_one_id_ask_under_two_ids():
+    stages = pay("", more="handoff: [{to: again}]") + pay("").replace("pay:", "again:")
+    same, asked = charge("a"), []
+    Played(
+        shop(stages, charge="repeatable: true"),
+        [[same], DONE, [same]],
+        HANDLERS,
+        IDS,
+        approve=lambda each: not asked.append(each.id),
+    )
+    assert len(set(asked)) == 2

@@ -58,14 +58,16 @@ class Admission:
                 twin.ids.append(call)
                 self.reads[call] = twin.entry
                 return
-            known = None if self.writes else self._ledger.reads.get(key)
+            known = None if self.writes else self._ledger.remembered(key)
             if known and known.outcome == "failed" and self._ledger.retries.get(key, 0) < self._stage.spec.retries:
                 self._ledger.retries[key] = self._ledger.retries.get(key, 0) + 1
                 known, is_retry = None, True
         if known:
             self._run.decisions.append(AnswerCall(call, known.reply, "ledger"))
         else:
-            self._reads_since_write[key] = self._enqueue(call, entry, is_retry=is_retry)
+            self._reads_since_write[key] = self._enqueue(
+                call, entry, is_retry=is_retry or self._ledger.take_paid_read(key)
+            )
         self.reads[call] = known or entry
 
     def _admit_write(self, call: str, entry: Entry) -> None:
@@ -79,12 +81,7 @@ class Admission:
         self._counter.check_new_to_chat(entry)
         self._judge.check_allowed(entry)
         pending = self._enqueue(call, entry)
-        # An earlier attempt used this tool, and nothing says whether this is one of its writes in other words.
-        if (
-            entry.tool in self._ledger.tools_written_earlier
-            and not entry.once
-            and not self._run.writes.last_like(entry)
-        ):
+        if self._ledger.may_repeat_an_earlier_attempt(entry):
             pending.approved = False
         self.writes.append(pending)
         self._write_keys.add(entry.key)

@@ -34,6 +34,10 @@ class Approvals:
         if earlier := next((id for id, each in self._asked_earlier.items() if each.exact_key == exact), None):
             call.approval = earlier
             del self._asked_earlier[earlier]
+        else:
+            while call.approval in self._run.approval_ids:  # Two stages may give their calls the same id.
+                call.approval = "ap_" + entry.name(self._run.id, call.approval)[:12]
+            self._run.approval_ids.add(call.approval)
         self._waiting[call.approval] = call
         self._run.decisions.append(AskApproval(Approval(call.approval, entry.tool, entry.args), call.id))
 

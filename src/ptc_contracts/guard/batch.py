@@ -33,6 +33,7 @@ class Batch:
         self._claiming: dict[str, PendingCall] = {}
         self._judge_again = False
         """The facts on which the queued calls were allowed have changed."""
+        self._reads_before_write: list[Entry] = []
         self._own_reads = 0
         self._closed = False
 
@@ -84,6 +85,8 @@ class Batch:
         """False if the call has been dropped, or if reads have been queued ahead of it."""
         if call.for_write:
             return True
+        if call.entry.use.tool.is_write and self._reads_before_write:
+            self._show_reads_to_write()
         if call.entry.use.tool.is_write and (
             self._refused_as_void(call) or (call.approved and self._reads_first(call))
         ):
@@ -99,6 +102,14 @@ class Batch:
             if call.approval is None and self.records.judge.needs_approval(call.entry):
                 self.records.approvals.require(call)
         return True
+
+    def _show_reads_to_write(self) -> None:
+        """The write was allowed before the reads ahead of it in this batch had run, so judge it by their results."""
+        for read in self._reads_before_write:
+            if read.row and self._ledger.evidence.add_latest(read):
+                self._ledger.freshness.note_read(read)
+                self.distrust_queue()
+        self._reads_before_write.clear()
 
     def _refused_as_void(self, write: PendingCall) -> bool:
         try:
@@ -124,6 +135,13 @@ class Batch:
                 )
         return bool(outdated)
 
+    def withdraw_outdated_grant(self) -> None:
+        """A hosted write's request was never carried out, and the run has paused since the write was allowed."""
+        write = self.granted_write
+        if write and self._ledger.freshness.outdated_reads(write.entry, self._stage, self._ledger.evidence):
+            self.take_back(write)
+            self.refuse_as_outdated(write, f"call `{write.entry.tool}` again")
+
     def refuse_as_outdated(self, write: PendingCall, why: str) -> None:
         if write.dropped:
             return
@@ -147,6 +165,8 @@ class Batch:
             self._ledger.begin_write(entry)
         else:
             self._ledger.begin_read(entry)
+            if self.admission.writes and not call.for_write:
+                self._reads_before_write.append(entry)
         self._run.usage.calls += 1
         if entry.use.tool.is_hosted:
             call.attempts, self.granted[call.id] = 1, call

@@ -50,6 +50,11 @@ class Spending:
         if self._seconds_before_request is not None:
             self.seconds = self._seconds_before_request
 
+    def refund_interrupted_work(self) -> None:
+        """A stage that must begin again is not charged for the program that it has to write a second time."""
+        self.refund_request()
+        self.programs = max(self.programs - 1, 0)
+
     def add_response(self, used: Tokens) -> None:
         total = self._usage
         total.requests += 1

@@ -103,13 +103,15 @@ class Evidence:
         elif entry.denied:
             self._denied.add(id(row))
         self._given.put_last(key[0], slot, row)
-        if key[0] in self._in_call_rules or key[0] in self._chat_tools:
-            if key[0] in self._chat_tools:
-                self._add_to_chat(self._given, entry)
-            if self._latest_read_at.get(key, LONG_AGO) <= entry.read_at:
-                self._add_latest(entry)
+        if key[0] in self._chat_tools:
+            self._add_to_chat(self._given, entry)
+        self.add_latest(entry)
 
-    def _add_latest(self, read: Entry) -> None:
+    def add_latest(self, read: Entry) -> bool:
+        """Show a read to the rules about calls. False if none looks at it, or if they have a later result."""
+        is_looked_at = read.key[0] in self._in_call_rules or read.key[0] in self._chat_tools
+        if not is_looked_at or self._latest_read_at.get(read.key, LONG_AGO) > read.read_at:
+            return False
         assert read.row is not None
         if read.tool in self._in_call_rules:
             self._latest.put_last(read.tool, read.key[1], read.row)
@@ -117,6 +119,7 @@ class Evidence:
             self._add_to_chat(self._latest, read)
         if read.outcome == "done":
             self._latest_read_at[read.key], self._read_of_row[id(read.row)] = read.read_at, read
+        return True
 
     def refresh(self, read: Entry) -> None:
         """Add a read that the guard made again. It keeps its place in the list, and the model does not see it."""

@@ -14,9 +14,9 @@ from ..schema.shape import Shape
 from ..util import jsondata
 from . import outcomes
 from .budget import Stopwatch
+from .history import StageHistory
 from .phases import Phase
 from .recorded import RecordedRun, RecordedStep
-from .records import StageHistory
 from .stage import StageRun
 from .state import RunState, StageOver
 

@@ -155,7 +155,7 @@ def _send_again(batch: Batch, write: PendingCall) -> None:
         batch.records.counter.uncount(write.entry)
         batch.records.counter.settle(write.entry, "unused")
         batch.records.approvals.keep(write.entry)
-        batch.records.ledger.begin_attempt(forget_reads=False)  # The write is no longer one of an earlier attempt.
+        batch.records.ledger.list_earlier_writes()  # The write is no longer one of an earlier attempt.
     elif not write.entry.use.tool.is_hosted:
         _queue_again(batch, write)
     batch.advance()

@@ -13,20 +13,37 @@ from ..util.jsondata import dumps, leaves
 _HIDDEN = "[hidden]"
 _SHORTEST_INSIDE_WORDS = 6
 """A shorter value, such as `eu` or `42`, is removed only where it stands alone."""
-_WORD = re.compile(r"\w+")
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"?')
+_WORD = re.compile(r"\d+\.\d+|\w+")
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"?|(?<!\w)\'([^\']*)\'(?!\w)')
 
 
 def without_results(text: str, results: Any, known: str) -> str:
     """A message without the text of tools' results. `known` is all that the model has already read or written.
 
     Quoted strings are left out unless they are known, since a program may have changed a result's text. So are the
-    results' words elsewhere, as in a field's name.
+    results' words and numbers elsewhere, as in a field's name.
     """
-    text = _QUOTED.sub(lambda found: found[0] if found[1] in known else '"…"', text)
-    texts = {part for path, leaf in leaves(results) for part in (*path, leaf) if isinstance(part, str)}
-    hidden = set(_WORD.findall(" ".join(texts))).difference(_WORD.findall(known))
-    return _WORD.sub(lambda found: "…" if found[0] in hidden else found[0], text)
+    text = _QUOTED.sub(lambda found: found[0] if (found[1] or found[2] or "") in known else '"…"', text)
+    parts = {str(part) for path, leaf in leaves(results) for part in (*filter(_is_text, path), leaf)}
+    hidden = _words(" ".join(parts)) - _words(known)
+    return _WORD.sub(lambda found: "…" if found[0].casefold() in hidden else found[0], text)
+
+
+def only_known(value: Any, known: str) -> Any:
+    """A JSON value in which each name, string and number is left out unless it is part of `known`."""
+    if isinstance(value, dict):
+        return {only_known(name, known): only_known(item, known) for name, item in value.items()}
+    if isinstance(value, list):
+        return [only_known(item, known) for item in value]
+    return value if value is None or isinstance(value, bool) or dumps(value).strip('"') in known else "…"
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
 
 
 def context_remover(context: Any) -> Callable[[str], str]:

@@ -57,7 +57,7 @@ class Programs:
     def begin(self, program: ProgramCode, *, in_sandbox: bool) -> None:
         self.current, self.in_sandbox = program, in_sandbox
         self._open.add(program.id)
-        self._records.ledger.begin_attempt(forget_reads=True)
+        self._records.ledger.begin_attempt(program.code)
         # A pause in the sandbox costs no request, and a remembered read no call, so no budget would end a loop.
         budget = self._records.stage.spec.budget
         self._pauses_left = budget.calls + budget.requests

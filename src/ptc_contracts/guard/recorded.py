@@ -13,8 +13,8 @@ from .approvals import enter_denial
 from .budget import Stopwatch
 from .chat import use_of
 from .entries import Entry
+from .history import StageHistory
 from .outcomes import RESULT_LOST
-from .records import StageHistory
 from .state import RunState
 
 
@@ -98,7 +98,7 @@ class RecordedRun:
         self.run.entered.append(event.stage)
         if not event.again:
             self.stage = StageHistory(self.run)
-        self.stage.spent.refund_request()
+        self.stage.spent.refund_interrupted_work()
         self._started = {f"{OWN_CALL}{write.write_id}": write for write in self.run.writes if write.row is None}
         self._in_doubt = set(self._started)
         self._results, self._approved, self._approval_of_call, self._claim_of_call = {}, set(), {}, {}
@@ -153,6 +153,7 @@ class RecordedRun:
             case events.AskApproval(approval=approval):
                 self.stage.asked[approval.id] = self._entry(approval.tool, approval.args)
                 self._approval_of_call[decision.call] = approval.id
+                self.run.approval_ids.add(approval.id)
             case events.ClaimKey():
                 self.stage.claims[decision.holder] = self._claim_of_call[decision.call] = decision
             case events.SettleKey():
@@ -181,6 +182,7 @@ class RecordedRun:
 
     def _start(self, decision: events.Execute | events.Grant) -> None:
         entry = self._started[decision.id] = self._entry(decision.tool, decision.args)
+        entry.writes_before = len(self.stage.reads_before)
         earlier = self.stage.reads.get(entry.key)
         self._count(entry, in_budget=not is_guards_own(decision.id) and not (earlier and earlier.outcome == "failed"))
         if self.stage.granted and self.stage.granted[entry.exact_key] > 0:
@@ -198,7 +200,7 @@ class RecordedRun:
 
     def _add_write(self, entry: Entry, write_id: str | None) -> None:
         self.run.writes.add(entry, self.run.stage, write_id)
-        self.stage.reads.clear()
+        self.stage.reads_before[entry], self.stage.reads = self.stage.reads, {}
 
     def _take_back(self, id: str) -> None:
         """A call that was released never reached its tool."""

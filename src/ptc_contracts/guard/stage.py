@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..errors import UsageError
 from ..events import (
-    OWN_CALL,
     PIN,
+    TEXT_PROGRAM,
     Accept,
     Answer,
     AnswerCall,
@@ -29,7 +29,6 @@ from ..events import (
     ToolSearch,
     Unpin,
     WriteResolved,
-    is_guards_own,
 )
 from ..expr.rule import Reason
 from ..plan.checked import CheckedStage
@@ -41,14 +40,19 @@ from . import answers, feedback, outcomes, outputs, phases, privacy, search
 from .batch import Batch
 from .calls import HOSTED_RUNTIME_HINT, Refused
 from .entries import Entry
+from .history import StageHistory
 from .hosted import HostedCalls
 from .phases import Phase, Trigger
 from .programs import Programs, program_of
-from .records import StageHistory, StageRecords
+from .records import StageRecords
 from .requests import Requests
 from .state import RunState, StageOver
 
 _DID_NOT_END = "the program did not run to its end"
+_SAW_ONLY_THE_PAST = (
+    "the program was given results from before the earlier writes, and then left some of those writes out; make each "
+    "of them again, with the same arguments and in the same order"
+)
 Calls = list[ToolCall | ToolSearch]
 
 
@@ -97,7 +101,7 @@ class StageRun:
     def _take_over(self, history: StageHistory) -> None:
         """Settle what the stage left open, before its conversation begins again."""
         self.records.ledger.freshness.note_pause()
-        history.spent.refund_request()
+        history.spent.refund_interrupted_work()
         unknown = [write for write in self._run.writes if write.outcome == "unknown"]
         in_use = {write.claim.holder for write in unknown if write.claim}
         self._run.decisions += [
@@ -166,6 +170,8 @@ class StageRun:
             self._move(Trigger.RELEASE)
             self._judge_response(self._held)
         elif self.phase is Phase.ASKING:
+            if not self.hosted.request_may_have_run:
+                self.batch.withdraw_outdated_grant()
             self.hosted.check_resend(self.batch, None)
             self._ask(self._requests.after_resume())
         elif self.phase is Phase.COMPUTING:
@@ -302,7 +308,7 @@ class StageRun:
             except Refused as refused:
                 self.batch.admission.refuse([call.id or ""], refused, voids=False)
         if not calls and not self.accepted and (code := program_in("\n\n".join(each.text for each in messages))):
-            program = ProgramCode(f"{OWN_CALL}program{self.records.meter.spent.programs + 1}", code)
+            program = ProgramCode(f"{TEXT_PROGRAM}{self.records.meter.spent.programs + 1}", code)
         if program:
             self.records.meter.spend_program()
             self._programs.begin(program, in_sandbox=True)
@@ -347,7 +353,7 @@ class StageRun:
     def _answer_program_call(self) -> None:
         """If the program came in a call to `run_program`, what the model is told next is that call's result."""
         program, upcoming = self._programs.current, self._requests.upcoming
-        if program and not self._programs.is_pin and not is_guards_own(program.id):
+        if program and not self._programs.is_pin and not program.id.startswith(TEXT_PROGRAM):
             self._run.decisions.append(AnswerCall(program.id, upcoming.feedback or "", "guard"))
             self._requests.upcoming = replace(upcoming, feedback=None)
 
@@ -362,6 +368,8 @@ class StageRun:
     def _judge_program(self, item: ProgramOutput) -> outputs.Verdict:
         if self._programs.in_sandbox and not item.complete:  # The sandbox has worded the error for the model.
             return self._take_verdict(outputs.Verdict([Refused("program-incomplete", f"{_DID_NOT_END}: {item.text}")]))
+        if self.records.ledger.saw_only_the_past:
+            return self._take_verdict(outputs.Verdict([Refused("program-incomplete", _SAW_ONLY_THE_PAST)]))
         return self._take_verdict(outputs.judge_program(self.stage, item, self.records.ledger.evidence))
 
     def _take_verdict(self, verdict: outputs.Verdict) -> outputs.Verdict:
@@ -424,7 +432,7 @@ class StageRun:
         self._requests.upcoming = AskModel(text, new_program, answer_only=self._programs.in_sandbox and not new_program)
         if not self.stage.is_program:
             self.accepted = None
-            ledger.begin_attempt(forget_reads=False)
+            ledger.begin_attempt(None)
 
     def _for_model(self, objection: Refused) -> str:
         if objection.code == "program-incomplete" or self.accepted:
@@ -435,13 +443,20 @@ class StageRun:
         """On the local runtime, no text from a tool's result reaches the model."""
         if not self._is_local:
             return text
+        scope = self.records.ledger.evidence.scope()
+        results = [row["result"] for tool in self.stage.uses for row in scope[f"calls.{tool}"]]
+        return privacy.without_results(text, results, self._known_to_model())
+
+    def _known_to_model(self) -> str:
+        """The prompt, the stage's data, the model's own program, and the tools' errors, which are meant for it."""
         evidence, program = self.records.ledger.evidence, self._programs.current
         errors = [row["error"] for tool in self.stage.uses for row in evidence.failures(tool)]
-        results = [row["result"] for tool in self.stage.uses for row in evidence.scope()[f"calls.{tool}"]]
-        known = [self.stage.spec.prompt, program.code if program else "", dumps([self.given, errors])]
-        return privacy.without_results(text, results, "\n".join(known))
+        return "\n".join([self.stage.spec.prompt, program.code if program else "", dumps([self.given, errors])])
 
     def _writes_note(self, writes: Iterable[Entry]) -> str | None:
+        if self._is_local:  # A program may have copied an argument from a result.
+            known = self._known_to_model()
+            writes = [replace(write, args=privacy.only_known(write.args, known)) for write in writes]
         return feedback.writes_note(writes, with_replies=not self._is_local)
 
     def _use_repair(self) -> None:

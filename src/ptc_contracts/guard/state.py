@@ -47,6 +47,7 @@ class RunState:
         self.writes = WriteLog(run_id)
         self.told: dict[str, None] = {}
         """The texts that a foreign driver has shown the model."""
+        self.approval_ids: set[str] = set()
         self.denied: dict[Key, Entry] = {}
 
     @property
@@ -72,7 +73,7 @@ class RunState:
     def shown(self) -> list[Any]:
         """What the host has shown the model beside the stages' data."""
         if self.turn and self.earlier_turns:
-            return [*self.told, self.turn.message, *self.earlier_turns.sources]
+            return [*self.earlier_turns.sources, *self.told, self.turn.message]
         return list(self.told)
 
     def report(self, code: str, message: str, rule: str | None = None, stage: str | None = None) -> None:
