@@ -141,6 +141,8 @@ class TurnRecorded(_Value, frozen=True):
     note: str | None = None
     """What later turns' models are told of its calls and its end."""
     answer: str | None = None
+    answer_for_model: str | None = None
+    """The answer without the context's values, if a template or a computed field put any into it."""
     calls: list[PastCall] = field(default_factory=list)
     """Its writes, and the reads that rules look at."""
     sources: list[Any] = field(default_factory=list)

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from ..errors import JournalError, RunBusy
+from ..events import TurnRecorded
 from ..loop.steps import Step
 from ..plan.model import Plan
 from ..providers.prices import Price
@@ -85,6 +86,11 @@ class Journal(ABC):
     @abstractmethod
     def read(self, run_id: str) -> tuple[RunInfo, Header, list[Step]]: ...
 
+    def first_step(self, run_id: str) -> tuple[RunInfo, Step]:
+        """How a run or a chat began. A journal that stores its steps reads none of the later ones."""
+        info, _, steps = self.read(run_id)
+        return info, steps[0]
+
     @abstractmethod
     def runs(self, *, state: State | None = None, limit: int | None = None) -> list[RunInfo]:
         """Newest first."""
@@ -130,12 +136,25 @@ class Journal(ABC):
         """Delete the finished runs that have been untouched for so many seconds, and count them."""
         cutoff = self._now() - older_than
         old = [run for run in self.runs() if run.updated <= cutoff]
-        deleted = self._delete([run.run_id for run in old if run.state in FINAL], cutoff)
+        needed = {
+            turn for run in old if run.state == "chat" and not unfinished for turn in self._unrecorded(run.run_id)
+        }
+        deleted = self._delete([run.run_id for run in old if run.state in FINAL and run.run_id not in needed], cutoff)
         for run in old:
             if unfinished and run.state not in FINAL:
                 with suppress(RunBusy), self.lock(run.run_id):
                     deleted += self._delete([run.run_id], cutoff)
         return deleted
+
+    def _unrecorded(self, chat_id: str) -> list[str]:
+        """The turn whose process died before the chat's log took it in, if any. Only its run knows its writes."""
+        try:
+            last = self.read(chat_id)[2][-1].event
+        except JournalUnavailable:
+            raise
+        except JournalError:  # A chat that cannot be read cannot go on either.
+            return []
+        return [last.run_id] if isinstance(last, TurnRecorded) and last.state == "running" else []
 
     def _unknown(self, run_id: str) -> NoSuchRun:
         meant = nearest(run_id, self._ids_near(run_id))

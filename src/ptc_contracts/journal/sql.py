@@ -187,6 +187,15 @@ class SqlJournal(Journal):
                 raise ValueError(f"it is marked {info.state} and has no result")
             return info, header, steps
 
+    def first_step(self, run_id: str) -> tuple[RunInfo, Step]:
+        query = f"SELECT {_INFO}, seq, crc, body FROM {_RUN_WITH_LOG} AND seq = 1"
+        rows = self._rows(query, checked_id(run_id), run_id=run_id)
+        if not rows:  # `read` tells an unknown run from a damaged one.
+            return super().first_step(run_id)
+        name = f"the run `{run_id}` in {self}"
+        with _undamaged(name), _decoding(name):
+            return _info(rows[0][:5]), _decode_steps(_body(1, *rows[0][5:]))[0]
+
     def _header(self, body: bytes, name: str) -> Header:
         self._check_format(msgspec.json.decode(body, type=_Versioned).format, name)
         fields = msgspec.json.decode(body)

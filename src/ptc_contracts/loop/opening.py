@@ -21,7 +21,7 @@ def opening_of(stage: CheckedStage, given: Json, turn: ChatTurn | None, log: Seq
     for record in log[: turn.records]:
         history += [Message("user", text) for text in (record.message, record.note) if text is not None]
         if record.answer:
-            history.append(Message("assistant", record.answer))
+            history.append(Message("assistant", record.answer_for_model or record.answer))
     request = Message("user", turn.message)
     return [*history, data, request] if stage.earlier else [data, *history, request]
 

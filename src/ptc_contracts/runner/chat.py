@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Unpack
 
 from msgspec.structs import replace
@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from ..contract import Contract, start_event
 from ..errors import InputError, UsageError
 from ..events import ChatTurn
-from ..journal.base import Journal, checked_id
+from ..journal.base import Journal, NoSuchRun, checked_id
 from ..journal.locate import JournalSource, opened
 from ..journal.memory import MemoryJournal
-from ..result import Result
+from ..result import Approval, Result
 from ..util import jsondata, limits
 from .api import ModelOptions, prepared
 from .blocking import block_on
-from .chatlog import ChatLog, taking_turn
+from .chatlog import ChatLog, check_opened_with, taking_turn
 from .holding import holding, in_journal_thread
 from .keywords import check_keywords
 from .recorder import Recorder, header_of
@@ -41,7 +41,8 @@ class Chat:
         self.journal: JournalSource = options.get("journal") or MemoryJournal()
         self._options: ChatOptions = {**options, "journal": self.journal}
         self._context = start_event(None, options.get("context")).context
-        self._read_log()
+        with opened(self.journal) as journal, suppress(NoSuchRun):
+            check_opened_with(*journal.first_step(self.id), self._contract.name, self._context)
 
     def send(self, text: str) -> Result:
         """Take one turn. If another turn is being driven, this waits for it."""
@@ -56,21 +57,27 @@ class Chat:
 
     def history(self) -> list[tuple[str, str]]:
         """The user's messages and the delivered answers so far, each with its role: `user` or `assistant`."""
-        pairs = ((("user", each.message), ("assistant", each.answer)) for each in self._read_log().records)
+        with self._log() as log:
+            pairs = [(("user", each.message), ("assistant", each.answer)) for each in log.records]
         return [(role, text) for pair in pairs for role, text in pair if text is not None]
 
     def waiting(self) -> list[str]:
         """The ids of the turns that `ptc.resume` can take further: after an approval, an API error or a crash."""
-        records = self._read_log().records
-        latest = {record.run_id: record.state for record in records}
-        begun = {record.run_id for record in records if record.message is not None}
-        return [id for id, state in latest.items() if id in begun and state in ("awaiting_approval", "interrupted")]
+        with self._log() as log:
+            return [each.run_id for each in log.waiting()]
 
-    def _read_log(self) -> ChatLog:
+    def approvals(self) -> dict[str, list[Approval]]:
+        """The calls that wait for a person, by the id of their turn."""
+        with self._log() as log:
+            found = {each.run_id: log.approvals(each.run_id) for each in log.waiting()}
+        return {run_id: approvals for run_id, approvals in found.items() if approvals}
+
+    @contextmanager
+    def _log(self) -> Iterator[ChatLog]:
         with opened(self.journal) as journal:
-            log = ChatLog(journal, self.id)
-        log.check_same(self._contract.name, self._context)
-        return log
+            log = ChatLog(journal, self.id).refresh()
+            log.check_same(self._contract.name, self._context)
+            yield log
 
     def _turn(self, text: str, options: ChatOptions) -> Stream:
         message = _checked_message(text)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
+from copy import deepcopy
 from typing import Any
 
-from msgspec.structs import replace
-
 from ..errors import JournalError, RunBusy, UsageError
-from ..events import ChatOpened, TurnRecorded, TurnState
-from ..guard.chat import turn_record
+from ..events import AskApproval, ChatOpened, TurnRecorded, TurnState
+from ..guard.chat import pruned_record, turn_record, unchanged_record
 from ..guard.recorded import RecordedRun
-from ..journal.base import Header, Journal, NoSuchRun, State
+from ..journal.base import Header, Journal, NoSuchRun, RunInfo, State
+from ..journal.history import decided
 from ..loop.steps import Step
+from ..result import Approval
 from ..util.jsondata import canonical
 from .holding import in_journal_thread
 from .recorder import contract_of
@@ -39,45 +40,64 @@ class ChatLog:
     def __init__(self, journal: Journal, chat_id: str) -> None:
         self._journal, self.chat_id = journal, chat_id
         self.records: list[TurnRecorded] = []
-        self._opened: tuple[str, Any] | None = None
-        """The name of the chat's contract, and its context. None for a chat that has had no message."""
-        try:
-            info, header, steps = journal.read(chat_id)
-        except NoSuchRun:
-            return
-        if not isinstance(first := steps[0].event, ChatOpened):
-            raise UsageError(f"`{chat_id}` is the id of a run of `{info.contract}`; give the chat another")
-        self._opened = header.plan.name, first.context
-        self.records = [step.event for step in steps if isinstance(step.event, TurnRecorded)]
+        self._opened: tuple[RunInfo, Step] | None = None
+        """None for a chat that has had no message."""
+        with suppress(NoSuchRun):
+            info, _, steps = journal.read(chat_id)
+            self._opened = info, steps[0]
+            self.records = [step.event for step in steps if isinstance(step.event, TurnRecorded)]
 
     def check_same(self, contract: str, context: Any) -> None:
-        """A chat's history is one user's, so it must not be read under another's context."""
-        if self._opened and self._opened[0] != contract:
-            raise UsageError(f"the chat `{self.chat_id}` belongs to the contract `{self._opened[0]}`; use another id")
-        if self._opened and canonical(self._opened[1]) != canonical(context):
-            raise UsageError(
-                f"the chat `{self.chat_id}` was opened with another `context`; pass the same, or use another id"
-            )
+        if self._opened:
+            check_opened_with(*self._opened, contract, context)
 
     def create(self, header: Header, context: Any) -> None:
         if self._opened is None:
             self._journal.append(self.chat_id, 1, [Step(time.time(), ChatOpened(context), [])], "chat", header)
-            self._opened = header.plan.name, context
 
     def mark_running(self, run_id: str) -> None:
         last = self._last_records().get(run_id)
-        self._append(_unchanged(last, "running") if last else TurnRecorded(run_id, "running"))
+        self._append(unchanged_record(last, "running") if last else TurnRecorded(run_id, "running"))
 
     def catch_up(self) -> None:
-        """Write the summary of each turn that has been driven since its last one."""
+        """Write the summary of each turn that has been driven since its last one. The caller holds the chat's lock."""
         for last in [record for record in self._last_records().values() if record.state == "running"]:
             self._append(self._summary(last))
+
+    def close_pruned_turns(self) -> None:
+        """Nobody can approve the calls of a pruned turn, so they must not block the same calls for ever."""
+        for last in self.waiting():
+            try:
+                self._journal.first_step(last.run_id)
+            except NoSuchRun:
+                self._append(pruned_record(last))
+
+    def refresh(self) -> ChatLog:
+        """The log with what a crash or a prune has changed. If a turn is being driven, its driver sees to that."""
+        if not self.waiting() and not (self.records and self.records[-1].state == "running"):
+            return self
+        with suppress(RunBusy), self._journal.lock(self.chat_id):
+            return _caught_up(self._journal, self.chat_id)
+        return self
+
+    def waiting(self) -> list[TurnRecorded]:
+        """The last record of each turn that a resume can take further."""
+        begun = {record.run_id for record in self.records if record.message is not None}
+        latest = self._last_records().values()
+        return [each for each in latest if each.run_id in begun and each.state in ("awaiting_approval", "interrupted")]
+
+    def approvals(self, run_id: str) -> list[Approval]:
+        """Those that one of the turns waits for."""
+        _, header, steps = self._journal.read(run_id)
+        unanswered = RecordedRun(contract_of(header), steps).stage.asked
+        asked = {each.approval.id: each.approval for each in decided(steps, AskApproval)}
+        return [deepcopy(asked[id]) for id in unanswered]
 
     def _summary(self, last: TurnRecorded) -> TurnRecorded:
         try:
             info, header, steps = self._journal.read(last.run_id)
         except NoSuchRun:  # It could not start, or has been pruned.
-            return _unchanged(last, "interrupted")
+            return unchanged_record(last, "interrupted")
         contract = contract_of(header)
         recorded = RecordedRun(contract, steps)
         has_begun = any(each.run_id == last.run_id and each.message is not None for each in self.records)
@@ -92,9 +112,16 @@ class ChatLog:
         self.records.append(record)
 
 
-def _unchanged(last: TurnRecorded, state: TurnState) -> TurnRecorded:
-    """A record that adds nothing to its turn's last one."""
-    return replace(last, state=state, message=None, note=None, answer=None, calls=[], sources=[])
+def check_opened_with(info: RunInfo, first: Step, contract: str, context: Any) -> None:
+    """A chat's history is one user's, so it must not be read under another's context."""
+    if not isinstance(first.event, ChatOpened):
+        raise UsageError(f"`{info.run_id}` is the id of a run of `{info.contract}`; give the chat another")
+    if info.contract != contract:
+        raise UsageError(f"the chat `{info.run_id}` belongs to the contract `{info.contract}`; use another id")
+    if canonical(first.event.context) != canonical(context):
+        raise UsageError(
+            f"the chat `{info.run_id}` was opened with another `context`; pass the same, or use another id"
+        )
 
 
 @asynccontextmanager
@@ -119,6 +146,7 @@ async def taking_turn(journal: Journal, chat_id: str) -> AsyncIterator[ChatLog]:
 def _caught_up(journal: Journal, chat_id: str) -> ChatLog:
     log = ChatLog(journal, chat_id)
     log.catch_up()
+    log.close_pruned_turns()
     return log
 
 
