@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../../../grammar/scenario.schema.json
 description: An uninsured economy trip cannot be cancelled, until the customer has moved it to business class.
 approvals: approve
-mutate: false # The contract leaves the answer and the choice of calls unchecked, so any answer would survive.
 tools:
   get_reservation_details:
     - result: &trip

@@ -34,9 +34,14 @@ def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
 
 
 def _must_report(replay: StageReplay) -> bool:
-    """A chat's reply may be a greeting or a question, so it must report only a write or an output."""
+    """A chat's reply may be a greeting or a question, so it must report only a write or an output.
+
+    With `answer.sources: any`, the author has said that replies go unchecked.
+    """
+    if replay.stage.contract.plan.chat is None:
+        return True
     has_written = any(write.outcome == "done" for write in replay.original.outcome.result.writes)
-    return replay.stage.contract.plan.chat is None or replay.stage.output is not None or has_written
+    return not replay.stage.takes_any_source and (replay.stage.output is not None or has_written)
 
 
 def _cut(answer: str, facts: list[Any], *, has_output: bool) -> Iterator[tuple[str, str, str]]:

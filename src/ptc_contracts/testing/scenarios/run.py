@@ -103,7 +103,7 @@ class _Player:
         return self._outcome(scenario, run(self._contract, scenario.input, context=scenario.context, **self._host))
 
     def _lone_turn(self, turn: LoneTurn) -> Result:
-        contract, setup = prepared(self._contract, {**self._host})
+        contract, setup = prepared(self._contract, {"client": self._host["client"], "journal": self._journal})
         place = ChatTurn(_CHAT_ID, turn.message, len(turn.log))
         start = replace(start_event(self._scenario.input, self._scenario.context), chat=place)
         recorder = Recorder.begin(self._journal, contract, setup, start, turn.log)
