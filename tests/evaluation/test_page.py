@@ -1,11 +1,8 @@
 """The HTML page, in headless Chromium."""
 
-import os
-import shutil
-
 import msgspec
 import pytest
-from selenium import webdriver
+from browsers import chromium
 from selenium.webdriver.common.by import By
 
 from ptc_contracts.evaluation import Case, Evaluation, derive, page
@@ -14,24 +11,9 @@ from ptc_contracts.testing import Call, Say, Simulator
 from support import contract
 
 MARKUP = "</pre></details><script>document.title='ran'</script><img src=x><b id=planted>"
-QUIET = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-)
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        (pytest.fail if os.environ.get("CI_FULL") else pytest.skip)("chromium and chromedriver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in [*QUIET.split(), *["no-sandbox"] * as_root, f"user-data-dir={tmp_path_factory.mktemp('profile')}"]:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
+browser = pytest.fixture(chromium, scope="module")
 
 
 @pytest.fixture(scope="module")
