@@ -4,7 +4,8 @@
 
 The conversations are GPT-4o's in tau-bench's airline task. An answer's sources are the policy, the tool definitions,
 and the customer's messages and tool results before it. The check was developed on the tasks whose number divides by
-four, which are the first half. The second half was held out at first; docs/answers.md has its first result.
+four, which are the first half. The second half was held out at first;
+docs/guides/check-answers.md has its first result.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""What the pages on answers and recipes, and the tutorial, show is true. tests/docs runs their whole contracts."""
+"""The tables and fragments of the guide to answers, and the tutorial's warnings, are true."""
 
 import json
 import re
@@ -9,15 +9,14 @@ from answers.shop import after_calls
 
 from ptc_contracts.expr.grounding import Sources
 from ptc_contracts.expr.mentions import Text
-from ptc_contracts.testing import Program, Say, Simulator
 
 from support import ROOT, compiled
 
-ANSWERS, RECIPES = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("answers.md", "recipes.md"))
+ANSWERS = (ROOT / "docs/guides/check-answers.md").read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+    return re.findall(rf"```{language}[^\n]*\n(.*?)```", page, re.DOTALL)
 
 
 def table(header):
@@ -55,19 +54,3 @@ def test_without_its_rules_the_tutorials_contract_gets_the_warnings_shown():
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     found = compiled(re.sub(r"    ensure:\n(      .*\n)+", "", blocks(page, "yaml")[0])).diagnostics
     assert [each.render().partition("\n")[0] for each in found] == blocks(page, "text")[0].splitlines()
-
-
-def test_fanning_out(tmp_path, monkeypatch):
-    for text in blocks(RECIPES, "yaml"):
-        (tmp_path / f"{re.search('name: (.*)', text)[1]}.yaml").write_text(text, encoding="utf-8")
-    sweep = "const {input} = await tools.stage_input({}); await Promise.all(input.ids.map(id => tools.triage({id})));"
-    script = {
-        "sweep": [Program(sweep + 'text("{}")')],
-        "judge": lambda conversation: Say({"urgent": "down" in conversation.data["input"]["text"]}),
-    }
-    with Simulator(script).serve() as server:
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        monkeypatch.setenv("OPENAI_API_KEY", "simulated")
-        exec(blocks(RECIPES, "python")[0], names := {})
-    assert names["result"].output == {"urgent": ["T-1"]}

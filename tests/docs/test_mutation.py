@@ -1,33 +1,33 @@
-"""Every whole contract in the manual has an honest scenario under `scenarios/`, and believes no mutant of it."""
+"""Every whole contract in the manual has no warning, and believes no mutant of its scenarios in `scenarios/`."""
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
+from docs.pages import PAGES, SCENARIOS, blocks
 
+import ptc_contracts as ptc
 from ptc_contracts.testing.scenarios.suite import check
 
-from support import EXAMPLES, ROOT
+from support import EXAMPLES
 
-SCENARIOS = Path(__file__).with_name("scenarios")
 EXAMPLE_CONTRACTS = [file.read_text(encoding="utf-8") for file in EXAMPLES.glob("*/stage.yaml")]
 
 
 def whole_contracts():
     """One that only quotes an example is left to that example's own scenarios."""
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
-        for token in MarkdownIt().parse(page.read_text(encoding="utf-8")):
-            keys = dict(re.findall(r"^(\w+): *(.*)$", token.content, re.MULTILINE)) if token.info == "yaml" else {}
-            if {"ptc", "stages"} <= keys.keys() and not any(token.content in text for text in EXAMPLE_CONTRACTS):
-                yield pytest.param(keys["name"], token.content, id=f"{page.name}-{keys['name']}")
+    for page in PAGES:
+        for language, _, text in blocks(page):
+            keys = dict(re.findall(r"^(\w+): *(.*)$", text, re.MULTILINE)) if language == "yaml" else {}
+            if {"ptc", "stages"} <= keys.keys() and not any(text in example for example in EXAMPLE_CONTRACTS):
+                yield pytest.param(keys["name"], text, id=f"{page.name}-{keys['name']}")
 
 
 @pytest.mark.parametrize(("name", "contract"), list(whole_contracts()))
 def test_no_mutant_survives(name, contract, tmp_path):
     shutil.copytree(SCENARIOS, tmp_path, dirs_exist_ok=True)
     (tmp_path / "stage.yaml").write_text(contract, encoding="utf-8")
+    assert ptc.load(tmp_path / "stage.yaml").warnings == ()
     files = sorted(tmp_path.glob(f"{name}.*scenario.yaml"))
     assert files, f"write tests/docs/scenarios/{name}.scenario.yaml, with no `contract` key"
     results = [check(file, mutating=True) for file in files]

@@ -20,7 +20,7 @@ from ptc_contracts import McpServer
 from ptc_contracts.integrations.mcp import results
 from ptc_contracts.integrations.mcp.session import McpSession, NotSent
 
-from support import EXAMPLES, ROOT, call, codes, contract, emitted, message, outputs_in, program, serving
+from support import EXAMPLES, call, codes, contract, emitted, message, outputs_in, program, serving
 
 pytest.importorskip("mcp")
 COMMAND = [sys.executable, "-S", scripted.__file__]
@@ -364,18 +364,6 @@ def time_server(monkeypatch):
     if not os.environ.get("CI_FULL"):
         pytest.importorskip("mcp_server_time")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-
-
-def test_the_python_in_the_docs_runs_against_the_reference_time_server(time_server, monkeypatch):
-    code = (ROOT / "docs/mcp.md").read_text(encoding="utf-8").partition("```python")[2].partition("```")[0]
-    asked = call("convert_time", {"source_timezone": "UTC", "time": "09:00", "target_timezone": "Asia/Tokyo"}, "p1")
-    output = {"times": [{"zone": "Asia/Tokyo", "at": "18:00"}], "unknown": []}
-    monkeypatch.chdir(ROOT)
-    with serving([program(), asked], [emitted(output), message("18:00.")]) as api:
-        monkeypatch.setenv("OPENAI_BASE_URL", api.url)
-        monkeypatch.setenv("OPENAI_API_KEY", "none")
-        exec(code, names := {})
-    assert names["result"].output == output
 
 
 def test_the_example_runs_on_tools_imported_from_the_reference_time_server(time_server, ptcc):  # noqa: F811

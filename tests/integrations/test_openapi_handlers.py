@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 import pytest
 from cli.conftest import ptcc  # noqa: F401
 from integrations.api_service import SEEN, app, recording, served
-from test_docs import assert_shown, blocks, simulate  # noqa: F401
 
 import ptc_contracts as ptc
 from ptc_contracts.integrations.openapi import operations
@@ -278,16 +277,3 @@ def test_the_example_runs_on_its_real_service(billing, ptcc):  # noqa: F811
     assert (ptcc(*api).status, billing.reminders) == (1, {})
     done = ptcc(*api, "--header", "Authorization: Bearer ${BILLING_TOKEN}")
     assert (done.status, [each.invoice_id for each in billing.reminders.values()]) == (0, ["INV-2"]), done.out
-
-
-def test_the_manuals_examples(billing, ptcc, capsys, simulate):  # noqa: F811
-    [commands] = (text for language, text, _ in blocks("docs/importing.md") if language == "console")
-    for line, shown in re.findall(r"^\$ ptcc (.*)\n(.*)", commands, re.MULTILINE):
-        assert_shown(shown, ptcc(*line.split()).out)
-    page = {kind: text.replace("http://127.0.0.1:8000", billing.url) for kind, text, _ in blocks("docs/openapi.md")}
-    assert page["yaml"] in Path("billing.yaml").read_text()
-    simulate("scenarios/overdue.scenario.yaml")
-    for line in re.findall(r"^ptcc (.*)", page["sh"].replace("\\\n", ""), re.MULTILINE):
-        assert ptcc(*shlex.split(line, comments=True)).status == 0
-    exec(page["python"], {})
-    assert capsys.readouterr().out == "{'reminded': ['INV-2']}\n"

@@ -63,7 +63,9 @@ def test_a_role_that_may_not_create_tables_resumes_its_runs(postgres, load_forma
             pytest.raises(ptc.JournalError, match="permission denied"),
         ):
             journal.claim_key("k", "one", "a", None)
-        advice = (ROOT / "docs/journal.md").read_text(encoding="utf-8").partition("```sql")[2].partition("```")[0]
+        advice = (
+            (ROOT / "docs/guides/resume-runs.md").read_text(encoding="utf-8").partition("```sql")[2].partition("```")[0]
+        )
         sql(postgres, advice.replace("your_role", name))
         with closing(ptc.open_journal(restricted)) as journal:
             assert [journal.claim_key("k", run, run, None).taken_by for run in ("one", "two")] == [None, "one"]

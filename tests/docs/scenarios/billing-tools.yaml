@@ -1,4 +1,4 @@
-# What the contract in docs/handlers.md includes.
+# What the contract in docs/guides/write-handlers.md includes.
 ptc: 1
 
 tools:
