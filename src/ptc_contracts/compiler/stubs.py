@@ -53,11 +53,17 @@ def _is_name(text: str) -> bool:
     return text.isidentifier() and normal and not keyword.iskeyword(text) and not text.startswith("__")
 
 
+def _scope(root: Json) -> int:
+    """References mean the same in all the schemas that share their definitions."""
+    return id(root["$defs"] if isinstance(root.get("$defs"), refs.Shared) else root)
+
+
 class _StubWriter:
     def __init__(self) -> None:
         self.blocks: list[str] = []
         self._taken = {*_IMPORTED, "Input", "Context", "Outputs", "Handlers", "None", "True", "False"}
         self._known: dict[object, str] = {}
+        self._open = 0
 
     def alias(self, name: str, schema: Json) -> None:
         self._taken.remove(name)
@@ -91,11 +97,15 @@ class _StubWriter:
         return " | ".join(dict.fromkeys(options)) or "Any"
 
     def _reference(self, ref: str, root: Json) -> str:
-        """A recursive type is `Any` where it refers back to itself."""
-        key = (id(root), ref)
+        """A recursive type is `Any` where it refers back to itself, and so is one at the end of a very long chain."""
+        key = (_scope(root), ref)
         if key not in self._known:
+            if self._open >= refs.MOST_OPEN:
+                return "Any"
             self._known[key] = "Any"
+            self._open += 1
             found = self.type(refs.target(root, ref), root, ref.rpartition("/")[2])
+            self._open -= 1
             self._known[key] = found if len(found) <= _LONGEST_TYPE else "Any"
         return self._known[key]
 
@@ -107,7 +117,8 @@ class _StubWriter:
         if refs.is_open(schema, root):
             rest = None if schema.get("properties") else schema.get("additionalProperties")
             return f"dict[str, {self.type(rest, root, f'{hint} value')}]"
-        key = (repr(schema), hint if "title" not in schema else "$ref" in repr(schema) and id(root))
+        text = repr({keyword: value for keyword, value in schema.items() if keyword != "$defs"})
+        key = (text, hint if "title" not in schema else "$ref" in text and _scope(root))
         if key not in self._known:
             title = self._fresh(hint if hint in ("Input", "Context") else schema.get("title", hint))
             fields = {}

@@ -14,6 +14,7 @@ Change = Callable[[Any], Any]
 ObjectRule = Callable[[Json], Change | None]
 """Given an object's schema, what to do with such objects once their fields have been mapped."""
 _IN_PLACE = {"$ref", "anyOf", "oneOf", "allOf", "then", "else", "dependentSchemas"}
+_NOTES = {"description", "title", "default"}
 _PLAIN = {"properties", "items", "additionalProperties"}
 _RARE = {"prefixItems", "patternProperties", "unevaluatedItems", "unevaluatedProperties"}
 
@@ -49,17 +50,24 @@ class Mapper:
             return part
         if value is None and "type" in part and "null" not in refs.type_names(part):
             return False
+        if value is None and len(keywords := part.keys() - _NOTES) == 1 and keywords <= {"$ref", "anyOf"}:
+            # A validator for this part would hold every definition that it leads to.
+            return any(self.accepts(each, None) for each in part.get("anyOf") or [self._target(part["$ref"])])
         if id(part) not in self._validators:
             definitions: Json = {}
             inner = refs.embedded(part, "part", definitions, self.root)
             self._validators[id(part)] = Validator(inner | {"$defs": definitions})
         return self._validators[id(part)].accepts(value)
 
+    def _target(self, ref: str) -> Schema:
+        found = refs.target(self.root, ref)
+        return False if found is None else found
+
     def null_means_absent(self, part: Schema) -> bool:
         return not self.accepts(part, None) or (isinstance(part, dict) and part.get("default", ...) is None)
 
     def has_optional(self, part: Schema) -> bool:
-        return _ChangeBuilder(self, lambda schema: _unchanged if _optional(schema) else None).build(part) is not None
+        return _ChangeBuilder(self, _mark_optional).build(part) is not None
 
     def _trim(self, schema: Json) -> Change | None:
         if refs.is_open(schema, self.root):
@@ -80,6 +88,10 @@ class Mapper:
 
 def _unchanged(value: Any) -> Any:
     return value
+
+
+def _mark_optional(schema: Json) -> Change | None:
+    return _unchanged if _optional(schema) else None
 
 
 def _optional(schema: Json) -> set[str]:
@@ -113,14 +125,18 @@ class _ChangeBuilder:
     def __init__(self, mapper: Mapper, rule: ObjectRule, fit_first: bool = False) -> None:
         self._mapper, self._root, self._rule, self._fit_first = mapper, mapper.root, rule, fit_first
         self._references: dict[str, Change | None] = {}
+        self._open = 0
         self._combinations: dict[frozenset[int], Change | None] = {}
 
     def whole(self) -> Change:
         return self.build(self._root) or _unchanged
 
     def build(self, schema: Schema | None) -> Change | None:
-        if not isinstance(schema, dict):
-            return None
+        if isinstance(schema, refs.Shared):
+            return refs.once(schema, self._rule.__name__, lambda: self._build(schema))
+        return self._build(schema) if isinstance(schema, dict) else None
+
+    def _build(self, schema: Json) -> Change | None:
         keywords = schema.keys() & (_IN_PLACE | _PLAIN | _RARE)
         if keywords == {"$ref"}:
             return self._reference(schema["$ref"])
@@ -141,10 +157,15 @@ class _ChangeBuilder:
         return change
 
     def _reference(self, ref: str) -> Change | None:
-        if ref not in self._references:
-            self._references[ref] = lambda value: (self._references[ref] or _unchanged)(value)
+        def later(value: Any) -> Any:
+            return (self._reference(ref) or _unchanged)(value)
+
+        if ref not in self._references and self._open < refs.MOST_OPEN:
+            self._references[ref] = later
+            self._open += 1
             self._references[ref] = self.build(refs.target(self._root, ref))
-        return self._references[ref]
+            self._open -= 1
+        return self._references.get(ref, later)
 
     def _object(self, schema: Json) -> Change | None:
         named = {name: self.build(part) for name, part in schema.get("properties", {}).items()}
@@ -177,7 +198,7 @@ class _ChangeBuilder:
         return self._combinations[key] or _unchanged
 
     def _union(self, options: list[Schema]) -> Change | None:
-        containers = [option for option in options if self._may_hold_fields(option)]
+        containers = [option for option in options if refs.may_hold_fields(option)]
         changes = [self.build(option) for option in containers]
         if len(changes) == 1 or not any(changes):
             return next(iter(changes), None)
@@ -195,7 +216,3 @@ class _ChangeBuilder:
             return max(fitting or [each(value) for _, each in branches], key=lambda new: len(repr(new)))
 
         return change
-
-    def _may_hold_fields(self, option: Schema) -> bool:
-        names = refs.type_names(option) if isinstance(option, dict) else []
-        return not names or "object" in names or "array" in names

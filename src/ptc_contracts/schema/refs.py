@@ -19,13 +19,16 @@ SUBSCHEMAS = (
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
 )
 NAMED_SUBSCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+MOST_OPEN = 32
+"""How many references a walk follows inside each other. It leaves further ones for later, to spare Python's stack."""
 SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
 class Shared(dict[str, Any]):
-    """A schema without references that stands inside many others, as one stage's output does in every later stage.
+    """A part of many schemas that never changes, and so keeps what is derived from it.
 
-    It never changes, so it keeps what is derived from it.
+    It is a schema without references, as one stage's output is in every later stage, or the `$defs` of named types,
+    which refer only to each other.
     """
 
     def __init__(self, schema: Json) -> None:
@@ -151,6 +154,11 @@ def type_names(schema: Json) -> list[str]:
     return [named] if isinstance(named, str) else list(named)
 
 
+def may_hold_fields(schema: Schema) -> bool:
+    names = type_names(schema) if isinstance(schema, dict) else []
+    return not names or "object" in names or "array" in names
+
+
 def resolved(schema: Json) -> Json:
     """A schema whose root is only a reference, with the reference's target as its root."""
     root = schema
@@ -168,14 +176,14 @@ def embedded(schema: Json, name: str, definitions: Json, root: Json | None = Non
         return _shared(text)
     whole = root or schema
     refs: dict[str, str] = {}
+    waiting: list[str] = []
 
     def moved(part: Json) -> Json:
         if "$ref" in part and target(whole, part["$ref"]) is not None:
-            new = part["$ref"] not in refs
-            key = refs.setdefault(part["$ref"], f"{name}_{len(refs)}")
-            if new:
-                definitions[key] = body(target(whole, part["$ref"]))
-            part["$ref"] = f"#/$defs/{key}"
+            if part["$ref"] not in refs:
+                refs[part["$ref"]] = f"{name}_{len(refs)}"
+                waiting.append(part["$ref"])
+            part["$ref"] = f"#/$defs/{refs[part['$ref']]}"
         return part
 
     def body(part: Any) -> Any:
@@ -184,6 +192,8 @@ def embedded(schema: Json, name: str, definitions: Json, root: Json | None = Non
         return rewrite(part, moved)
 
     inner: Json = body(schema)
+    for ref in waiting:
+        definitions[refs[ref]] = body(target(whole, ref))
     return inner
 
 

@@ -31,6 +31,8 @@ class Shape:
         self.schema, self._from_model = schema, from_model
         self.mapper = Mapper(schema)
         self._wires: dict[strict.Dialect | None, Wire] = {}
+        self._strict_forms: dict[strict.Dialect, Json | str] = {}
+        self._shared: refs.Shared | None = None
 
     @cached_property
     def validator(self) -> Validator:
@@ -47,30 +49,51 @@ class Shape:
         union = "type" not in self.schema and "properties" not in self.schema and refs.alternatives(self.schema)
         return bool(union) or self.type.kinds != {"object"}
 
+    def embedded(self, name: str, definitions: Json) -> Json:
+        """The schema, fit to stand inside another whose `$defs` are `definitions`."""
+        inner = self._shared or refs.embedded(self.schema, name, definitions)
+        self._shared = inner if isinstance(inner, refs.Shared) else None
+        return inner
+
     def wire(self, dialect: strict.Dialect | None) -> Wire:
         """The schema for a provider with this dialect. None is for one that enforces no schema."""
         if dialect not in self._wires:
             self._wires[dialect] = self._lowered(dialect)
         return self._wires[dialect]
 
+    def not_strict(self, dialect: strict.Dialect) -> str | None:
+        """Why the schema is outside a dialect's strict subset, if it is. This is cheaper to learn than the wire."""
+        lowered = self._strict(dialect)
+        return lowered if isinstance(lowered, str) else None
+
+    @cached_property
+    def _as_object(self) -> Mapper:
+        return Mapper(refs.under(WRAPPER, self.schema)) if self.wrapped else self.mapper
+
+    def _strict(self, dialect: strict.Dialect) -> Json | str:
+        """The strict form, or why there is none."""
+        if dialect not in self._strict_forms:
+            mapper = self._as_object
+            try:
+                self._strict_forms[dialect] = strict.lower(mapper.root, mapper, dialect, reversible=self._from_model)
+            except strict.NotStrict as why:
+                self._strict_forms[dialect] = str(why)
+        return self._strict_forms[dialect]
+
     def _lowered(self, dialect: strict.Dialect | None) -> Wire:
-        schema, mapper = self.schema, self.mapper
-        if self.wrapped:
-            schema = refs.under(WRAPPER, schema)
-            mapper = Mapper(schema)
         if dialect is None:
-            return Wire(strict.loosen(schema), "the provider enforces no schema")
-        try:
-            return Wire(strict.lower(schema, mapper, dialect, reversible=self._from_model), None)
-        except strict.NotStrict as why:
-            # A result is described as programs get it, even where the dialect's limits rule out enforcing that.
-            is_padded = dialect is not _STRUCTURE_ONLY and not self._from_model and self.absent_as_null
-            return Wire(self.wire(_STRUCTURE_ONLY).schema if is_padded else strict.loosen(schema), str(why))
+            return Wire(strict.loosen(self._as_object.root), "the provider enforces no schema")
+        lowered = self._strict(dialect)
+        if not isinstance(lowered, str):
+            return Wire(lowered, None)
+        # A result is described as programs get it, even where the dialect's limits rule out enforcing that.
+        is_padded = dialect is not _STRUCTURE_ONLY and not self._from_model and self.absent_as_null
+        return Wire(self.wire(_STRUCTURE_ONLY).schema if is_padded else strict.loosen(self._as_object.root), lowered)
 
     @cached_property
     def absent_as_null(self) -> bool:
         """Whether programs get every declared field, with null for an absent one."""
-        return self.mapper.pads and self.wire(_STRUCTURE_ONLY).not_strict is None
+        return self.mapper.pads and self.not_strict(_STRUCTURE_ONLY) is None
 
     def for_program(self, value: Any) -> Any:
         """A value as every program gets it, whichever provider or runtime runs the program."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 from lark import Lark, Token, Transformer, v_args
@@ -154,6 +154,15 @@ def parse(text: str) -> Form:
     return form
 
 
+def _referred_to(schema: Json) -> set[str]:
+    return {part["$ref"].removeprefix("#/$defs/") for _, part in refs.parts(schema) if "$ref" in part}
+
+
+def _united(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    """Their union. Types that refer to each other all reach the same set, which is then not copied."""
+    return reduce(lambda a, b: a if a is b or b <= a else b if a <= b else a | b, sets, frozenset())
+
+
 def _depth(value: object) -> int:
     children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
     return 0 if children is None else 1 + max(map(_depth, children), default=0)
@@ -167,6 +176,8 @@ class Shorthand:
         self._schemas: dict[str, Json] = {}
         self._open: list[str] = []
         self._referenced: set[str] = set()
+        self._definitions: dict[frozenset[str], Json] = {}
+        self._reach: dict[str, frozenset[str]] = {}
         for name in named:
             self._define(name)
         for name in self._referenced:
@@ -175,19 +186,29 @@ class Shorthand:
     def schema(self, written: Any, path: KeyPath) -> Json:
         """The whole schema of a type, with the named types that it refers to."""
         schema = self._convert(written, path)
-        definitions: Json = {}
+        names = _united(map(self._reached_from, _referred_to(schema))) if self._referenced else frozenset()
+        if not names:
+            return schema
+        if (
+            names not in self._definitions
+        ):  # Schemas that need the same types share them, and what is derived from them.
+            self._definitions[names] = refs.Shared({name: self._schemas[name] for name in sorted(names)})
+        return refs.resolved(schema | {"$defs": self._definitions[names]})
 
-        def collect(part: Json) -> Json:
-            name = part.get("$ref", "").removeprefix("#/$defs/")
-            if name and name not in definitions:
-                definitions[name] = self._schemas[name]
-                waiting.append(definitions[name])
-            return part
-
-        waiting = [schema] if self._referenced else []
-        while waiting:
-            refs.rewrite(waiting.pop(), collect)
-        return refs.resolved(schema | {"$defs": definitions}) if definitions else schema
+    def _reached_from(self, start: str) -> frozenset[str]:
+        """A named type and all that it leads to. The search stops at the types that were searched before."""
+        if start not in self._reach:
+            known: frozenset[str] = frozenset()
+            waiting, seen = [start], {start}
+            for name in waiting:
+                if name in self._reach:
+                    known = _united([known, self._reach[name]])
+                elif name not in known:
+                    new = [each for each in _referred_to(self._schemas[name]) if each not in seen]
+                    waiting += new
+                    seen.update(new)
+            self._reach[start] = _united([known, frozenset(seen)])
+        return self._reach[start]
 
     def _convert(self, written: Any, path: KeyPath) -> Json:
         if isinstance(written, dict):
@@ -235,7 +256,9 @@ class Shorthand:
             help = f"did you mean `{other}`?" if other else suggest(name, [*self._named, *BUILT_IN], "types")
             self._report(_mistake("unknown-type", f"no type is named `{name}`", token, token, help).at(path))
             return {BROKEN: True}
-        if name in self._open:
+        # Where many types refer to each other, defining each at its first use would nest without bound.
+        is_too_deep = len(self._open) > refs.MOST_OPEN and name not in self._schemas
+        if name in self._open or (is_too_deep and isinstance(self._named[name], dict)):
             self._referenced.add(name)
         else:
             self._define(name)

@@ -115,11 +115,16 @@ class _Lowering:
     def __init__(self, root: Json, mapper: Mapper, dialect: Dialect, reversible: bool) -> None:
         self._root, self._mapper, self._dialect, self._reversible = root, mapper, dialect, reversible
         self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
         self._definitions: Json = {}
         self._counts: Counter[str] = Counter()
+        self._open = self._depth = 0
+        self._put_off: list[tuple[str, str]] = []
 
     def run(self) -> Json:
         lowered = self._lower(self._root, "")
+        for ref, place in self._put_off:
+            self._define(ref, place)
         if lowered.get("type") != "object":
             raise NotStrict("its root is not a plain object")
         dialect = self._dialect
@@ -130,9 +135,21 @@ class _Lowering:
         ):
             if self._counts[what] > most:
                 raise NotStrict(f"it has more than {most:,} {what}")
-        if self._levels(lowered, {}) > dialect.most_levels:
-            raise NotStrict(f"it nests deeper than {dialect.most_levels} levels")
+        if dialect.most_levels < math.inf:
+            self._check_levels(self._levels(lowered, {}))
         return lowered | {"$defs": self._definitions} if self._definitions else lowered
+
+    def _check_levels(self, levels: int) -> None:
+        if levels > self._dialect.most_levels:
+            raise NotStrict(f"it nests deeper than {self._dialect.most_levels} levels")
+
+    def _inside(self, schema: Schema | None, place: str) -> Json:
+        """A field or an item. A schema that nests too deeply is refused here, before the rest of it is read."""
+        self._depth += 1
+        self._check_levels(self._depth)
+        lowered = self._lower(schema, place)
+        self._depth -= 1
+        return lowered
 
     def _lower(self, schema: Schema | None, place: str) -> Json:
         if not isinstance(schema, refs.Shared):
@@ -164,16 +181,25 @@ class _Lowering:
     def _reference(self, ref: str, place: str) -> Json:
         if ref not in self._names:
             name = ref.rpartition("/")[2]
-            if not (name.isascii() and name.isidentifier()) or name in self._names.values():
+            if not (name.isascii() and name.isidentifier()) or name in self._taken:
                 name = f"type-{len(self._names)}"
             self._names[ref] = name
-            self._definitions[name] = self._lower(refs.target(self._root, ref), place)
+            self._taken.add(name)
+            if self._open < refs.MOST_OPEN:
+                self._define(ref, place)
+            else:
+                self._put_off.append((ref, place))
         return {"$ref": f"#/$defs/{self._names[ref]}"}
+
+    def _define(self, ref: str, place: str) -> None:
+        self._open += 1
+        self._definitions[self._names[ref]] = self._lower(refs.target(self._root, ref), place)
+        self._open -= 1
 
     def _union(self, schema: Json, place: str) -> Json:
         options = refs.alternatives(schema)
         lowered = [self._lower(option, place) for option in options]
-        if self._reversible:
+        if self._reversible and sum(map(refs.may_hold_fields, options)) > 1:
             padded = [index for index, option in enumerate(options) if self._mapper.has_optional(option)]
             if len(padded) * len(options) > _MOST_PAIRS:
                 raise _refusal(place, "has too many alternatives with optional fields")
@@ -216,7 +242,7 @@ class _Lowering:
             )
             option: Json = {"type": name} | {key: schema[key] for key in kept}
             if name == "array":
-                option["items"] = self._lower(schema.get("items"), f"{place}[*]")
+                option["items"] = self._inside(schema.get("items"), f"{place}[*]")
             elif name == "object":
                 option = self._object(schema, place)
             options.append(option)
@@ -232,7 +258,7 @@ class _Lowering:
             inner = f"{place}.{name}".removeprefix(".")
             if self._dialect.refuses(name):
                 raise _refusal(place, f"has the field {dumps(name)}, whose name the API refuses")
-            properties[name] = self._lower(part, inner)
+            properties[name] = self._inside(part, inner)
             if name in required:
                 continue
             if not self._mapper.accepts(part, None):

@@ -25,6 +25,8 @@ TEXTS = frozenset({"string", "date", "datetime"})
 
 _LARGEST_REFERENCE = 5_000
 _UNROLLED = 3
+_FEW_DEFINITIONS = 16
+_MOST_LEVELS = 8
 
 
 class Type(Struct, frozen=True, eq=False):
@@ -178,7 +180,8 @@ def _join_fields(a: Type, b: Type) -> dict[str, Type] | None:
 
 
 def of_schema(schema: Json) -> Type:
-    return _TypeReader(schema).read_all()
+    has_many = len(schema.get("$defs") or schema.get("definitions") or ()) > _FEW_DEFINITIONS
+    return (_LevelReader if has_many else _TypeReader)(schema).read_all()
 
 
 class _TypeReader:
@@ -250,6 +253,36 @@ class _TypeReader:
             return object_of(fields)
         rest = ANY if "patternProperties" in schema else self._read(schema.get("additionalProperties"))
         return Type(frozenset({"object"}), fields=fields, key=STRING, rest=rest)
+
+
+class _LevelReader(_TypeReader):
+    """For a schema with many definitions, where each may lead to all the others.
+
+    References are followed as many levels deep as keeps the type small, and are `any` below that. A reference's type
+    then does not depend on the path to it, so schemas that share their definitions read each one once between them.
+    """
+
+    def __init__(self, root: Json) -> None:
+        super().__init__(root)
+        self._levels = _MOST_LEVELS
+        self._by_level: dict[str, list[tuple[Type, int]]] = refs.once(root.get("$defs"), "types", dict)
+        """For each reference, its type and size when it is followed for no level, one level, and so on."""
+
+    def read_all(self) -> Type:
+        return self._read(self._root)
+
+    def _reference(self, ref: str) -> Type:
+        size, levels = self._size, self._levels
+        known = self._by_level.setdefault(ref, [(ANY, 1)])
+        while len(known) <= levels:
+            self._size, self._levels = 0, len(known) - 1
+            found = self._read(refs.target(self._root, ref))
+            if self._size <= _LARGEST_REFERENCE:
+                known.append((found, self._size))
+            else:
+                known += [known[-1]] * _MOST_LEVELS
+        self._size, self._levels = size + known[levels][1], levels
+        return known[levels][0]
 
 
 def _both(a: Type, b: Type) -> Type:
