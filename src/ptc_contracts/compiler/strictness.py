@@ -27,7 +27,7 @@ def not_strict(contract: CheckedPlan) -> Iterator[Finding]:
             [each for stage in stages for each in _sent_for(stage)] if stages else _arguments(contract.tools.values())
         )
         for shape, what, path in sent:
-            if why := shape.wire(dialect).not_strict:
+            if why := shape.not_strict(dialect):
                 fix = next((fix for cause, fix in _STRICT_WITHOUT.items() if cause in why), "that")
                 help = f"the guard still enforces the schema; without {fix}, the API does too"
                 yield Finding("not-strict", f"{what} is sent with `strict: false`, because {why}", path, help, True)
@@ -46,6 +46,7 @@ def _sent_for(stage: CheckedStage) -> Iterator[SentSchema]:
         for tool in tools:
             if tool.returns and tool.spec.kind == "function":
                 yield tool.returns, f"`{tool.name}`", ("tools", tool.name, "returns")
-        yield stage.given, f"`stage_input` of `{stage.name}`", ("stages", stage.name)
+        if not stage.has_many_earlier:  # With many, the definition leaves their types to the prompt on purpose.
+            yield stage.given, f"`stage_input` of `{stage.name}`", ("stages", stage.name)
     elif stage.asked:
         yield stage.asked, f"the output of `{stage.name}`", ("stages", stage.name, "output")

@@ -45,6 +45,13 @@ _NO_ROOTS: Roots = {
 }
 _ERROR = object_of({"code": types.STRING, "message": types.STRING})
 
+_MOST_REPEATED_OUTPUTS = 64
+_OUTPUTS_AS_IN_PROMPT = {
+    "type": "object",
+    "additionalProperties": True,
+    "description": "Each earlier stage's output, by name. `Data` in the instructions gives their types.",
+}
+
 
 class CheckedTool:
     def __init__(self, name: str, spec: Tool, host: Roots, report: Report) -> None:
@@ -299,12 +306,23 @@ class CheckedStage:
     def given(self) -> Shape:
         """What the stage starts from, which is also the result of `stage_input()`."""
         definitions: Json = {}
-        contract = self.contract
         outputs = {
-            name: refs.embedded(contract.outputs[name].schema, f"stage{index}", definitions)
+            name: self.contract.outputs[name].embedded(f"stage{index}", definitions)
             for index, name in enumerate(self.earlier)
         }
-        properties = {"input": refs.embedded(contract.plan.input, "input", definitions), "stages": refs.record(outputs)}
+        return self._with_input(refs.record(outputs), definitions)
+
+    @property
+    def has_many_earlier(self) -> bool:
+        return len(self.earlier) > _MOST_REPEATED_OUTPUTS
+
+    @cached_property
+    def given_in_definition(self) -> Shape:
+        """`given` for the definition of `stage_input`. The prompt has all its types, so many are not said twice."""
+        return self._with_input(_OUTPUTS_AS_IN_PROMPT, {}) if self.has_many_earlier else self.given
+
+    def _with_input(self, outputs: Json, definitions: Json) -> Shape:
+        properties = {"input": self.contract.input.embedded("input", definitions), "stages": outputs}
         return Shape(refs.record(properties, definitions), from_model=False)
 
     def _checker(self, roots: Roots, report: Report | None = None) -> Checker:

@@ -40,7 +40,7 @@ def for_stage(contract: CheckedPlan, stage: CheckedStage) -> list[Json]:
         return definitions
     # Models tend to serialise their calls to the last tool in the list, so a tool that is called once goes there.
     description = "Return this stage's data: the run's input and the verified outputs of earlier stages."
-    given = _function(STAGE_INPUT, description, Shape(refs.record({}), from_model=True), stage.given)
+    given = _function(STAGE_INPUT, description, Shape(refs.record({}), from_model=True), stage.given_in_definition)
     return [PROGRAMS, *definitions, given]
 
 
