@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --editable
 BASE := .venv/.base
 DEV := .venv/.dev
+PEERS := .venv/peers
 
 .PHONY: demo test lint bench docs prices
 
@@ -18,8 +19,8 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(DEV)
-	$(BIN)/python tests/bench/run.py
+bench: $(DEV) $(PEERS)/.ready
+	$(BIN)/python tests/bench/run.py --peers $(PEERS)/bin/python $(SECTIONS)
 
 docs: $(DEV)
 	$(BIN)/python docs/tables.py
@@ -35,4 +36,9 @@ $(BASE): pyproject.toml
 
 $(DEV): $(BASE)
 	$(INSTALL) '.[dev]'
+	touch $@
+
+$(PEERS)/.ready: tests/bench/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement tests/bench/peers.txt
 	touch $@

@@ -67,30 +67,6 @@ def verify(bench):
         row(f"{count:,}", *map(ms, bench.medians([_transcript(bench, count)], _completed)))
 
 
-def _stopped_run(bench, count):
-    job = arms.Job(bench.folder, "batch", count)
-    options = {"handlers": [work.get_build_status], "journal": ptc.open_journal(job.folder / "runs.db")}
-
-    async def begin():
-        stream = ptc.stream(job.contract, job.input, client=job.client, model=job.model, transport="http", **options)
-        updates, results = aiter(stream), 0
-        while results < count:
-            results += (await anext(updates)).kind == "result"
-        await updates.aclose()
-        return stream.run_id
-
-    waiting = [bench.runner.run(begin()) for _ in range(bench.most)]
-    return bench.waited(lambda: ptc.aresume(waiting.pop(), client=job.client, **options))
-
-
-def resume(bench):
-    """Resuming a run"""
-    note = "CPU to replay a run from SQLite that was stopped after its calls, and to finish it with one request."
-    table(note, "Calls", "Time")
-    for count in bench.sizes(500, 5000):
-        row(f"{count:,}", *map(ms, bench.medians([_stopped_run(bench, count)], _completed)))
-
-
 def _judging(bench, rule, count):
     contract = work.loaded(bench.folder, _ROWS % rule)
     rows = [{"id": f"row-{n}", "team": f"team-{n % 50}", "cents": n} for n in range(count)]

@@ -8,14 +8,15 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import arms
 import endpoint
 import psutil
 import work
-from measure import ms, row, table, times
+from measure import SAMPLE_SECONDS, ms, row, table
+from work import label
 
 import ptc_contracts as ptc
 from ptc_contracts.sandbox.program import End, RunningProgram
@@ -23,8 +24,6 @@ from ptc_contracts.util.threads import Threads
 
 AIMS = {("batch", 10): 8, ("batch", 100): 10, ("batch", 1000): 12, ("pauses", 100): 4, ("pauses", 1000): 3}
 COLD_AIM = 2
-SAMPLE_SECONDS = 0.4
-"""The operating system reports another process's time in hundredths of a second, so a sample needs many runs."""
 REQUEST_SECONDS = 1.0
 """An assumption. Users of the hosted runtime report 0.7 to 1.5 seconds for each round trip."""
 
@@ -60,7 +59,7 @@ class Contender:
 
     def sampler(self, shape, calls, at_once=1):
         """Warm up, and give a function that measures the CPU of one run."""
-        self.run(shape, calls, at_once, at_once)
+        self.run(shape, calls)
         runs = at_once * math.ceil(SAMPLE_SECONDS / at_once / self.run(shape, calls, at_once, at_once))
 
         def sample():
@@ -69,18 +68,6 @@ class Contender:
             return (self.cpu() - before) / runs
 
         return sample
-
-
-def label(shape, calls):
-    return f"{calls:,} calls {'at once' if shape == 'batch' else 'in sequence'}"
-
-
-def _compare(bench, name, aim, samplers):
-    """The two take turns, and each turn gives one ratio."""
-    turns = [[sample() for sample in samplers] for _ in range(1 if bench.quick else 5)]
-    ratios = [peer / ours for ours, peer in turns]
-    spread = f"{times(statistics.median(ratios))} ({min(ratios):.1f}–{max(ratios):.1f})"
-    row(name, *(ms(statistics.median(column)) for column in zip(*turns, strict=True)), spread, f"{aim}×")
 
 
 def _cold(bench, name):
@@ -97,19 +84,21 @@ def code_mode(bench):
     note = "CPU per run, workers included. Ours checks every rule; pydantic-ai checks only shapes."
     table(note, "Work", "Ours", "pydantic-ai", "Ratio", "Aim")
     compileall.compile_dir(work.ROOT / "src", quiet=1)  # As pip does for an install, and has done for the peer.
-    _compare(bench, "Cold start", COLD_AIM, [lambda: _cold(bench, "ours"), lambda: _cold(bench, "pydantic_ai")])
+    bench.compare("Cold start", COLD_AIM, lambda: _cold(bench, "ours"), lambda: _cold(bench, "pydantic_ai"))
     with Contender(bench, "ours") as ours, Contender(bench, "pydantic_ai") as peer:
         for (shape, calls), aim in list(AIMS.items())[: 1 if bench.quick else None]:
-            _compare(bench, label(shape, calls), aim, [each.sampler(shape, calls) for each in (ours, peer)])
+            bench.compare(label(shape, calls), aim, ours.sampler(shape, calls), peer.sampler(shape, calls))
 
 
 def concurrent(bench):
     """Many runs at once"""
     table("CPU per run of 10 calls in sequence, workers included.", "Runs at once", "Time")
-    for at_once in bench.sizes(1, 10, 100, 1000):
-        with Contender(bench, "ours") as ours:
-            sample = ours.sampler("pauses", 10, at_once)
-            row(f"{at_once:,}", ms(statistics.median(sample() for _ in range(1 if bench.quick else 3))))
+    with ExitStack() as stack:
+        sizes = bench.sizes(1, 10, 100, 1000)
+        samplers = [stack.enter_context(Contender(bench, "ours")).sampler("pauses", 10, size) for size in sizes]
+        turns = [[sample() for sample in samplers] for _ in range(1 if bench.quick else 3)]
+    for size, *seconds in zip(sizes, *turns, strict=True):
+        row(f"{size:,}", ms(statistics.median(seconds)))
     table("Wall time of a short program that starts just after others which loop for ever.", "Looping", "Time")
     for count in bench.sizes(0, 4, 32):
         row(count, ms(bench.runner.run(_behind_loops(count))))
@@ -147,7 +136,7 @@ def runtimes(bench):
     with Contender(bench, "ours") as ours:
         for shape, calls in [("batch", 10), ("pauses", 10), ("batch", 100), ("pauses", 100)][: 2 if bench.quick else 4]:
             job = arms.Job(bench.folder, shape, calls)
-            options = {"handlers": [work.get_build_status], "client": job.client, "model": job.model}
+            options = {"handlers": [work.get_build_status], "model": job.model}
             began = time.perf_counter()
             result = bench.runner.run(ptc.arun(contract, job.input, **options))
             hosted = result.usage.requests, time.perf_counter() - began

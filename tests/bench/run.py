@@ -4,7 +4,9 @@ import argparse
 import asyncio
 import os
 import platform
+import sys
 import tempfile
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,18 +15,20 @@ import endpoint
 import local
 import programs
 import runs
+import writes
 from measure import Bench
 
 SECTIONS = {
     each.__name__: each
     for each in (
-        *(runs.main, runs.memory, runs.ours, runs.interfaces),
+        *(runs.main, runs.memory, runs.interfaces),
         *(programs.code_mode, programs.concurrent, programs.runtimes),
-        *(local.verify, local.resume, local.rules, local.pinned),
+        *(writes.writes, writes.resume),
+        *(local.verify, local.rules, local.pinned),
         *(commands.startup, commands.scale, commands.commands),
     )
 }
-DEFAULT = ("main", "memory", "code_mode", "concurrent", "runtimes")
+DEFAULT = ("main", "code_mode", "concurrent")
 PACKAGES = ("ptc-contracts", "openai", "openai-agents")
 
 
@@ -47,7 +51,7 @@ def main():
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has the packages in peers.txt")
     parser.add_argument("--quick", action="store_true", help="one tiny size, to see that it all still works")
     options = parser.parse_args()
-    names = [name for name in SECTIONS if name != "ours"] if options.sections == ["all"] else options.sections
+    names = list(SECTIONS) if options.sections == ["all"] else options.sections
     if unknown := set(names) - SECTIONS.keys():
         parser.error(f"no section is named `{min(unknown)}`; choose from {', '.join(SECTIONS)}")
     print(machine())
@@ -55,7 +59,9 @@ def main():
     with endpoint.started() as url, tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
         for name in names or DEFAULT:
             print(f"\n## {SECTIONS[name].__doc__}")
+            began = time.monotonic()
             SECTIONS[name](Bench(url, folder, runner, options.quick, options.peers))
+            print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,30 @@
 """Whole runs against the scripted endpoint."""
 
 import asyncio
+import gc
 import resource
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import arms
 import work
-from measure import ms, row, table, times
+from measure import SAMPLE_SECONDS, ms, row, table
+from work import label
 
-MAIN = (arms.ours, arms.ours_on_sqlite, arms.agents_sdk, arms.bare)
+AIMS = {("batch", 10): 5, ("batch", 100): 12, ("batch", 1000): 30, ("pauses", 50): 15}
+WEIGHED = {
+    "Ours": arms.ours,
+    "Ours, SQLite": arms.ours_on_sqlite,
+    "Agents SDK": arms.agents_sdk,
+    "Bare loop": arms.bare,
+}
 INTERFACES = {
     "Bare `client.post` loop, no guard": arms.bare,
     "`arun`": arms.ours,
+    "`arun`, your own client": arms.own_client,
+    "`arun`, SQLite journal": arms.ours_on_sqlite,
     "`arun`, sync handlers": arms.sync_handlers,
     "`arun`, streamed": arms.streaming,
     "`arun`, WebSocket": arms.websocket,
@@ -25,41 +36,48 @@ INTERFACES = {
 }
 
 
-def label(shape, count):
-    return f"{count:,} calls in one batch" if shape == "batch" else f"{count:,} sequential pauses"
+def _sampler(bench, job, way):
+    """Warm up, and give a function that measures the CPU of one run. Collecting its garbage is part of that."""
+    run, expected = way(job), work.expected(job.count)
 
+    async def sample(seconds=0 if bench.quick else SAMPLE_SECONDS):
+        began, runs = time.process_time(), 0
+        while not runs or time.process_time() - began < seconds:
+            if (answer := await run()) != expected:
+                raise SystemExit(f"a wrong result: {str(answer)[:500]}")
+            runs += 1
+        gc.collect()
+        return (time.process_time() - began) / runs
 
-def jobs(bench, batches, pauses):
-    for shape, counts in (("batch", batches), ("pauses", pauses)):
-        for count in bench.sizes(*counts):
-            yield label(shape, count), arms.Job(bench.folder, shape, count)
-
-
-def timed(bench, job, ways):
-    return bench.medians([bench.waited(way(job)) for way in ways], work.expected(job.count).__eq__)
+    bench.runner.run(sample(0))
+    gc.freeze()  # So that neither side pays the garbage collector for the other's imports.
+    return bench.waited(sample)
 
 
 def main(bench):
-    """Our runner beside the Agents SDK and a bare loop"""
-    note = "Client CPU per run. Our arms check every rule; the others check nothing."
-    table(note, "Work", "Ours", "Ours, SQLite", "Agents SDK", "Bare loop", "SDK ÷ ours", "SQLite ÷ memory")
-    for name, job in jobs(bench, (10, 100, 1000, 5000), (50, 100)):
-        ours, sqlite, sdk, _ = seconds = timed(bench, job, MAIN)
-        row(name, *map(ms, seconds), times(sdk / ours), times(sqlite / ours))
-
-
-def ours(bench):
-    """The main table without the Agents SDK, which takes most of its time"""
-    table("Client CPU per run.", "Work", "Ours", "Ours, SQLite", "Bare loop")
-    for name, job in jobs(bench, (10, 100, 1000, 5000), (50, 100)):
-        row(name, *map(ms, timed(bench, job, (arms.ours, arms.ours_on_sqlite, arms.bare))))
+    """Our runner beside the Agents SDK"""
+    table(
+        "Client CPU per run. Ours checks every rule; the SDK checks only types.",
+        "Work",
+        "Ours",
+        "Agents SDK",
+        "Ratio",
+        "Aim",
+    )
+    for (shape, count), aim in list(AIMS.items())[: 1 if bench.quick else None]:
+        job = arms.Job(bench.folder, shape, count)
+        bench.compare(label(shape, count), aim, _sampler(bench, job, arms.ours), _sampler(bench, job, arms.agents_sdk))
 
 
 def interfaces(bench):
     """Every way to run a contract"""
-    columns = dict(jobs(bench, (100, 1000), (10, 100)))
-    table("Client CPU per run.", "Interface", *columns)
-    seconds = [timed(bench, job, INTERFACES.values()) for job in columns.values()]
+    sizes = {"batch": bench.sizes(10, 1000), "pauses": bench.sizes(50)}
+    jobs = {label(shape, count): arms.Job(bench.folder, shape, count) for shape in sizes for count in sizes[shape]}
+    table("Client CPU per run.", "Interface", *jobs)
+    seconds = [
+        bench.medians([bench.waited(way(job)) for way in INTERFACES.values()], work.expected(job.count).__eq__)
+        for job in jobs.values()
+    ]
     for name, *found in zip(INTERFACES, *seconds, strict=True):
         row(name, *map(ms, found))
 
@@ -69,7 +87,7 @@ def memory(bench):
     [count] = bench.sizes(5000)
     note = f"Resident memory of a fresh process that does one run of {label('batch', count)}."
     table(note, "Arm", "Peak", "Of that, added by the run")
-    for name, arm in zip(("Ours", "Ours, SQLite", "Agents SDK", "Bare loop"), MAIN, strict=True):
+    for name, arm in WEIGHED.items():
         words = [sys.executable, __file__, arm.__name__, bench.folder, str(count)]
         before, peak = map(float, subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout.split())
         row(name, f"{peak:,.0f} MB", f"{peak - before:,.0f} MB")

@@ -50,6 +50,10 @@ def contract(folder):
     return loaded(folder, source())
 
 
+def label(shape, calls):
+    return f"{calls:,} calls {'at once' if shape == 'batch' else 'in sequence'}"
+
+
 def repos(count):
     return [f"acme/repo-{number}" for number in range(count)]
 

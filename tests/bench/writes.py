@@ -1,6 +1,7 @@
 """Whether a write costs the same in a long run as in a short one, under each rule that looks at other calls."""
 
-import itertools
+import gc
+import time
 from pathlib import Path
 
 import work
@@ -64,22 +65,63 @@ async def _agree(approval):
     return True
 
 
-def paying(folder, rules, program, count):
+def _contract_and_input(folder, rules, program, count):
     (Path(folder) / "pay.js").write_text(program, encoding="utf-8")
-    contract, data = work.loaded(folder, _CONTRACT % rules), {"ids": [f"order-{n}" for n in range(count)]}
+    return work.loaded(folder, _CONTRACT % rules), {"ids": [f"order-{n}" for n in range(count)]}
+
+
+def _has_paid(result, count):
+    return result.status == "completed" and len(result.writes) == count
+
+
+def paying(folder, rules, program, count):
+    contract, data = _contract_and_input(folder, rules, program, count)
 
     async def run():
         result = await ptc.arun(contract, data, handlers=[get_order, pay], approve=_agree, journal=ptc.MemoryJournal())
-        return result.status == "completed" and len(result.writes) == count
+        return _has_paid(result, count)
 
     return run
+
+
+def _cpu(bench, run, runs=1):
+    gc.collect()
+    began = time.process_time()
+    if not all(bench.runner.run(run()) for _ in range(runs)):
+        raise SystemExit("not every order was paid")
+    return (time.process_time() - began) / runs
 
 
 def writes(bench):
     """Many writes"""
     counts = bench.sizes(100, 1000, 5000)
-    note = "The host's CPU for each order, which a pinned program reads and then pays. The journal is in memory."
-    table(note, "Rules of the write", *(f"{count:,} orders" for count in counts))
-    for (shape, program), (name, rules) in itertools.product(PROGRAMS.items(), RULES.items()):
-        seconds = bench.medians([bench.waited(paying(bench.folder, rules, program, n)) for n in counts], bool)
-        row(f"{name}, {shape}", *(microseconds(each / count) for each, count in zip(seconds, counts, strict=True)))
+    for shape, program in PROGRAMS.items():
+        note = f"The host's CPU for each order. A pinned program reads and pays the orders {shape}."
+        table(note, "Rules of the write", *(f"{count:,} orders" for count in counts))
+        for name, rules in RULES.items():
+            _cpu(bench, paying(bench.folder, rules, program, 10))  # A warm-up.
+            gc.freeze()
+            seconds = [_cpu(bench, paying(bench.folder, rules, program, n), 3 if n < 1000 else 1) / n for n in counts]
+            row(name, *map(microseconds, seconds))
+
+
+def _resuming(bench, program, count):
+    """A run that has paid all its orders but the last, which waits for an approval."""
+    rules = f"approval: 'args.id == \"order-{count - 1}\"', once_per: args.id"
+    contract, data = _contract_and_input(bench.folder, rules, program, count)
+    options = {"handlers": [get_order, pay], "journal": ptc.MemoryJournal()}
+    paused = bench.runner.run(ptc.arun(contract, data, **options))
+
+    async def run():
+        return _has_paid(await ptc.aresume(paused, approved=paused.approvals, **options), count)
+
+    return run
+
+
+def resume(bench):
+    """Resuming a long run"""
+    counts = bench.sizes(100, 1000, 5000)
+    note = "The host's CPU for each order, to replay a run that waits to pay its last order, and to finish it."
+    table(note, "The program works", *(f"{count:,} orders" for count in counts))
+    for shape, program in PROGRAMS.items():
+        row(shape.capitalize(), *(microseconds(_cpu(bench, _resuming(bench, program, n)) / n) for n in counts))
