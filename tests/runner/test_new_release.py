@@ -79,3 +79,15 @@ def test_a_new_diagnostic_or_a_stricter_rule_for_a_passed_stage_changes_nothing(
         monkeypatch.setattr(outputs, "judge_program", raises(AssertionError("a passed stage was judged again")))
         done = ptc.resume(paused, approved=paused.approvals, **host)
     assert (done.status, len(outputs_in(api.requests[-1]))) == ("completed", 1)
+
+
+@pytest.mark.parametrize(("answer", "next_run"), [(None, "duplicate-call"), ("denied", "awaiting_approval")])
+def test_a_key_across_runs_stays_held_and_remembers_a_denial(new_release, answer, next_run):
+    guarded = shop(pay("approval: args.cents > 50, once_per: {key: args.id, across: runs}"))
+    with serving([charge("a")], [charge("b", 99)], [charge("a", 5)], DONE) as api:
+        host = {"handlers": HANDLERS, "client": api.client(), "journal": ptc.MemoryJournal()}
+        paused = ptc.run(guarded, IDS, **host)
+        new_release()
+        ptc.resume(paused, **({answer: paused.approvals} if answer else {}), **host)
+        other = ptc.run(guarded, IDS, **host)
+    assert (other.writes, other.violations[0].code if other.violations else other.status) == ([], next_run)

@@ -104,10 +104,12 @@ class Admission:
 
     def _enqueue(self, call: str, entry: Entry, *, is_retry: bool = False) -> PendingCall:
         self._counter.count(entry, is_retry=is_retry)
-        asks = self._judge.needs_approval(entry) or (entry.once is not None and self._counter.follows_denial(entry))
-        pending = PendingCall(entry, [call], approved=not asks, counted=not is_retry)
+        pending = PendingCall(entry, [call], approved=not self.needs_approval(entry), counted=not is_retry)
         self.queue.append(pending)
         return pending
+
+    def needs_approval(self, entry: Entry) -> bool:
+        return self._judge.needs_approval(entry) or (entry.once is not None and self._counter.follows_denial(entry))
 
     def check_tolerated(self, write: Entry) -> None:
         """End a direct stage in which too many writes have failed. A program decides for itself what to do."""

@@ -99,7 +99,7 @@ class Batch:
             except Refused as refused:
                 self.refuse(call, refused)
                 return False
-            if call.approval is None and self.records.judge.needs_approval(call.entry):
+            if call.approval is None and self.admission.needs_approval(call.entry):
                 self.records.approvals.require(call)
         return True
 
@@ -293,6 +293,7 @@ class Batch:
         elif not event.granted:
             enter_denial(self._run, asked, event.reason)
             self.records.counter.note_denial(asked)
+            self.records.counter.settle(asked, "denied")
 
     def key_claimed(self, event: KeyClaimed) -> None:
         call = self._claiming.pop(event.call, None)

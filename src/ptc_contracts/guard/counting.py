@@ -15,6 +15,7 @@ from ..plan.checked import CheckedStage
 from ..util.jsondata import canonical
 from .calls import Refused
 from .entries import Entry, OnceKey
+from .history import StageHistory
 from .ledger import Ledger
 from .state import RunState
 
@@ -22,10 +23,11 @@ from .state import RunState
 class CallCounter:
     """Owns one stage's counts, and the `once_per` keys that are in use."""
 
-    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, earlier_calls: Counter[str]) -> None:
-        """`earlier_calls` are those that the stage made before it had to begin again."""
+    def __init__(self, stage: CheckedStage, run: RunState, ledger: Ledger, history: StageHistory) -> None:
         self._stage, self._run, self._ledger = stage, run, ledger
-        self._counts = earlier_calls + Counter(entry.tool for entry in ledger.inherited)
+        self._earlier_claims = history.claims
+        """The keys that the stage held when it had to begin again. They stay held for calls that it makes again."""
+        self._counts = history.calls + Counter(entry.tool for entry in ledger.inherited)
         self._holders: dict[OnceKey, Entry] = {}
         self._denied: set[OnceKey] = set()
         for entry in run.writes:
@@ -92,16 +94,28 @@ class CallCounter:
         value = identity_text(rule.typed.type)(rule.value(self._ledger.evidence.scope_of_call(entry.args)))
         bound = identity_text(tool.args.type)({name: entry.args.get(name) for name in tool.bind})
         key = hashlib.sha256(canonical([tool.name, value, bound])).hexdigest()
-        holder = entry.name(self._run.id, f"key {self._run.stage} {call}")
+        holder = self._holder(entry)
+        self._earlier_claims.pop(holder, None)
+        self.free_earlier_claims(key)
         entry.claim = ClaimKey(call, key, holder, entry.use.spec.once_for)
         self._run.decisions.append(entry.claim)
+
+    def _holder(self, entry: Entry) -> str:
+        return entry.name(self._run.id, "key")
+
+    def free_earlier_claims(self, key: str | None = None) -> None:
+        """Free the claims from before the stage began again: those on this key, or all of them."""
+        for claim in [each for each in self._earlier_claims.values() if key in (None, each.key)]:
+            self._run.decisions.append(SettleKey(claim.key, claim.holder, "unused"))
+            del self._earlier_claims[claim.holder]
 
     def settle(self, entry: Entry, outcome: Literal["written", "denied", "unused"]) -> None:
         """Keep the call's key if it has written, and otherwise free it."""
         if outcome != "written" and (once := self._key_here(entry)) and self._holders.get(once) is entry:
             del self._holders[once]
-        if entry.claim:
-            self._run.decisions.append(SettleKey(entry.claim.key, entry.claim.holder, outcome))
+        earlier_claim = self._earlier_claims.pop(self._holder(entry), None) if self._earlier_claims else None
+        if claim := entry.claim or earlier_claim:
+            self._run.decisions.append(SettleKey(claim.key, claim.holder, outcome))
             entry.claim = None
 
     def _key_here(self, entry: Entry) -> OnceKey | None:

@@ -179,6 +179,8 @@ class Guard:
                 self._finish("completed")
 
     def _end_stage(self, result: StageResult | None, next_stage: str | None) -> None:
+        if all(write.row for write in self._run.writes):  # A write in doubt keeps its key.
+            self.stage.records.counter.free_earlier_claims()
         self._run.end_stage(result)
         self.next_stage = next_stage
         self._run.decisions.append(EndStage(self._run.stage, result, next_stage))

@@ -52,7 +52,6 @@ class RecordedRun:
         self._in_doubt: set[str] = set()
         """The started writes of which an earlier attempt may have taken effect."""
         self._approval_of_call: dict[str, str] = {}
-        self._claim_of_call: dict[str, events.ClaimKey] = {}
         for step in steps:
             self._read(step)
 
@@ -101,7 +100,7 @@ class RecordedRun:
         self.stage.spent.refund_interrupted_work()
         self._started = {f"{OWN_CALL}{write.write_id}": write for write in self.run.writes if write.row is None}
         self._in_doubt = set(self._started)
-        self._results, self._approved, self._approval_of_call, self._claim_of_call = {}, set(), {}, {}
+        self._results, self._approved, self._approval_of_call = {}, set(), {}
 
     def _read_hosted(self, items: Sequence[events.HostedCall]) -> None:
         for item in items:
@@ -155,7 +154,7 @@ class RecordedRun:
                 self._approval_of_call[decision.call] = approval.id
                 self.run.approval_ids.add(approval.id)
             case events.ClaimKey():
-                self.stage.claims[decision.holder] = self._claim_of_call[decision.call] = decision
+                self.stage.claims[decision.holder] = decision
             case events.SettleKey():
                 self.stage.claims.pop(decision.holder, None)
             case events.ReportViolation():
@@ -189,7 +188,6 @@ class RecordedRun:
             self.stage.granted[entry.exact_key] -= 1
             self._approved.add(decision.id)
         if entry.use.tool.is_write:
-            entry.claim = self._claim_of_call.get(decision.id)
             self._add_write(entry, decision.idempotency_key if isinstance(decision, events.Execute) else None)
 
     def _count(self, entry: Entry, by: int = 1, *, in_budget: bool = True) -> None:
@@ -223,7 +221,6 @@ class RecordedRun:
             entry.succeed(self._results.pop(id, None), reply)
         else:
             entry.fail(str(error.get("code")), str(error.get("message")))
-        entry.claim = None
         if entry.write_id or not is_guards_own(id):
             self.run.note_call(entry)
         if not entry.write_id and entry.use.tool.is_remembered:
@@ -236,7 +233,6 @@ class RecordedRun:
                 continue
             if entry.write_id and (id in self._results or not entry.use.tool.is_hosted):
                 entry.succeed(None, tool_error("invalid-result", f"`{entry.tool}` gave an invalid result"))
-                entry.claim = None
                 self.run.note_call(entry)
             elif entry.write_id:
                 self._take_back(id)

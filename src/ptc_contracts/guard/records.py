@@ -19,5 +19,5 @@ class StageRecords:
         self.ledger = Ledger(stage, run, history)
         self.meter = Meter(stage.spec.budget, stage.contract.plan.chat, history.spent, run)
         self.judge = CallJudge(stage, run, self.ledger)
-        self.counter = CallCounter(stage, run, self.ledger, history.calls)
+        self.counter = CallCounter(stage, run, self.ledger, history)
         self.approvals = Approvals(run, history.asked, history.granted)

@@ -23,7 +23,6 @@ from ..events import (
     ProgramOutput,
     RequestFailed,
     RunProgram,
-    SettleKey,
     StageEntered,
     ToolCall,
     ToolSearch,
@@ -102,13 +101,9 @@ class StageRun:
         """Settle what the stage left open, before its conversation begins again."""
         self.records.ledger.freshness.note_pause()
         history.spent.refund_interrupted_work()
-        unknown = [write for write in self._run.writes if write.outcome == "unknown"]
-        in_use = {write.claim.holder for write in unknown if write.claim}
-        self._run.decisions += [
-            SettleKey(c.key, c.holder, "unused") for c in history.claims.values() if c.holder not in in_use
-        ]
-        for write in unknown:
-            outcomes.take_over(self.batch, write)
+        for write in self._run.writes:
+            if write.outcome == "unknown":
+                outcomes.take_over(self.batch, write)
         self._move(Trigger.ADMIT)
         self.hosted.request_may_have_run = history.request_may_have_run
         self.hosted.check_resend(self.batch, None)
