@@ -17,6 +17,8 @@ _GROUPED = r"[0-9]{1,3}(?:[.,'][0-9]{2,3}){0,9}[,'][0-9]{3}(?![0-9])|(?<![0-9],)
 _TOKEN = rf"(?:{SPACED_DIGITS}|{_GROUPED}|{LETTER}+){LETTER}*(?:(?:[-/.@+]|_+|(?<=[0-9])\^){LETTER}+)*|\S"
 _URL = r"(?:https?://|www\.)[^\s<>\"]+"
 _WIDE_LIST = r"(?<!\d)(?<!\d，)\d{3}(?:，\d{3})+(?!，?\d)"
+_SHORTEST_INDEXED = 1_000
+"""A shorter text is scanned first: a rule may search each message of a chat, and most do not hold the value."""
 _LONGEST_PATH = 12
 
 
@@ -55,6 +57,8 @@ class Text:
         wanted = re.findall(_TOKEN, name)
         if not wanted:
             return True
+        if len(self._text) < _SHORTEST_INDEXED and not all(token in self._text for token in wanted):
+            return False
         tokens, places = self._words
         offset = min(range(len(wanted)), key=lambda index: len(places.get(wanted[index], ())))
         starts = (place - offset for place in places.get(wanted[offset], ()))
