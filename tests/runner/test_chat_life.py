@@ -1,10 +1,13 @@
 """A chat through what happens to one in service: outages, crashes, prunes, new contracts and other providers."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
-from runner.test_chat import ANA, SUPPORT, Store, order, refund, say, support
+from runner.test_chat import ANA, SENDER, SUPPORT, Store, order, refund, say, support
 
 import ptc_contracts as ptc
 from ptc_contracts.cli import main
@@ -13,7 +16,7 @@ from ptc_contracts.runner.chatlog import ChatLog
 from ptc_contracts.testing import Call, Program, Say, Simulator
 from ptc_contracts.testing.server import refusal
 
-from support import codes, contract, serving
+from support import ROOT, codes, contract, serving
 
 PROVIDERS = pytest.mark.parametrize("provider", ["openai", "openai-chat", "anthropic"])
 TWO_STAGES = """
@@ -129,6 +132,30 @@ def test_a_turn_whose_process_died_is_found_without_a_new_message(journal, monke
         assert (ptc.resume(run_id, approved=[approval], **host).answer, chat.approvals()) == ("Paid: R-1.", {})
 
 
+@pytest.mark.parametrize("journal", ["sqlite", "postgres"], indirect=True)
+def test_a_turn_that_was_killed_in_a_write_waits_to_be_resolved(journal, tmp_path):
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), *sys.path])}
+    with serving([order()], [refund(40)], say("Paid: R-1.")) as api:
+        subprocess.run([sys.executable, "-c", SENDER, api.url, str(journal), "dies"], cwd=tmp_path, env=env, timeout=60)
+        store = Store()
+        host = {"handlers": store, "client": api.client(), "journal": journal}
+        chat = ptc.chat(support(), "c", context=ANA, **host)
+        [run_id] = chat.waiting()
+        [write] = ptc.resume(run_id, **host).writes
+        assert (write.outcome, chat.waiting()) == ("unknown", [run_id])
+        ptc.resume(run_id, resolved={write.id: ("done", {"receipt": "R-1"})}, **host)
+    assert (chat.history()[-1], chat.waiting(), store.paid) == (("assistant", "Paid: R-1."), [], [])
+
+
+def test_a_later_answer_may_take_figures_from_the_reason_for_a_denial():
+    with serving([order()], [refund()], say("That was denied."), say("The limit is $57.")) as api:
+        host = {"handlers": Store(), "client": api.client()}
+        chat = ptc.chat(support(), "c", context=ANA, **host)
+        paused = chat.send("Refund A-1.")
+        ptc.resume(paused, denied=paused.approvals, reason="the limit is $57", **host)
+        assert chat.send("Why?").answer == "The limit is $57."
+
+
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_prune_does_not_make_a_chat_forget_a_write(journal, monkeypatch, dies):
     with serving([order()], [refund(40)], say("Paid: R-1."), [refund(40)], say("That was R-1.")) as api:
@@ -171,6 +198,11 @@ CHANGES = {
     "a renamed result": {"owed": "due"},
     "a result of another type": {"{owed: integer}": "{owed: {cents: integer}}", "result.owed": "result.owed.cents"},
     "a renamed argument": {"amount": "cents"},
+    "a renamed key": {
+        "id: string, amount": "ref: string, amount",
+        "== args.id": "== args.ref",
+        "per: args.id": "per: args.ref",
+    },
 }
 
 

@@ -83,12 +83,9 @@ class EarlierTurns:
 
     def has_write_without_key(self, use: CheckedUse) -> bool:
         """Whether a write was made under an earlier contract, which lacked an argument that `once_per` now reads."""
-        read = (
-            {origin[1] for origin in use.once_per.typed.touches() if origin[:1] == ("args",) and origin[1:]}
-            if use.once_per
-            else set()
-        )
-        needed = read.intersection(use.tool.args.schema.get("required", ()))
+        read = use.once_per.typed.touches() if use.once_per else ()
+        required = use.tool.args.schema.get("required", ())
+        needed = {name for name in required if any(origin[:2] == ("args", name) for origin in read)}
         return any(each.tool == use.tool.name and not needed <= each.args.keys() for each in self.writes.values())
 
 

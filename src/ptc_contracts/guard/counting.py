@@ -59,6 +59,9 @@ class CallCounter:
             state = "" if earlier.row else ", and that call is not settled yet"
             message = f"`{write.tool}` was already called with {what} in another turn of this chat{state}"
             raise Refused("duplicate-call", message, rule=None if same else "once_per")
+        if self._run.earlier_turns.has_write_without_key(write.use):
+            message = f"`{write.tool}` had other arguments earlier in this chat, so a repeat cannot be ruled out"
+            raise Refused("duplicate-call", f"{message}; it needs a new chat", rule="once_per")
 
     def count(self, entry: Entry, *, is_retry: bool = False) -> None:
         """Count a call that is to run, or raise `Refused`. A retry of a failed read only takes its key again."""
