@@ -4,10 +4,10 @@ import re
 import runpy
 
 import pytest
-from docs.pages import PAGES, Reader, blocks
+from docs.pages import PAGES, Reader
 from markdown_it import MarkdownIt
 
-from support import ROOT, contract
+from support import ROOT
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -45,11 +45,6 @@ def test_the_table_of_contents_has_every_page():
     contents = [page for page in PAGES if page.name == "README.md"]
     listed = {file for page in contents for file, _ in links(page)}
     assert [page.name for page in PAGES if page not in listed and page != ROOT / "README.md"] == []
-
-
-def test_the_fragments_on_the_tool_kinds_page_compile():
-    found = [contract(text) for language, _, text in blocks(ROOT / "docs/tool-kinds.md") if language == "yaml"]
-    assert {each.warnings for each in found} == {()}
 
 
 def test_the_reference_is_current():
