@@ -49,7 +49,7 @@ def test_the_model_is_not_shown_a_bound_argument_of_an_earlier_turn():
         ("calls.find", "calls.fnd", "unknown-tool", "`find`"),
         ("once_per: args.id", "once_per: chat.message", "unknown-name", "`args` alone"),
         ("goal: Help.", "goal: Help.\n    let: {chat: '1'}", "invalid-name", ""),
-        ("[calls.close]", "[calls.close, done]\n    output: {done: boolean}", "no-reply", "template"),
+        ("[calls.close]", "[calls.close, done]\n    output: {done: boolean}", "no-answer", "template"),
     ],
 )
 def test_mistakes(old, new, code, help):

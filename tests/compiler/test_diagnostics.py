@@ -184,7 +184,7 @@ def test_one_mistake_gives_one_diagnostic(old, new, code, underlined, help):
 def test_every_code_has_a_case():
     kinds = {"unsupported-kind", "escapes-guard", "secret-in-contract"}  # In test_kinds.py.
     with_files = {"include-cycle", "duplicate-name"}
-    answers = {"context-shown", "unchecked-answer", "no-reply"}
+    answers = {"context-shown", "unchecked-answer", "no-answer"}
     assert {case[2] for case in CASES} | with_files | kinds | answers == ERRORS.keys() | WARNINGS.keys()
 
 

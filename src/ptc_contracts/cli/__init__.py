@@ -19,28 +19,28 @@ COMMANDS = {
     "check": "report a contract's errors and warnings",
     "compile": "write tool definitions, prompts, guard.json and type stubs",
     "verify": "judge a recorded conversation against a contract",
-    "run": "run a contract against the API",
+    "run": "run a contract with a model",
     "chat": "talk to a contract that has `chat: true`",
     "resume": "go on with a run after an approval, an API error or a crash",
     "show": "list the journal's runs, or draw a run or a chat as a timeline",
     "prune": "delete old runs from the journal",
     "test": "run scenarios offline, and find the lies that a contract would believe",
-    "simulate": "serve a scenario's scripted model as a local Responses endpoint",
+    "simulate": "serve a scenario's scripted model on a local port, in place of a provider",
     "pin": "save a run's accepted program, so that its stage needs no model",
-    "import": "write tool definitions from an MCP server or an OpenAI tool list",
-    "eval": "compare the direct, programmatic and pinned routes on your cases",
+    "import": "write tool definitions from Python functions, an OpenAPI file, an MCP server or a list of tools",
+    "eval": "compare routes, models and providers on your cases",
     "diff": "say how a change to a contract widens, breaks or narrows it",
     "graph": "draw the stages as a Mermaid chart",
     "lsp": "serve errors, completion and hover to an editor",
 }
-EXIT_STATUS = """exit status: 0 completed or clean; 1 findings, rejected or failed; 2 bad usage or unreadable file;
-3 awaiting approval"""
+EXIT_STATUS = """exit status: 0 completed or clean; 1 problems found, rejected or failed;
+2 bad usage or unreadable file; 3 awaiting approval"""
 
 
 def parser(command: str | None) -> argparse.ArgumentParser:
     """The parser, with the options of one command."""
     root = argparse.ArgumentParser(
-        prog="ptcc", description="Contracts for Programmatic Tool Calling.", epilog=EXIT_STATUS
+        prog="ptcc", description="Contracts that hold a model to the calls that really ran.", epilog=EXIT_STATUS
     )
     root.add_argument("--version", action="version", version=f"ptcc {__version__}")
     commands = root.add_subparsers(metavar="COMMAND", required=True)

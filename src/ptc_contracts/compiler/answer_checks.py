@@ -40,13 +40,13 @@ def grounding_off(stage: CheckedStage) -> Iterator[Finding]:
             yield Finding("unchecked-answer", message, ("stages", stage.name, "tools", tool), help, on_key=True)
 
 
-def no_reply(stage: CheckedStage) -> Iterator[Finding]:
+def no_answer(stage: CheckedStage) -> Iterator[Finding]:
     may_end_the_turn = all(handoff.when is not None for handoff in stage.spec.handoff)
     if stage.contract.chat and may_end_the_turn and not stage.spec.answers:
-        message = f"a turn can end at the stage `{stage.name}`, which gives the user no reply"
+        message = f"a turn can end at the stage `{stage.name}`, which gives the user no answer"
         help = "give it an `answer.template`, or hand off to a stage with no `output`"
-        yield Finding("no-reply", message, ("stages", stage.name), help, on_key=True)
+        yield Finding("no-answer", message, ("stages", stage.name), help, on_key=True)
 
 
-WARNINGS = (grounding_off, no_reply)
+WARNINGS = (grounding_off, no_answer)
 CHECKS = (unknown_explored_tool, computed_from_context)

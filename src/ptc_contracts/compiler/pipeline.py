@@ -25,7 +25,7 @@ _ABSENCES = {"unknown-tool", "unknown-type", "unknown-name", "unknown-stage", "u
 _ABSENCES |= {"missing-key", "missing-returns", "unreachable-stage", "stage-not-run", "write-in-program"}
 _SECTIONS = {"tools", "types", "stages", "namespaces", "let", "handoff", "on_failure", "include", "mode", "in_program"}
 _SPELLINGS = {"args": "parameters", "returns": "output_schema", "output": "output_schema"}
-_APPROVAL_HELP = "write `always`, `never`, or a test that says when, such as `args.amount > 100`"
+_APPROVAL_HELP = "write `always`, `never`, or a rule that says when, such as `args.amount > 100`"
 
 
 class Compiled(Struct, frozen=True):

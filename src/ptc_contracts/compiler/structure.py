@@ -97,7 +97,7 @@ class Document:
             return self._scalar(node, key, role, schema, path)
         if role == "expression" and not (node.kind == "sequence" and "items" in schema):
             if is_keyword or not self._misplaced(key):
-                help = "join the tests with `and`" if node.kind == "sequence" else _MAPPING_HELP
+                help = "join the conditions with `and`" if node.kind == "sequence" else _MAPPING_HELP
                 self.note("invalid-value", f"`{key.text}` takes one expression", key.span, help)
             return self._damage(path)
         if node.kind == "sequence":

@@ -159,10 +159,10 @@ FUNCTIONS: dict[str, Function] = {
         "Whether two numbers differ by at most `tolerance` (default 1e-9).",
     ),
     "all": Function(
-        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: all(bodies.truths(tests)), "Whether every test holds."
+        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: all(bodies.truths(tests)), "Whether every item is true."
     ),
     "any": Function(
-        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: any(bodies.truths(tests)), "Whether some test holds."
+        {"tests": _list(_FLAG)}, BOOLEAN, lambda tests: any(bodies.truths(tests)), "Whether some item is true."
     ),
     "sorted": Function(
         {"values": _SORTABLES, "reverse?": _FLAG},
@@ -296,8 +296,12 @@ FUNCTIONS: dict[str, Function] = {
         "that the text shows.",
         index=(1, lambda _, values: bodies.sources(values)),
     ),
-    "startswith": Function({"text": A_TEXT, "prefix": A_TEXT}, BOOLEAN, str.startswith, "Tests a prefix."),
-    "endswith": Function({"text": A_TEXT, "suffix": A_TEXT}, BOOLEAN, str.endswith, "Tests a suffix."),
+    "startswith": Function(
+        {"text": A_TEXT, "prefix": A_TEXT}, BOOLEAN, str.startswith, "Whether the text starts with the prefix."
+    ),
+    "endswith": Function(
+        {"text": A_TEXT, "suffix": A_TEXT}, BOOLEAN, str.endswith, "Whether the text ends with the suffix."
+    ),
     "lower": Function({"text": A_TEXT}, STRING, str.lower, "In lower case."),
     "upper": Function({"text": A_TEXT}, STRING, str.upper, "In upper case."),
     "strip": Function({"text": A_TEXT}, STRING, str.strip, "Without white space at either end."),

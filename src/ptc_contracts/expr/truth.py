@@ -22,9 +22,9 @@ def as_test(node: Node, typed: Typed) -> Iterator[Mistake]:
         yield from as_test(node.children[0], typed.children[0])
         yield from as_test(node.children[2], typed.children[2])
     elif typed.type.item and typed.type.item.kinds - {"null"} == {"boolean"}:
-        yield _mistake(node, "a list of tests counts as true even if every test fails", _EVERY)
+        yield _mistake(node, "a list of conditions counts as true even if none of them holds", _EVERY)
     elif node.kind == "comprehension" and node.value == GENERATOR:
-        yield _mistake(node, "a generator is no test", _EVERY)
+        yield _mistake(node, "a generator is not a condition", _EVERY)
     else:
         yield from _constant(node, typed)
 
@@ -41,7 +41,7 @@ def in_logic(node: Node, operands: Sequence[Typed]) -> Iterator[Mistake]:
 
 def _constant(node: Node, typed: Typed) -> Iterator[Mistake]:
     if typed.kind in ("literal", "list", "tuple") and not typed.type.may_be("boolean"):
-        yield _mistake(node, f"this `{typed.type}` is used as a test, and its outcome never changes", _ONE_OF)
+        yield _mistake(node, f"this `{typed.type}` is used as a condition, and its outcome never changes", _ONE_OF)
 
 
 def _mistake(node: Node, message: str, help: str) -> Mistake:

@@ -64,15 +64,15 @@ ERRORS = {
 }
 WARNINGS = {
     "ungrounded-output": "No rule ties an output field to `calls`, `errors`, `input`, `context` or `stages`.",
-    "unchecked-coverage": "Nothing says which calls must have been made.",
+    "unchecked-coverage": "No rule says which calls must have been made.",
     "unconstrained-argument": "No rule reads an argument of a read, or the amount of a write.",
     "unchecked-write": "No rule says which writes must have been made, so a claim of work not done would pass.",
     "unreachable-error-rule": "A rule provides for failed calls, but `tolerate` ends the stage at the first one.",
     "weak-fallback": "A fallback can deliver an output that the failed stage's rules would reject.",
-    "missing-once-per": "A write can run unasked where it may be made again in other words, and has no `once_per`.",
+    "missing-once-per": "A write can run unasked and has no `once_per`, so a repair could make it again reworded.",
     "unreported-errors": "Failed calls are tolerated, but no rule reads `errors`.",
     "unchecked-answer": "A tool shows the model what the guard cannot see, so the answer's figures need no source.",
-    "no-reply": "A turn of a chat can end at a stage that gives no answer.",
+    "no-answer": "A turn of a chat can end at a stage that gives no answer.",
     "not-strict": "A schema is outside the API's strict subset, so it is sent with `strict: false`.",
 }
 _MOST_NAMES = 2_000
