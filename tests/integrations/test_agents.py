@@ -15,7 +15,8 @@ from pydantic import BaseModel, Field
 
 import ptc_contracts as ptc
 from ptc_contracts.integrations.agents import ContractFailed, guarded, result_of, resuming
-from ptc_contracts.testing.server import refusal
+from ptc_contracts.testing import Program, Say, Simulator
+from ptc_contracts.testing.server import Server, refusal
 
 from support import (
     EXAMPLES,
@@ -205,7 +206,9 @@ def test_an_honest_run_with_an_approval_completes(run):
         ]
         assert (reran, paused.final_output, result_of(paused).status) == ([], None, "awaiting_approval")
         done = run(agent, answered(paused, True))
-    assert (reran, done.final_output) == (["acme/web"], "acme/web fails.")
+    # The first stage's answer came before the write, so it is not the run's.
+    assert (reran, done.final_output) == (["acme/web"], '{"reran":["acme/web"]}')
+    assert result_of(done).stages["summarize"].answer == "acme/web fails."
     assert result_of(done).output == {"reran": ["acme/web"]}
     usage = done.context_wrapper.usage
     assert (usage.requests, usage.input_tokens, usage.output_tokens) == (4, 400, 40)
@@ -265,7 +268,7 @@ def test_a_state_that_is_resumed_twice_writes_once():
         agent = builder(api, reran)
         saved = answered(plainly(agent, INPUT), True).to_string()
         outputs = [plainly(agent, wait(RunState.from_string(agent, saved))).final_output for _ in range(2)]
-    assert (reran, outputs) == (["acme/web"], ["acme/web fails."] * 2)
+    assert (reran, outputs) == (["acme/web"], ['{"reran":["acme/web"]}'] * 2)
 
 
 def test_approvals_may_be_answered_one_at_a_time_and_a_denial_runs_nothing():
@@ -560,7 +563,7 @@ def deaf(sku: str = "") -> dict:
         ({"mcp_servers": [object()]}, "`mcp_servers`"),
         ({"tool_use_behavior": "stop_on_first_tool"}, "`tool_use_behavior`"),
         ({"model_settings": ModelSettings(extra_body={"tools": []})}, "`extra_body`"),
-        ({"model": agents.OpenAIChatCompletionsModel("m", None)}, "needs the Responses API"),
+        ({"model": type("Other", (agents.OpenAIResponsesModel,), {})("m", None)}, "cannot be run by Other"),
     ],
 )
 def test_what_cannot_be_guarded_is_refused_at_once(fields, said):
@@ -631,3 +634,39 @@ def test_a_failure_does_not_become_text_for_an_outer_model_to_act_on():
 def test_an_agent_is_no_handler():
     with serving() as api, pytest.raises(ptc.UsageError, match="is an agent"):
         seller(api, tools=[Agent("inner").as_tool("price", "A price.")])
+
+
+ADDING = """
+const [a, b] = await Promise.all(["a", "b"].map(id => tools.price({id})));
+return {cents: a.cents + b.cents};
+"""
+
+
+@pytest.mark.parametrize(
+    ("provider", "kind"),
+    [
+        ("openai", agents.OpenAIResponsesModel),
+        ("openai", agents.OpenAIChatCompletionsModel),
+        ("openai-chat", agents.OpenAIChatCompletionsModel),
+        ("openai-chat", agents.OpenAIResponsesModel),
+        ("anthropic", None),
+    ],
+)
+def test_a_local_program_runs_on_each_provider_with_the_agents_settings(provider, kind, monkeypatch):
+    with Simulator([Program(ADDING), Say("200 cents.")]) as simulator, Server(simulator.routes) as server:
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
+        model = kind("gpt-5-mini", openai.AsyncOpenAI()) if kind else "claude-opus-5-5"
+        agent = Agent("shop", instructions="Be brief.", model=model, model_settings=ModelSettings(max_tokens=777))
+        guarded_agent = guarded(agent.clone(tools=[price]), shop(total()).using(provider, "local"))
+        done = plainly(guarded_agent, json.dumps(IDS))
+    assert result_of(done).output == {"cents": 200}
+    first = simulator.requests[0]
+    is_responses = (provider, kind) == ("openai", agents.OpenAIResponsesModel)
+    assert ("Be brief." in json.dumps(first), 777 in first.values()) == (True, True)
+    assert ("instructions" in first, "messages" in first) == (is_responses, not is_responses)
+
+
+def test_an_openai_model_cannot_serve_a_contract_on_anthropic():
+    with serving() as api, pytest.raises(UserError, match="no client for the provider `anthropic`"):
+        plainly(seller(api, shop(total()).using("anthropic")), json.dumps(IDS))

@@ -273,3 +273,36 @@ def test_what_is_missing_is_named(monkeypatch):
 
 def test_a_thinking_budget_leaves_room_for_the_message():
     assert first_request("anthropic", "{thinking: {type: enabled, budget_tokens: 20000}}")["max_tokens"] == 36_000
+
+
+def test_reasoning_that_the_chat_template_opened_is_no_part_of_the_answer():
+    assert observed(completion(content="Hm.\n</think>\n\nDone."))[0].result.answer == "Done."
+    assert observed(completion(content="Use </think> to end."))[0].result.answer == "Use </think> to end."
+
+
+@pytest.mark.parametrize(
+    "text", ['<tool_call>\n{"name": "charge"}\n</tool_call>', 'Yes.\n[TOOL_CALLS]charge{"id": "a"}']
+)
+def test_a_call_that_the_server_left_as_text_is_never_the_answer(text):
+    guard = shop(pay()).guard(IDS, provider="openai-chat")
+    while not guard.done:
+        guard.observe(completion(content=text))
+    assert (guard.result.status, guard.result.answer, codes(guard.result)[-1]) == ("failed", None, "api-error")
+    assert "tool-call parser" in guard.result.violations[-1].message
+
+
+@pytest.mark.parametrize(("tokens", "counted"), [(7.0, 7), ("7", 7), ("unknown", 0)])
+def test_odd_ids_usage_and_finish_reasons_do_not_cost_a_good_message(tokens, counted):
+    body = completion(content="Done.") | {"id": 5, "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
+    body["choices"][0]["finish_reason"] = "COMPLETE"
+    result = observed(body)[0].result
+    assert (result.answer, result.usage.input_tokens) == ("Done.", counted)
+    body = message({"type": "text", "text": "Done."}) | {"stop_reason": "stop", "usage": {"input_tokens": tokens}}
+    assert observed(body, provider="anthropic")[0].result.answer == "Done."
+
+
+def test_a_streamed_call_may_repeat_its_name_after_null_arguments():
+    pieces = [{"name": "price", "arguments": None}, {"name": "price", "arguments": '{"id": "a"}'}]
+    chunks = [{"choices": [{"delta": {"tool_calls": [{"index": 0, "function": each}]}}]} for each in pieces]
+    body = provider_named("openai-chat").endpoint.assemble([*chunks, {"choices": [{"finish_reason": "stop"}]}], "")
+    assert [each["function"] for each in body["choices"][0]["message"]["tool_calls"]] == pieces[1:]

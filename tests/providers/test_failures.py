@@ -138,3 +138,46 @@ def test_a_context_overflow_goes_to_on_failure(provider):
 def test_a_server_that_refuses_the_hosted_runtime_gets_the_fix():
     result = run("openai", refusal("Tool 'programmatic_tool_calling' is not supported with m."))
     assert "`runtime: local`" in result.failure.reason
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096",
+        "Please reduce the length of the messages or completion.",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "Your request exceeded model token limit: 8192",
+        "total number of tokens in the prompt cannot exceed 4081",
+        "Range of input length should be [1, 30720]",
+        "litellm.ContextWindowExceededError: no",
+    ],
+)
+def test_other_servers_words_for_a_context_overflow(message):
+    assert failures.read_error(error(400, message)).kind == "incurable"
+
+
+@pytest.mark.parametrize(
+    "reset",
+    [
+        lambda at: "30",
+        lambda at: str(int(at)),
+        lambda at: str(int(at * 1000)),
+        lambda at: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at)),
+    ],
+)
+def test_each_spelling_of_a_limits_reset(reset):
+    headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": reset(time.time() + 30)}
+    for body in (error(429, headers=headers), error(code=429, metadata={"headers": headers})):
+        assert failures.read_error(body).retry_after == pytest.approx(30, abs=5)
+
+
+@pytest.mark.parametrize(
+    "body", [error(429, headers={"x-ms-retry-after-ms": "7000"}), error(429, "Please wait 7 seconds before retrying.")]
+)
+def test_rarer_retry_hints(body):
+    assert failures.read_error(body).retry_after == 7
+
+
+def test_a_long_message_is_not_cut_inside_a_key():
+    assert "hunter" not in failures.read_error(error(401, "no " * 163 + "hunter2-hunter2")).message
+    assert "hunter" not in failures.foreign({"note": "no " * 61 + "hunter2-hunter2"}).message

@@ -134,3 +134,22 @@ def test_the_built_in_prices_agree_with_genai_prices():
             ), name
             compared += 1
     assert compared > 250
+
+
+@pytest.mark.parametrize("model", ["deepseek-r1", "gpt-oss-20b", "mistral-nemo", "command-r", "glm-4.5", "kimi-k2"])
+@pytest.mark.parametrize("address", ["http://127.0.0.1:8000/v1", "https://llm.example/v1", None])
+def test_an_open_model_has_no_price_unless_a_known_seller_serves_it(model, address):
+    kept = prices.needed({}, [(model, address)])
+    assert prices.priced(Tokens(model, input=1000), kept, model).cost is None
+
+
+def test_an_open_model_has_its_sellers_price_and_a_closed_one_keeps_its_own_behind_a_gateway():
+    used, seller = Tokens("deepseek-chat", input=1000), "https://api.deepseek.com/v1"
+    assert prices.priced(used, prices.needed({}, [("deepseek-chat", seller)]), "deepseek-chat").cost > 0
+    assert prices.priced(used, {}, "deepseek-chat", seller).cost > 0
+    assert prices.find({}, "gpt-5.6-terra", "http://127.0.0.1:4000").seller == "openai"
+
+
+def test_a_server_that_answers_with_another_model_does_not_get_the_requested_ones_price():
+    assert prices.priced(Tokens("Qwen3-4B-Q4_K_M.gguf", input=1000), {}, "gpt-5.6-terra").cost is None
+    assert prices.priced(Tokens("openai/gpt-5.6-terra", input=1000), {}, "gpt-5.6-terra").cost > 0

@@ -4,10 +4,12 @@ import json
 import logging
 import sys
 
+import anthropic
 import pytest
 from integrations.mcp_servers import scripted
 
 import ptc_contracts as ptc
+from ptc_contracts.testing.server import Reply
 from ptc_contracts.util import logs
 
 from support import DONE, HANDLERS, IDS, call, contract, pay, serving, shop
@@ -83,3 +85,42 @@ def test_the_mcp_sdks_log_holds_no_token_of_a_url(sdk_spans, caplog, tmp_path, m
         look_through(ptc.McpServer(f"{endpoint.url}/{SECRET}"), {"result": {"content": []}})
     assert f"{endpoint.server_port}[redacted]" in caplog.text
     assert SECRET not in everything_in(caplog) + sdk_spans()
+
+
+@pytest.mark.parametrize("secret", ["test-key-12345", "test phrase of words"])
+def test_a_secret_where_a_long_error_is_cut_leaves_no_start(secret, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "test phrase of words")
+
+    def price(id):
+        raise ptc.ToolError("no " * 663 + secret + " and more")
+
+    journal = ptc.MemoryJournal()
+    with serving([call("price", {"id": "a"})], DONE) as api:
+        ptc.run(
+            shop(pay()), IDS, handlers=HANDLERS | {"price": price}, client=api.client(), journal=journal, run_id="r"
+        )
+    kept = repr(journal.read("r"))
+    assert ("no " * 600 in kept, "no test" in kept) == (True, False)
+
+
+def test_a_hosted_tools_error_is_redacted():
+    guarded = contract("""
+        tools: {look: {kind: mcp, effect: read, options: {server_label: shop, server_url: 'https://shop.example'}}}
+        stages: {s: {mode: direct, goal: Look., tools: [look]}}
+    """)
+    error = {"type": "mcp_tool_execution_error", "content": f"no login to postgres://app:{SECRET}@db"}
+    failed = {"type": "mcp_call", "id": "m", "server_label": "shop", "name": "look", "arguments": "{}", "error": error}
+    journal = ptc.MemoryJournal()
+    with serving([failed, call("look", {})], DONE) as api:
+        ptc.run(guarded, client=api.client(), journal=journal, run_id="r")
+    kept = repr(journal.read("r"))
+    assert ("no login to" in kept, SECRET in kept) == (True, False)
+
+
+def test_the_reason_why_a_response_is_unreadable_is_redacted():
+    journal = ptc.MemoryJournal()
+    with serving(Reply({"content": [{"type": f"password={SECRET}"}]})) as api:
+        client = anthropic.Anthropic(base_url=api.url, api_key="test-key")
+        ptc.run(shop(pay()), IDS, handlers=HANDLERS, provider="anthropic", client=client, journal=journal, run_id="r")
+    kept = repr(journal.read("r"))
+    assert ("cannot be read" in kept, SECRET in kept) == (True, False)

@@ -257,10 +257,9 @@ class Loop:
     # Steps
 
     def send(self, event: Event, response: RawResponse | None = None) -> None:
-        if isinstance(event, events.CallFailed):
-            event = replace(event, message=self.censor(event.message), detail=self.censor(event.detail))
-        elif isinstance(event, events.RequestFailed):
-            event = replace(event, message=self.censor(event.message))
+        if type(event) in faults.WITH_ERRORS:
+            event = faults.censored(event, self.censor)
+            response = response and faults.censored_response(response, self.censor)
         elif self._begins_again and isinstance(event, events.Resumed):
             event = replace(self._entry_to(self._stage), again=True, chat_records=event.chat_records)
             self._begins_again = False

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from ..errors import TransientError, UsageError
 from ..events import RequestFailed
 from ..util import durations
 from ..util.exceptions import describe, is_transient, never_connected, text_of
-from ..util.jsondata import Json, leaves, show
+from ..util.jsondata import Json, dumps, leaves
 
 USE_LOCAL_RUNTIME = "set `runtime: local` (`--runtime local`), so that programs run here"
 _INTERRUPTED = "response_interrupted"
@@ -31,14 +32,21 @@ _INCURABLE_CODES = {
     *("array_above_max_length", "content_filter", "content_policy_violation", "invalid_prompt"),
 }
 _OVERFLOW = re.compile(
-    r"(?i)(prompt|input) is too long|maximum (context|prompt|model) length|context (length|window|size) (has been )?"
-    r"exceeded|exceed(s|ed)? .{0,40}context (window|size|length|limit)|input token count .{0,40}exceeds"
+    r"(?i)(prompt|input) is too long|maximum (context|prompt|model) length"
+    r"|context ?(length|window|size) ?(has been )?exceeded|context .{0,10}overflow"
+    r"|(exceed|longer than|greater than).{0,40}(context (window|size|length|limit)|model token limit)"
+    r"|(input token|tokens in the prompt).{0,40}exceed|reduce the length of the messages"
+    r"|`inputs` tokens .{0,30}must be|range of input length"
 )
 _NO_HOSTED_RUNTIME = re.compile(r"programmatic_tool_calling|allowed_callers|output_schema")
 _UNSUPPORTED = re.compile(r"(?i)not support|unsupported|unknown|unrecognized|invalid (value|tool|type)|not permitted")
 LOST_RESPONSE = re.compile(r"(?i)previous[_ ]response")
 """Matches the failure of a chained request, when the server does not hold the response before it."""
-_WAIT_IN_TEXT = re.compile(r"(?i)(?:try again|retry) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|s|m(?!il)|h))+)")
+_WAIT_HEADERS = {"retry-after-ms": 0.001, "x-ms-retry-after-ms": 0.001, "retry-after": 1.0}
+"""Each with its unit, in seconds."""
+_WAIT_IN_TEXT = re.compile(
+    r"(?i)(?:(?:try again|retry) (?:in|after)|wait(?: for)?) ((?:[0-9.]{1,20} ?(?:ms|s|m(?!il)|h))+)"
+)
 
 
 class RequestNotSent(Exception):
@@ -109,19 +117,19 @@ def _was_sent_before(error: BaseException) -> bool:
 
 def foreign(body: Any) -> RequestFailed:
     """JSON that is no response of the API, as a gateway sends when its upstream fails."""
-    return RequestFailed("transient", f"the endpoint sent something that is no response: {show(body)}")
+    return RequestFailed("transient", f"the endpoint sent something that is no response: {text_of(dumps(body), 200)}")
 
 
 def read_error(body: Any) -> RequestFailed:
     """`body` holds an error, and may give the HTTP `status` and `headers` beside it."""
     error, outer = error_of(body), body if isinstance(body, dict) else {}
     text = text_of(error.get("message") or error.get("detail") or "no message")
-    headers = _headers(outer) | _headers(error)
+    headers = _headers(outer) | _headers(error) | _headers(error.get("metadata"))
     http_status = _status(outer.get("status"))
     status = http_status or _status(error.get("code")) or _status(error.get("status"))
     codes = {str(error[key]) for key in ("code", "type") if error.get(key)} - {"error"}
     label = " ".join(dict.fromkeys(str(part) for part in (http_status, error.get("code")) if part))
-    message = f"{'HTTP ' if http_status else ''}{label or error.get('type') or 'the API failed'}: {text[:500]}"
+    message = f"{'HTTP ' if http_status else ''}{label or error.get('type') or 'the API failed'}: {text_of(text, 500)}"
     # A status inside a 200 may come from any point of the work, and 424 is a hosted tool's own failure.
     unprocessed = 400 <= (http_status or 0) < 499 and http_status not in (408, 424) and "output" not in outer
 
@@ -145,14 +153,14 @@ def _status(value: object) -> int | None:
     return int(str(value)) if re.fullmatch("[45][0-9][0-9]", str(value)) else None
 
 
-def _headers(holder: Json) -> dict[str, str]:
-    headers = holder.get("headers")
+def _headers(holder: Any) -> dict[str, str]:
+    headers = holder.get("headers") if isinstance(holder, dict) else None
     return {str(name).lower(): str(value) for name, value in headers.items()} if isinstance(headers, dict) else {}
 
 
 def _waits(headers: Mapping[str, str], error: Json, text: str) -> Iterator[float]:
     """The seconds that the server asks us to wait, from the most exact hint to the least."""
-    hints = [(headers.get("retry-after-ms"), 0.001), (headers.get("retry-after"), 1.0)]
+    hints = [(headers.get(name), unit) for name, unit in _WAIT_HEADERS.items()]
     for path, value in leaves(error):
         if path and path[-1] in ("retry_after", "retry_after_seconds", "retryDelay"):
             hints.append((str(value).removesuffix("s"), 1.0))
@@ -163,5 +171,20 @@ def _waits(headers: Mapping[str, str], error: Json, text: str) -> Iterator[float
         yield seconds
     used_up = [name for name, left in headers.items() if "ratelimit" in name and "remaining" in name and left == "0"]
     resets = [headers.get(name.replace("remaining", "reset"), "") for name in used_up]
-    if known := [seconds for reset in resets if (seconds := durations.seconds(reset)) is not None]:
+    if known := [seconds for reset in resets if (seconds := _seconds_until(reset)) is not None]:
         yield max(known)
+
+
+def _seconds_until(reset: str) -> float | None:
+    """Servers write a limit's reset as a duration, a count of seconds, a date, or Unix time in seconds or ms."""
+    now = datetime.now(UTC).timestamp()
+    if re.fullmatch(r"[0-9]{1,13}(\.[0-9]{1,9})?", reset):
+        number = float(reset)
+        if number < 1e9:
+            return number
+        return max((number / 1000 if number >= 1e12 else number) - now, 0.0)
+    try:
+        moment = datetime.fromisoformat(reset)
+    except ValueError:
+        return durations.seconds(reset)
+    return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now, 0.0)

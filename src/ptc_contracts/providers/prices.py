@@ -20,6 +20,10 @@ from ..util.files import read_json
 Rate = Annotated[float, Meta(ge=0)]
 _STANDARD_TIERS = (None, "", "auto", "default", "standard", "on_demand")
 _SNAPSHOT_DATE = re.compile(r"-\d{4}-?\d\d-?\d\d$")
+_CLOSED_MAKERS = ("anthropic", "google", "openai", "x-ai")
+"""Nobody else can run their models, so the name gives the price even behind a gateway. Other models need an address."""
+_OPEN_WEIGHTS = re.compile(r"gpt-oss|grok-[12]|distill|gguf")
+"""The exceptions: models that anyone can run, and whose names look like those makers' own."""
 _FORM = '{"date": "2027-01-31", "models": {"NAME": {"input": 2, "cached": 0.2, "write": 2.5, "output": 12}}}'
 
 
@@ -98,18 +102,26 @@ def needed(prices: Prices, models: Iterable[tuple[str | None, str | None]]) -> d
     return kept
 
 
-def priced(used: Tokens, prices: Prices, requested_model: str | None) -> Tokens:
+def priced(used: Tokens, prices: Prices, requested_model: str | None, address: str | None = None) -> Tokens:
     """What a response used, with its cost. The model that answered counts, unless the user priced the requested one."""
     if not used.reported:
         return used
-    price, requested = _listed(prices, used.model), find(prices, requested_model)
+    price, requested = _listed(prices, used.model), find(prices, requested_model, address)
     if not price and used.model and (requested is None or requested.seller):
-        price = _built_in(used.model.lower(), requested.seller if requested else None)
+        price = _built_in(used.model.lower(), requested.seller if requested else _seller_at(address))
+        if not _are_related(used.model, requested_model or ""):
+            requested = None  # A server such as llama.cpp answers with its own model, whichever one was asked for.
     price = price or requested
     rates = price and _rates(price, used.tier)
     if price is None or rates is None:
         return replace(used, cost=None if used.input or used.output else 0.0)
     return replace(used, cost=rates.dollars(used), price_date=str(price.date))
+
+
+def _are_related(one: str, other: str) -> bool:
+    """Whether two names can mean one model, as an alias and its full name do."""
+    stems = [name.lower().rpartition("/")[2].removesuffix("-latest") for name in (one, other)]
+    return stems[0] in stems[1] or stems[1] in stems[0]
 
 
 def _listed(prices: Prices, model: str | None) -> Price | None:
@@ -178,7 +190,8 @@ def _built_in(model: str, seller: str | None) -> Price | None:
     catalogue = _catalogue()
     sellers = catalogue.sellers
     if seller not in sellers:
-        seller = next((name for name, s in sellers.items() if s.own_models and re.search(s.own_models, model)), None)
+        makers = () if _OPEN_WEIGHTS.search(model) else _CLOSED_MAKERS
+        seller = next((name for name in makers if re.search(sellers[name].own_models or "", model)), None)
     for name in (seller, *sellers[seller].also_sells) if seller else ():
         models = msgspec.json.decode(sellers[name].models, type=list[_Model])
         found = next((each for each in models if each.name == model), None)

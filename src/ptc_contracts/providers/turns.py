@@ -7,7 +7,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, groupby
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -21,6 +21,17 @@ from . import failures
 from .base import Message, ModelConversation, RawResponse
 from .bodies import as_json
 
+Usage = TypeVar("Usage")
+FINISHED = {
+    *("", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+}
+"""The reasons that servers give for a message that is whole. A gateway may pass on another API's."""
+_CALL_IN_TEXT = re.compile(
+    r"^\s{0,8}(<tool_call>|<function=|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|<\|tool_calls?\w*\|>)",
+    re.MULTILINE,
+)
+"""How the chat templates of open models mark a call, which the server should have taken out of the text."""
 _CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
@@ -153,7 +164,11 @@ class TurnConversation(ModelConversation):
     # What every such API shares
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
-        return self._reader.read(as_json(body), self._stage)
+        event, raw = self._reader.read(as_json(body), self._stage)
+        if isinstance(event, ModelResponded) and not self._stage.is_program and any(map(_is_unread_call, event.items)):
+            why = "the model wrote a tool call that the server left as text; turn on the server's tool-call parser"
+            return RequestFailed("transient", why), None
+        return event, raw
 
     def add_response(self, response: RawResponse) -> None:
         self._history += self._unsent()
@@ -178,6 +193,18 @@ class TurnConversation(ModelConversation):
     def request(self, chained: bool | None = None) -> Json:
         may_call = bool(self._fixed.get("tools")) and not self._answer_only
         return self._request([*self._history, *self._unsent()], may_call=may_call)
+
+
+def _is_unread_call(item: events.Item) -> bool:
+    return isinstance(item, events.Answer) and _CALL_IN_TEXT.search(item.text) is not None
+
+
+def usage_in(value: Any, form: type[Usage]) -> Usage | None:
+    """Usage that cannot be read counts as not reported. The message itself is still good."""
+    try:
+        return msgspec.convert(value, form, strict=False)
+    except msgspec.ValidationError:
+        return None
 
 
 def failure_in(body: Any, content_field: str) -> RequestFailed | None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from ..errors import TransientError
+from .secrets import shortened
 
 _TRANSIENT = {
-    "httpx": {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError"},
+    "httpx": {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError", "DecodingError"},
     "requests": {"ConnectionError", "Timeout", "ChunkedEncodingError"},
     "urllib3": {"TimeoutError", "ProtocolError"},
     "aiohttp": {"ClientConnectionError", "ClientPayloadError"},
@@ -46,8 +47,8 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text_of(error)}".removesuffix(": ")
 
 
-def text_of(value: object) -> str:
+def text_of(value: object, limit: int = 2000) -> str:
     try:
-        return str(value)[:2000].encode(errors="replace").decode()
+        return shortened(str(value), limit).encode(errors="replace").decode()
     except Exception:
         return "<unprintable>"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import os
 import re
+import string
 from collections.abc import Iterator
 from functools import cache
 from urllib.parse import quote
@@ -16,6 +17,8 @@ from urllib.parse import quote
 HIDDEN = "[redacted]"
 SHORTEST = 8
 """A shorter text is hidden only if it is known to be a secret, and only as a whole word."""
+_LONGEST_SECRET = 4000
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
 _VARIABLE = re.compile(r"(?i)key|token|secret|passw|credential|auth(?!or_)")
 # Between a label and its value, as in `a=b`, `a: b`, `"a": "b"`, `\"a\": \"b\"` and `(b'a', b'b')`.
 _IS = r"""(?:\\?["']?[ \t]{0,3}(?:=>|[=:])[ \t]{0,3}|["'], (?=b?["']))"""
@@ -84,3 +87,11 @@ def _hidden_if_login(found: re.Match[str]) -> str:
     except ValueError:
         return found[0]
     return HIDDEN if ":" in decoded and decoded.isprintable() else found[0]
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start of a long text. Half of a secret could not be recognised later, so the cut falls between words."""
+    if len(text) <= limit:
+        return text
+    start = redacted(text[: limit + _LONGEST_SECRET])[:limit]  # A passphrase has several words.
+    return start.rstrip(_IN_A_WORD) + "…"

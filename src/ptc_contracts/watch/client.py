@@ -20,6 +20,7 @@ from ..providers.bodies import as_json
 from ..result import Result, Violation
 from ..runner.drive import Approve
 from ..runner.keys import require_no_shared_keys
+from ..runner.keywords import checking_keywords
 from .conversation import WatchedConversation
 from .gate import Gate
 from .streams import AsyncGatedStream, GatedStream
@@ -29,6 +30,7 @@ _GATE, _ORIGINAL = "_ptc_gate", "_ptc_original"
 _INSTEAD = "use `create`, `stream` or `parse`, or send it with the client that you wrapped"
 
 
+@checking_keywords
 def wrap(
     client: Client,
     contract: Contract,
@@ -46,7 +48,8 @@ def wrap(
         raise UsageError(f"`wrap` takes a client of OpenAI's or Anthropic's SDK, not {type(client).__name__}")
     if enforce:
         require_no_shared_keys(contract.checked, "use `ptc.run` or `contract.guard()` with one")
-    conversation = WatchedConversation(contract.checked, input, context, price_tables.load(prices))
+    address = providers[0].address(client)
+    conversation = WatchedConversation(contract.checked, input, context, price_tables.load(prices), address)
     if all(reasons := [conversation.watcher.why_unwatchable(each) for each in providers]):
         raise UsageError(reasons[0])
     original: Any = vars(client).get(_ORIGINAL, client)  # As in a loop that says `client = ptc.wrap(client, …)`.

@@ -18,8 +18,10 @@ from .watcher import Watcher
 
 
 class WatchedConversation:
-    def __init__(self, contract: CheckedPlan, input: Any, context: Any, prices: Prices) -> None:
-        self._contract, self._prices = contract, prices
+    def __init__(
+        self, contract: CheckedPlan, input: Any, context: Any, prices: Prices, address: str | None = None
+    ) -> None:
+        self._contract, self._prices, self._address = contract, prices, address
         self._start = start_event(input, context)
         self._log: list[TurnRecorded] = []
         self._results: list[Result] = []
@@ -45,7 +47,7 @@ class WatchedConversation:
         if self._contract.plan.chat:
             turn = ChatTurn(start.run_id, self._message, len(self._log))
             start = replace(start, run_id=f"{start.run_id}_{len(self._log) + 1}", chat=turn)
-        return Watcher(self._contract, start, self._prices, self._log)
+        return Watcher(self._contract, start, self._prices, self._log, self._address)
 
     def sent(self, provider: HttpProvider, request: Json | None, *, sees_approvals: bool = False) -> None:
         if self._contract.plan.chat and request is not None:

@@ -16,11 +16,13 @@ from ..errors import InputError, UsageError
 from ..plan.checked import CheckedPlan
 from ..providers import prices as price_tables
 from ..result import Result
+from ..runner.keywords import checking_keywords
 from ..util.files import read_json_values
 from . import transcripts
 from .conversation import WatchedConversation
 
 
+@checking_keywords
 def verify(
     contract: Contract,
     transcript: str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any],

@@ -39,13 +39,14 @@ class Watcher:
         start: events.RunStarted,
         table: prices.Prices,
         chat_log: Sequence[events.TurnRecorded],
+        address: str | None = None,
     ) -> None:
         if bound := {name for stage in contract.stages.values() for name, use in stage.uses.items() if use.tool.bind}:
             raise UsageError(
                 f"`bind` on {listing(sorted(bound))} cannot be enforced by watching, since a conversation does not "
                 "show what a handler was given; use `contract.guard()` or `ptc.run`, or an `allow` rule on the argument"
             )
-        self._contract, self._prices = contract, table
+        self._contract, self._prices, self._address = contract, table, address
         self._guard, self._seen = WatchedGuard(contract, chat_log), SeenCalls(contract)
         self._provider: HttpProvider | None = None
         self._reader: ExchangeReader
@@ -211,7 +212,10 @@ class Watcher:
             self._after_the_end(event)
             return
         event = replace(
-            event, usage=events.Tokens() if is_free else prices.priced(event.usage, self._prices, requested_model)
+            event,
+            usage=events.Tokens()
+            if is_free
+            else prices.priced(event.usage, self._prices, requested_model, self._address),
         )
         self._enter_next_stage()
         if not event.malformed:

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import os
+from functools import cached_property
 from typing import Any
 
 import openai
-from agents import Agent, Model, ModelSettings, OpenAIResponsesModel, OpenAIResponsesWSModel, RunConfig
+from agents import (
+    Agent,
+    Model,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
+    OpenAIResponsesWSModel,
+    RunConfig,
+)
 from agents.tool_context import ToolContext
 from msgspec.structs import replace
 
 from ...contract import Contract
 from ...errors import UsageError
-from ...loop.loop import Setup
+from ...providers import provider_of
 from ...providers.base import TransportName
-from ...providers.prices import PriceSource
 from ...util.diagnostics import listing
 from ...util.jsondata import Json
 
@@ -30,7 +39,11 @@ _AGENT_FIELDS = {
     "mcp_servers": "declare their tools in the contract with `ptcc import`, and pass `handlers`",
     "prompt": "use `instructions`",
 }
-_TRANSPORTS: dict[type[Model], TransportName] = {OpenAIResponsesModel: "http", OpenAIResponsesWSModel: "websocket"}
+_TRANSPORTS: dict[type[Model], TransportName] = {
+    OpenAIResponsesModel: "http",
+    OpenAIResponsesWSModel: "websocket",
+    OpenAIChatCompletionsModel: "http",
+}
 
 
 def check(agent: Agent[Any]) -> None:
@@ -67,8 +80,8 @@ def _fields(settings: ModelSettings) -> Json:
 def _transport_of(model: Model) -> TransportName:
     if type(model) not in _TRANSPORTS:
         raise UsageError(
-            f"a contract needs the Responses API, and cannot be run by {type(model).__name__}; "
-            "give the agent a model's name or an `OpenAIResponsesModel`"
+            f"a contract cannot be run by {type(model).__name__}; give the agent a model's name, an "
+            "`OpenAIResponsesModel` or an `OpenAIChatCompletionsModel`, or set the contract's `provider`"
         )
     return _TRANSPORTS[type(model)]
 
@@ -90,6 +103,18 @@ class Target:
         self.model = agent.model if isinstance(agent.model, str) else None
         self.transport: TransportName = "http"
         self.client: Any = None
+        providers = {provider_of(stage).name for stage in contract.checked.stages.values()}
+        if "anthropic" in providers:
+            if (
+                isinstance(agent.model, Model)
+                or len(providers) > 1
+                or any(getattr(settings, n) for n in _CLIENT_OPTIONS)
+            ):
+                raise UsageError(
+                    "the SDK has no client for the provider `anthropic`; use it in every stage, and give the agent "
+                    f"only a model's name, with none of the settings {listing(list(_CLIENT_OPTIONS))}"
+                )
+            return  # The runner makes a client from Anthropic's own variables.
         named = self.model or next(iter(contract.checked.plan.stages.values())).model
         try:
             model = agent.model if isinstance(agent.model, Model) else config.model_provider.get_model(named)
@@ -98,7 +123,9 @@ class Target:
                 raise
             return  # A pinned program needs no key, and the runner says so if one is due.
         self.transport = _transport_of(model)
-        assert isinstance(model, OpenAIResponsesModel)
+        assert isinstance(model, OpenAIResponsesModel | OpenAIChatCompletionsModel)
+        if isinstance(model, OpenAIChatCompletionsModel) and providers != {"openai-chat"}:
+            self._contract = contract.using("openai-chat")
         self.model = model.model if agent.model or model.model != named else None
         options = {to: value for name, to in _CLIENT_OPTIONS.items() if (value := getattr(settings, name))}
         self.client = model._get_client().with_options(**options) if options else model._get_client()
@@ -113,17 +140,18 @@ class _Adjusted(Contract):
     def __init__(self, base: Contract, instructions: str | None, fields: Json) -> None:
         super().__init__(base.checked)
         self.digest = base.digest
-        self._base, self._instructions, self._fields = base, instructions, fields
+        self._instructions, self._fields = instructions, fields
 
-    def setup(self, model: str | None, prices: PriceSource, **how: Any) -> Setup:
-        setup = self._base.setup(model, prices, **how)
-        return replace(setup, requests={name: self._adjusted(name, each) for name, each in setup.requests.items()})
-
-    def _adjusted(self, stage: str, request: Json) -> Json:
-        declared = self.checked.plan.stages[stage].request
-        adjusted = request | {name: value for name, value in self._fields.items() if name not in declared}
-        if "text" in self._fields:
-            adjusted["text"] = self._fields["text"] | request.get("text", {})
-        if self._instructions:
-            adjusted["instructions"] = f"{self._instructions}\n\n{request['instructions']}"
-        return adjusted
+    @cached_property
+    def _requests(self) -> dict[str, Json]:
+        """Each provider puts the prompt and the settings into its own API's form."""
+        requests = {}
+        for name, stage in self.checked.stages.items():
+            adjusted, declared = copy.copy(stage), stage.spec.request
+            request = self._fields | declared
+            if "text" in self._fields:
+                request["text"] = self._fields["text"] | declared.get("text", {})
+            prompt = f"{self._instructions}\n\n{stage.spec.prompt}" if self._instructions else stage.spec.prompt
+            adjusted.spec = replace(stage.spec, prompt=prompt, request=request)
+            requests[name] = provider_of(stage).fixed_fields(adjusted)
+        return requests

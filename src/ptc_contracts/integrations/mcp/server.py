@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ...errors import UsageError
+from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import secrets
 from ...util.diagnostics import printable
@@ -33,6 +34,7 @@ class McpServer(ToolServer):
     the texts in `declines`.
     """
 
+    @checking_keywords
     def __init__(
         self,
         target: str | Sequence[str | os.PathLike[str]],

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from ...errors import InputError, UsageError
+from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import jsondata, secrets
 from ...util.diagnostics import printable
@@ -29,6 +30,7 @@ class OpenApi(ToolServer):
     `headers`; the addresses in the description are never used. A response may have up to `max_bytes`.
     """
 
+    @checking_keywords
     def __init__(
         self,
         spec: str | os.PathLike[str] | Mapping[str, Any],

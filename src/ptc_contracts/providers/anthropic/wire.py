@@ -10,9 +10,8 @@ from ...events import RequestFailed, Tokens
 from ...util.jsondata import Json, as_text, show
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import AssistantTurn, FunctionCall, TurnFormat, failure_in
+from ..turns import FINISHED, AssistantTurn, FunctionCall, TurnFormat, failure_in, usage_in
 
-_FINISHED = (None, "end_turn", "tool_use", "stop_sequence", "refusal")
 _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking", "compaction")
 _STANDARD = (None, "", "standard", "global", "not_available")
 
@@ -43,7 +42,7 @@ class _AssistantMessage(Struct):
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
-    usage: _MessageUsage | None = None
+    usage: Any = None
 
 
 def read_turn(body: Any) -> AssistantTurn | RequestFailed:
@@ -57,7 +56,8 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
     if reason == "tool_use" and not any(block["type"] == "tool_use" for block in blocks):
         return RequestFailed("transient", "the message stopped for a call, and holds none")
     text = "".join(convert(block.get("text"), str) for block in blocks if block["type"] == "text")
-    cut_off, refusal = None if reason in _FINISHED else reason, text if reason == "refusal" else None
+    refusal = text if reason == "refusal" else None
+    cut_off = None if reason == "refusal" or (reason or "").lower() in FINISHED else reason
     return AssistantTurn(RawResponse(message.id, blocks), text, _tokens(message), cut_off, refusal)
 
 
@@ -74,7 +74,7 @@ def calls_in(blocks: list[Json]) -> list[FunctionCall]:
 
 
 def _tokens(message: _AssistantMessage) -> Tokens:
-    usage = message.usage
+    usage = usage_in(message.usage, _MessageUsage)
     if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return Tokens(message.model, cost=None, reported=False)
     cached, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0

@@ -61,7 +61,7 @@ class _StreamedMessage:
         if known := self._by_index.get(index):
             known_id, function = known[0].fields.get("id"), as_mapping(piece.get("function"))
             begins_again = function.get("name") and known[1].fields.get("name") and _starts_object(function)
-            is_whole = begins_again and known[1].whole().get("arguments", "").rstrip().endswith("}")
+            is_whole = begins_again and str(known[1].whole().get("arguments")).rstrip().endswith("}")
             if not (id and known_id and id != known_id and function.get("name")) and not is_whole:
                 return known
         self._by_index[index] = _Pieces(), _Pieces()

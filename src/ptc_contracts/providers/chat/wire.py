@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert
@@ -11,9 +12,9 @@ from ...util.jsondata import Json, as_text, parsed
 from .. import failures
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import AssistantTurn, FunctionCall, TurnFormat, failure_in, text_of
+from ..turns import FINISHED, AssistantTurn, FunctionCall, TurnFormat, failure_in, text_of, usage_in
 
-_FINISHED = {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "tool_use", "stop_sequence"}
+_END_OF_REASONING = re.compile(r"</think>(?:[ \t]*\r?\n\s*|\Z)|^</think>", re.MULTILINE)
 _SERVER_FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
@@ -24,7 +25,7 @@ class _CalledFunction(Struct):
 
 class _ChatToolCall(Struct):
     function: _CalledFunction
-    id: str | None = None
+    id: str | int | None = None
 
 
 class _ChatMessage(Struct):
@@ -56,10 +57,10 @@ class _ChatUsage(Struct):
 
 class _Completion(Struct):
     choices: list[_Choice]
-    id: str | None = None
+    id: Any = None
     model: str | None = None
     service_tier: str | None = None
-    usage: _ChatUsage | None = None
+    usage: Any = None
 
 
 def read_turn(body: Any) -> AssistantTurn | RequestFailed:
@@ -78,9 +79,15 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
         raise ValidationError("it holds a `function_call`, the form that `tool_calls` has replaced")
     if reason.endswith(_SERVER_FAULTS) or (reason == "tool_calls" and not message.tool_calls):
         return RequestFailed("transient", f"the server gave no usable message, and the finish reason `{reason}`")
-    cut_off = None if reason in _FINISHED else reason
+    cut_off = None if reason in FINISHED else reason
     text = _text(message.content)
-    return AssistantTurn(RawResponse(completion.id, [raw]), text, _tokens(completion), cut_off, message.refusal or None)
+    return AssistantTurn(
+        RawResponse(str(completion.id or "") or None, [raw]),
+        text,
+        _tokens(completion),
+        cut_off,
+        message.refusal or None,
+    )
 
 
 def _refused_call(body: Any) -> AssistantTurn | None:
@@ -95,7 +102,11 @@ def _refused_call(body: Any) -> AssistantTurn | None:
 
 def calls_in(output: list[Any]) -> list[FunctionCall]:
     return [
-        FunctionCall(call.id or "", call.function.name, arguments_text(as_text(call.function.arguments)))
+        FunctionCall(
+            call.id if isinstance(call.id, str) else "",
+            call.function.name,
+            arguments_text(as_text(call.function.arguments)),
+        )
         for call in convert(output[0], _ChatMessage).tool_calls or ()
     ]
 
@@ -103,11 +114,15 @@ def calls_in(output: list[Any]) -> list[FunctionCall]:
 def _text(content: str | list[Json] | None) -> str:
     text = text_of(content)
     # A server with no parser for the model's reasoning leaves it in the text.
-    return text.partition("</think>")[2].lstrip() if text.lstrip().startswith("<think>") else text
+    if text.lstrip().startswith("<think>"):
+        return text.partition("</think>")[2].lstrip()
+    # Some chat templates put the opening tag in the prompt, so that the text has only the closing one.
+    closing = _END_OF_REASONING.search(text)
+    return text[closing.end() :] if closing and "<think>" not in text[: closing.start()] else text
 
 
 def _tokens(completion: _Completion) -> Tokens:
-    usage = completion.usage
+    usage = usage_in(completion.usage, _ChatUsage)
     if usage is None or usage.prompt_tokens is None or usage.completion_tokens is None:
         return Tokens(completion.model, cost=None, reported=False)
     details = usage.prompt_tokens_details or _PromptDetails()
