@@ -103,7 +103,7 @@ def test_a_denial_gives_the_model_its_reason_and_a_failure_is_shown(browser, sit
         True,
         89,
     )
-    page.send("The script has no turn for this.")
+    page.send("The script has no move for this.")
     page.wait_for("#status", "Sorry, something went wrong. Please try again.")
 
 

@@ -21,7 +21,7 @@ def _simulator(source: str) -> Simulator:
         return ScenarioFakes(load_scenario(Path(source))).simulator()
     module = handlers.load(source)
     if not hasattr(module, "model"):
-        raise InputError(f"{source} defines no `model`; it is a function from a conversation to the next turn")
+        raise InputError(f"{source} defines no `model`; it is a function from a conversation to the next move")
     return Simulator(module.model, hosted=getattr(module, "hosted", None))
 
 

@@ -38,7 +38,7 @@ class Stub(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         if self.error is not None:
             raise ToolError(self.error, code=self.code)
         if self.fault:
-            raise _FAULTS[self.fault]("a fault that a stub asks for")
+            raise _FAULTS[self.fault]("a fault that a fixture asks for")
         return None if self.result is UNSET else jsondata.plain(self.result)
 
 

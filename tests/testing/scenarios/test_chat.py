@@ -65,7 +65,7 @@ def test_an_approval_that_is_denied_at_once_has_a_reason_too(scenario):
     [
         ("{answer: R-1}", "{answer: R-2}", "R-2", "does not contain"),
         ("  writes: [{tool: refund, args: {id: B-2}}]", "  writes: []", "writes", "the writes are"),
-        ("    model: [{say: R-1.}]\n", "", "user", "no turns for message 3"),
+        ("    model: [{say: R-1.}]\n", "", "user", "no moves for message 3"),
     ],
 )
 def test_a_failure_is_shown_at_its_entry(scenario, old, new, marked, said):
@@ -159,7 +159,7 @@ def test_a_list_of_turns_goes_on_through_messages_repairs_and_approvals(provider
                 "Paid: R-1.",
                 "Bye.",
             ]
-        assert "no turn left for message 5" in chat.send("More.").violations[-1].message
+        assert "no move left for message 5" in chat.send("More.").violations[-1].message
 
 
 @PROVIDERS

@@ -102,9 +102,9 @@ def test_a_function_can_fail_like_the_api():
     [
         ([Refuse("No.")], "the model refused"),
         ([Say("Half", cut_off=True)], "max_output_tokens"),
-        ([Call("price", {"id": "a"})], "it has no turn 2; end it with a message"),
-        ({"other": []}, "no turns for the stage `pay`, only for `other`"),
-        (["Done."], "a turn is a Program"),
+        ([Call("price", {"id": "a"})], "it has no move 2; end it with a message"),
+        ({"other": []}, "no moves for the stage `pay`, only for `other`"),
+        (["Done."], "a move is a Program"),
         ([Program("")], "needs the tool `programmatic_tool_calling`"),
         (lambda conversation: 1 / 0, "ZeroDivisionError"),
     ],

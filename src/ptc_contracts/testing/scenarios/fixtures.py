@@ -60,7 +60,7 @@ class ScenarioFakes:
             return next_turn(in_a_row, conversation)
         script = scenario.script if scenario.turn else scenario.script_for(number - 1)
         if not script:
-            raise script_error(f"it has no turns for message {number} of the chat")
+            raise script_error(f"it has no moves for message {number} of the chat")
         return next_turn(script.get(conversation.stage or "", []), conversation)
 
     def handlers(self) -> list[Any]:

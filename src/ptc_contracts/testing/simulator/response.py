@@ -79,7 +79,7 @@ class ResponseWriter:
             ]
             if not goes_on:
                 return self._body()
-        raise script_error(f"it took {_MOST_TURNS} turns in one response; end it with a message")
+        raise script_error(f"it took {_MOST_TURNS} moves in one response; end it with a message")
 
     def _take(self, turn: object, tag: str) -> bool:
         """Whether the response goes on."""
@@ -98,7 +98,7 @@ class ResponseWriter:
                 return self._call([turn], tag)
             case [Call(), *_] if all(isinstance(each, Call) for each in turn):
                 return self._call(cast(Sequence[Call], turn), tag)
-        raise script_error(f"a turn is a Program, Call, list of Calls, Search, Say or Refuse, not {turn!r:.80}")
+        raise script_error(f"a move is a Program, Call, list of Calls, Search, Say or Refuse, not {turn!r:.80}")
 
     def _offers(self, before: Json | None = None) -> OfferedTools:
         items = takewhile(lambda item: item is not before, self._conversation.visible)
@@ -107,14 +107,14 @@ class ResponseWriter:
     def _tool(self, kind: str) -> Json:
         if found := next((tool for tool in self._tools if tool["type"] == kind), None):
             return found
-        raise script_error(f"its next turn needs the tool `{kind}`, which the request does not offer")
+        raise script_error(f"its next move needs the tool `{kind}`, which the request does not offer")
 
     # Programs
 
     def _write(self, code: str, tag: str) -> None:
         if self._conversation.runtime is None:
             raise script_error(
-                f"its next turn needs the tool `programmatic_tool_calling` or `{RUN_PROGRAM}`, "
+                f"its next move needs the tool `programmatic_tool_calling` or `{RUN_PROGRAM}`, "
                 "which the request does not offer"
             )
         self._conversation.add(

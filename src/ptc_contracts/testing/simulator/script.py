@@ -66,7 +66,7 @@ def model_of(script: Script) -> Model:
             return next_turn(in_a_row, conversation)
         if conversation.stage not in stages:
             others = f", only for {listing(stages)}" if stages else ""
-            raise script_error(f"it has no turns for the stage `{conversation.stage}`{others}")
+            raise script_error(f"it has no moves for the stage `{conversation.stage}`{others}")
         return stages[conversation.stage](conversation)
 
     return by_stage
@@ -105,7 +105,7 @@ class _Listed:
             while start < len(turns) and isinstance(turns[start], Say):  # That local program needed no message.
                 start += 1
         if not taken and start == len(turns):
-            raise script_error(f"it has no turn left for message {len(chat)} of the chat")
+            raise script_error(f"it has no move left for message {len(chat)} of the chat")
         turn = next_turn([*(turns[index] for index in taken), *turns[start:]], conversation)
         last = next((index for index in range(start, len(turns)) if turns[index] is turn), start - 1)
         taken += range(start, last + 1)
@@ -130,7 +130,7 @@ def next_turn(turns: Sequence[Turn], conversation: Conversation) -> Turn:
         return said[-1]
     if conversation.output is not None:
         return _read_out(conversation.output)
-    raise script_error(f"it has no turn {conversation.turn + 1}; end it with a message")
+    raise script_error(f"it has no move {conversation.turn + 1}; end it with a message")
 
 
 def _messages(turns: Sequence[Turn]) -> list[Say | Refuse]:
