@@ -226,3 +226,11 @@ def test_nothing_is_left_after_uninstrument(seen):
     otel.uninstrument()
     run(honest())
     assert (subscribers, seen.spans()) == ([], [])
+
+
+def test_each_turn_of_a_chat_is_a_run_and_no_message_is_recorded(seen):
+    source = contract("chat: true\nstages: {help: {mode: direct, goal: Help.}}")
+    with serving([message("Hello.")], [message("Bye.")]) as api:
+        chat = ptc.chat(source, "c", client=api.client())
+        assert [chat.send("I am Quentin.").status for _ in range(2)] == ["completed"] * 2
+    assert (len(seen.spans(RUN)), len(seen.spans(CHAT)), "Quentin" in seen.text()) == (2, 2, False)
