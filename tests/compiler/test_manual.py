@@ -69,6 +69,15 @@ def test_every_key_of_a_contract_is_listed():
     assert [key for key in contract_format().homes if f"`{key}`" not in LANGUAGE] == []
 
 
+@pytest.mark.parametrize(("heading", "part"), [("Tools", "tool"), ("Stages", "stage"), ("Budget", "budget")])
+def test_the_defaults_are_those_of_the_schema(heading, part):
+    section = LANGUAGE.split(f"# {heading}\n")[1].split("\n#")[0]
+    shown = dict(re.findall(r"^\| `(\w+)`.*\| (.+) \|$", section, re.MULTILINE))
+    properties = contract_format().schema["$defs"][part]["properties"]
+    defaults = {key: json.dumps(each["default"]).strip('"') for key, each in properties.items() if "default" in each}
+    assert {key: re.sub("[`,]", "", shown[key]) for key in defaults} == defaults
+
+
 def test_every_key_of_a_scenario_and_a_case_is_listed():
     schema = json.loads((ROOT / "grammar/scenario.schema.json").read_text(encoding="utf-8"))
     parts = schema["$defs"]
