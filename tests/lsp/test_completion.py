@@ -109,6 +109,7 @@ def test_only_the_names_that_have_a_value_there(editor, shop):
         ("goal: Add up the orders.", "goal: Add: up"),
         ("    effect: write", "\teffect: write"),
         ("name: shop", "name shop"),
+        ("goal: Add up the orders.", "goal: [>-" + "\n      Do this: add. Then: stop." * 30),
         ("effect: write", "effect: wrong\n    nonsense: 1"),
         ("Line: {sku: string, price: number}", "Line: {sku: strng, price: number"),
     ],

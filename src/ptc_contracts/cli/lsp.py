@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, Namespace
 
+from ..errors import UsageError
 from ..util.extras import needing
 
 
@@ -16,4 +18,6 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     with needing("lsp"):
         from ..lsp.server import serve
+    if sys.stdin.isatty():
+        raise UsageError("an editor starts `ptcc lsp` and talks to it; in a terminal, use `ptcc check FILE`")
     return serve()

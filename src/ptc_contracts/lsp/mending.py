@@ -71,6 +71,15 @@ def _yaml_repairs(text: str, cursor: int, stopped: int) -> Iterator[tuple[str, i
         key = re.match(_KEY, lines[number])
         for kept in dict.fromkeys([key[0] if key else "", ""]):
             yield with_line(number, kept.ljust(len(lines[number]))), cursor
+        below = range(number, _block_end(lines, number))
+        if len(below) > 1 and own not in below:
+            yield "\n".join(" " * len(line) if n in below else line for n, line in enumerate(lines)), cursor
+
+
+def _block_end(lines: list[str], first: int) -> int:
+    """The number of the first line after this one that is not indented further."""
+    margin = len(lines[first]) - len(lines[first].lstrip()) + 1
+    return next((n for n in range(first + 1, len(lines)) if lines[n][:margin].strip()), len(lines))
 
 
 def _finished_lines(line: str, column: int) -> Iterator[tuple[str, int]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import re
 from pathlib import Path
 
@@ -256,5 +257,8 @@ def serve() -> int:
     server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))(code_actions)
     server.feature(lsp.SHUTDOWN)(shut_down)
     _warm_up()
+    # Checking a large contract makes many objects and little garbage. Python's default would double its time.
+    gc.freeze()
+    gc.set_threshold(100_000)
     server.start_io()
     return 0 if server.was_shut_down else 1

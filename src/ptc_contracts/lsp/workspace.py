@@ -110,7 +110,7 @@ class Project:
         return found
 
     def contracts_of(self, path: Path, chain: tuple[str, ...] = ()) -> list[Path]:
-        """The contracts that include a file, or else the file itself if it is one. None for other YAML."""
+        """The contracts that include a file, or else the file itself if it is one. Other YAML belongs to none."""
         name, text = real(path), self._text_or_none(path) or ""
         buffer = self.buffers.get(name)
         is_marked = buffer.is_marked if buffer else bool(_MARK.search(text))
