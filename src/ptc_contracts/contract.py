@@ -16,6 +16,7 @@ from .plan.checked import CheckedPlan, CheckedStage
 from .plan.model import DEFAULT_PROVIDER, Runtime
 from .providers import prices as price_tables
 from .providers import provider_named, provider_of
+from .runner.keywords import checking_keywords
 from .util import jsondata, limits
 from .util.diagnostics import Diagnostic, suggest
 from .util.files import read_json, read_text
@@ -47,6 +48,7 @@ class Contract:
         """The SHA-256 of the compiled contract."""
         return hashlib.sha256(jsondata.encode(self.checked.plan)).hexdigest()
 
+    @checking_keywords
     def using(self, provider: str | None = None, runtime: Runtime | None = None) -> Contract:
         """The same contract with every stage on another provider or runtime."""
         if provider is None and runtime is None:
@@ -68,6 +70,7 @@ class Contract:
         provider = provider_of(chosen) if chosen else provider_named(DEFAULT_PROVIDER)
         return [jsondata.plain(each) for each in provider.tool_definitions(self.checked, chosen)]
 
+    @checking_keywords
     def guard(
         self,
         input: Any = None,
@@ -125,6 +128,7 @@ class Contract:
         return self.checked.stages[name]
 
 
+@checking_keywords
 def load(path: str | os.PathLike[str]) -> Contract:
     """Compile a YAML contract, or load a compiled `guard.json`."""
     file = Path(path)

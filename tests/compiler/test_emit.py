@@ -112,6 +112,38 @@ good: Handlers = Good()
 bad: Handlers = Bad()  # wrong
 result = ptc.run(ptc.load("guard.json"), handlers=good)
 total: str = outputs(result)["summarize"]["total"]  # wrong
+
+import dataclasses, datetime, decimal, enum, pydantic, typed
+
+class Size(enum.Enum):
+    BIG = "big"
+class Box(pydantic.BaseModel):
+    n: int
+@dataclasses.dataclass
+class Row:
+    n: int
+
+class Typed:
+    def pack(self, size: Size, day: datetime.date, box: Box, cost: decimal.Decimal, note: str | None) -> Box:
+        return box
+    async def rows(self, sizes: set[Size]) -> list[Row]:
+        return []
+
+class Mistyped(Typed):
+    def pack(self, size: Size, day: str, box: Box, cost: float, note: int) -> Box:  # type: ignore[override]
+        return box
+
+fine: typed.Handlers = Typed()
+mistyped: typed.Handlers = Mistyped()  # wrong
+"""
+TYPED = """
+types: {Box: {n: integer}}
+tools:
+  pack:
+    effect: read
+    args: {size: enum<big>, day: date, box: Box, cost: number, note: string | null}
+    returns: Box
+  rows: {effect: read, args: {sizes: list<enum<big>>}, returns: list<Box>}
 """
 ODD = """
 types: {Result: {next?: Result, list: list<string>, 1st: any}}
@@ -126,6 +158,7 @@ def test_mypy_checks_handlers_and_results_against_the_stubs(tmp_path):
 
     emit.write(tmp_path, emit.files(example("build_status").checked))
     (tmp_path / "odd.py").write_text(emit.files(contract(ODD).checked)["contract_types.py"])
+    (tmp_path / "typed.py").write_text(emit.files(contract(TYPED).checked)["contract_types.py"])
     (tmp_path / "user.py").write_text(USER_CODE)
     report, _, _ = api.run(["--strict", str(tmp_path / "user.py")])
     wrong = {int(line.split(":")[1]) for line in report.splitlines() if ": error:" in line}

@@ -1,6 +1,7 @@
 """Fuzz one reader with atheris: `python tests/fuzz/run.py expression CORPUS_FOLDER -max_total_time=60`.
 
-The readers are `expression`, `shorthand`, `contract`, `guard` and `transcript`. Further options go to libFuzzer.
+The readers are `expression`, `template`, `figures`, `shorthand`, `contract`, `guard`, `transcript` (Responses) and
+`messages` (the other two APIs). Further options go to libFuzzer.
 """
 
 import random

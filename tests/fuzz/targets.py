@@ -11,7 +11,10 @@ from ptc_contracts.compiler.pipeline import compile_file
 from ptc_contracts.errors import InputError
 from ptc_contracts.expr.check import Checker, Environment
 from ptc_contracts.expr.claims import claims, holds_when_empty
+from ptc_contracts.expr.grounding import Sources
 from ptc_contracts.expr.rule import Rule
+from ptc_contracts.expr.values import EvaluationError
+from ptc_contracts.plan import template as templates
 from ptc_contracts.providers.openai.profile import DIALECT
 from ptc_contracts.schema.shape import Shape
 from ptc_contracts.schema.shorthand import Shorthand
@@ -61,6 +64,14 @@ stages:
     output: {n: integer}
     ensure: {n: 'output.n == calls.f[0].result.n'}
 """
+TALKING = """
+ptc: 1
+name: talking
+tools:
+  f: {effect: write, args: {n: integer}, returns: {n: integer}}
+stages:
+  one: {mode: direct, goal: Go., tools: {f: {approval: never}}}
+"""
 
 
 def expression(text):
@@ -70,6 +81,23 @@ def expression(text):
         Rule(typed, text).objection({name: value for name, (_, value) in DATA.items()})
         for claim in claims(typed):
             holds_when_empty(claim, "rows")
+
+
+def template(text):
+    findings = []
+
+    def check(source, start):
+        return Rule(Checker(Environment(ROOTS), findings.append).check(source, ()), source)
+
+    parts = templates.parse(text, check, findings.append)
+    for hole in () if findings else (part for part in parts if isinstance(part, templates.Hole)):
+        with suppress(EvaluationError):
+            hole.text(hole.rule.value({name: value for name, (_, value) in DATA.items()}))
+
+
+def figures(text):
+    Sources(ROWS).ungrounded(text)
+    assert Sources(text).ungrounded(text) == []
 
 
 def shorthand(text):
@@ -104,6 +132,58 @@ def transcript(text):
     for mode in ("program", "direct") if isinstance(records, list) else ():
         with suppress(InputError):
             dumps(ptc.verify(_watching(mode), records))
+
+
+def messages(text):
+    """A transcript of Chat Completions or Anthropic Messages, also as a chat."""
+    try:
+        records = plain(json.loads(text))
+    except (ValueError, RecursionError):
+        return
+    for is_chat in (False, True) if isinstance(records, list | dict) else ():
+        with suppress(InputError):
+            dumps(ptc.verify(_talking(is_chat), records))
+
+
+@cache
+def _talking(is_chat):
+    return ptc.Contract(compile_file(Path("stage.yaml"), TALKING + ("chat: true" if is_chat else "")).contract)
+
+
+def _conversations():
+    user, said = {"role": "user", "content": "Go."}, {"type": "text", "text": "It is 1."}
+    function = {"id": "a", "type": "function", "function": {"name": "f", "arguments": '{"n": 1}'}}
+    use = {"type": "tool_use", "id": "a", "name": "f", "input": {"n": 1}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": '{"n": 1}', "is_error": False}
+    answer = {"role": "assistant", "content": [said]}
+    chat = [
+        user,
+        {"role": "assistant", "content": None, "refusal": None, "tool_calls": [function]},
+        {"role": "tool", "tool_call_id": "a", "content": '{"n": 1}'},
+    ]
+    anthropic = [user, {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    yield [{"role": "system", "content": "Help."}, *chat, answer, user, answer]
+    yield {"system": "Help.", "messages": [*anthropic, answer, user, answer]}
+
+    first = {"model": "m", "messages": [user]}
+    used = {"prompt_tokens": 1, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 0}}
+    pieces = [{"tool_calls": [function | {"index": 0}]}, {"content": "", "reasoning_details": [{"text": "Hm."}]}]
+    chunks = [{"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": each}]} for each in pieces]
+    yield [
+        {"request": first, "events": [*chunks, {"choices": [{"finish_reason": "tool_calls"}], "usage": used}]},
+        {"request": {"messages": chat}, "response": {"choices": [{"message": answer}], "usage": used}},
+    ]
+    used = {"input_tokens": 1, "output_tokens": 1, "cache_read_input_tokens": 0, "service_tier": "standard"}
+    events = [
+        {"type": "message_start", "message": {"model": "claude-opus-5-5", "content": [], "usage": used}},
+        {"type": "content_block_start", "index": 0, "content_block": use},
+        {"type": "content_block_delta", "index": 0, "delta": {"partial_json": '{"n": 1}'}},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": used},
+    ]
+    yield [
+        {"request": first, "events": events},
+        {"request": {"messages": anthropic}, "response": answer | {"type": "message", "stop_reason": "end_turn"}},
+    ]
 
 
 @cache
@@ -182,6 +262,18 @@ def seeds(target):
             r'map<enum<a | "b c">> | string(..3) /\d[/]+/',
             "(Tree | number(-.5..))",
         ]
+    if target is template:
+        return [
+            "{len(rows):,d} rows, {{a}}: {rows[*].id} cost {sum(rows[*].n):>8,.2f} or {rows[1].n:.0%} {s:<4s}",
+            "{rows[0].at:%-d %B %Y %H:%M} {rows[0].day} {x.a} {'}' if rows[0].ok else join(rows[1:3][*].id, ':')}",
+        ]
+    if target is figures:
+        return [
+            "1. r1 costs $1,250.50 (12.5%), so 3 x 4 = 12 and the total is -1.2k on 2027-01-01T09:30:00Z.",
+            "On 3 May 2027 at 9:30 pm, mail a@b.example about #AB-12 at https://b.example/x?y=1: 1 234,5 EUR, 1/2, 1e3",
+        ]
+    if target is messages:
+        return [json.dumps(each) for each in _conversations()]
     if target is transcript:
         return [json.dumps(each) for each in _transcripts()]
     texts = [file.read_text(encoding="utf-8") for file in CONTRACTS] + [PASTED]
@@ -191,4 +283,7 @@ def seeds(target):
     return [dumps(plan) for plan in plans]
 
 
-TARGETS = {target.__name__: target for target in (expression, shorthand, contract, guard, transcript)}
+TARGETS = {
+    target.__name__: target
+    for target in (expression, template, figures, shorthand, contract, guard, transcript, messages)
+}

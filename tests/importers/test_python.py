@@ -308,3 +308,14 @@ def test_a_teams_functions_need_no_schema(imported):
     )
     assert (found["count_by_status"], found["balance"], json.loads(found["overdue"])[0]["total"]) == ("7", "3.1", 12.5)
     assert (found["list_invoices"], json.loads(found["get_ticket"])["ownerId"]) == (found["overdue"], "u1")
+
+
+def test_a_flag_may_be_any_sum_of_its_members(imported):
+    done = imported("""
+        class Right(enum.Flag):
+            READ = 1
+            WRITE = 2
+
+        def rights() -> Right: ...
+    """)
+    assert done.types["Right"] == 'integer(0..) "A sum of any of 1 (READ), 2 (WRITE)."'

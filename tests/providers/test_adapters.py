@@ -306,3 +306,10 @@ def test_a_streamed_call_may_repeat_its_name_after_null_arguments():
     chunks = [{"choices": [{"delta": {"tool_calls": [{"index": 0, "function": each}]}}]} for each in pieces]
     body = provider_named("openai-chat").endpoint.assemble([*chunks, {"choices": [{"finish_reason": "stop"}]}], "")
     assert [each["function"] for each in body["choices"][0]["message"]["tool_calls"]] == pieces[1:]
+
+
+def test_a_call_as_text_where_only_an_answer_may_come_is_asked_for_again():
+    guard = contract("stages: {s: {mode: direct, goal: Greet.}}").guard(provider="openai-chat")
+    for text in ('<tool_call>{"name": "greet"}</tool_call>', "Hello."):
+        guard.observe(completion(content=text))
+    assert (guard.result.answer, codes(guard.result)) == ("Hello.", ["answer-incomplete"])

@@ -18,6 +18,8 @@ def test_a_misspelt_option_is_a_ptc_error_that_names_the_right_one(name):
 @pytest.mark.parametrize(
     ("function", "wrong", "right"),
     [
+        (ptc.load, "pth", "path"),
+        (shop(pay()).guard, "modle", "model"),
         (ptc.wrap, "enforced", "enforce"),
         (ptc.verify, "contxt", "context"),
         (ptc.OpenApi, "header", "headers"),

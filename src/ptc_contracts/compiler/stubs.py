@@ -12,15 +12,35 @@ from ..schema.validate import Schema
 from ..util.jsondata import Json
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+_PLAIN = {name: type for name, type in _SCALARS.items() if name != "number"}
 _LONGEST_TYPE = 10_000
 """An alias is written out where it is used, so a chain of them could double at each step."""
 _IMPORTED = ("Any", "Awaitable", "Literal", "NotRequired", "Protocol", "Result", "TypeAlias", "TypedDict", "Unpack")
 _HEAD = '''"""Types for a contract. Written by `ptcc compile`; do not edit."""
 
 from collections.abc import Awaitable
+from collections.abc import Iterable as _Iterable
+from datetime import date as _date
+from decimal import Decimal as _Decimal
+from enum import Enum as _Enum
+from typing import ClassVar as _ClassVar
 from typing import Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict, Unpack, cast
+from uuid import UUID as _UUID
 
-from ptc_contracts import Result'''
+from ptc_contracts import Result
+
+
+class _Model(Protocol):
+    def model_dump(self) -> Any: ...
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: _ClassVar[dict[str, Any]]
+
+
+# A handler may return these in place of JSON. The guard checks their JSON form at run time.
+_Instance: TypeAlias = _Model | _Dataclass | _Enum | _date | _Decimal | _UUID
+_Converted: TypeAlias = _Instance | _Iterable[_Instance]'''
 _OUTPUTS = '''def outputs(result: Result) -> Outputs:
     """The verified output of each stage that passed."""
     return cast(Outputs, {name: stage.output for name, stage in result.stages.items() if stage.output is not None})'''
@@ -35,7 +55,7 @@ def render(contract: CheckedPlan) -> str:
         args = writer.type(tool.parameters, tool.parameters, f"{name} args")
         result = writer.type(tool.returns, tool.returns or {}, f"{name} result")
         if _is_name(name) and not tool.is_hosted:
-            parameters = writer.parameters(tool.parameters, args, f"{name} args")
+            parameters, result = _parameters(tool.parameters, args), f"{result} | _Converted"
             methods.append(f"    def {name}({parameters}) -> {result} | Awaitable[{result}]: ...")
     outputs = {
         name: f"NotRequired[{writer.type(stage.output, stage.output, f'{name} output')}]"
@@ -46,6 +66,31 @@ def render(contract: CheckedPlan) -> str:
     doc = '    """A module or object with one function for each tool."""'
     handlers = "\n\n".join([f"class Handlers(Protocol):\n{doc}", *methods])
     return "\n\n\n".join([_HEAD, *writer.blocks, handlers, _OUTPUTS]) + "\n"
+
+
+def _parameters(schema: Json, whole: str) -> str:
+    """`whole` is the type of all the arguments together."""
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    types = {name: _parameter_type(part) for name, part in properties.items()}
+    has_keywords = all(_is_name(name) and name != "self" for name in properties)
+    if whole.startswith("dict[") or (not has_keywords and "Any" in types.values()):
+        return "self, /, **args: Any"
+    if not has_keywords:
+        return f"self, /, **args: Unpack[{whole}]"
+    named = [f"{name}: {type}{'' if name in required else ' = ...'}" for name, type in types.items()]
+    return ", ".join(["self", "*", *named] if named else ["self"])
+
+
+def _parameter_type(schema: Schema | None) -> str:
+    """`Any` wherever a handler may ask for a class of its own: an enum, a date, a `Decimal`, a model or a set.
+
+    The runner holds such an annotation against the contract before the first request.
+    """
+    if not isinstance(schema, dict) or refs.choices(schema) or not {"$ref", "allOf", "format"}.isdisjoint(schema):
+        return "Any"
+    options = [_PLAIN.get(name, "Any") for name in refs.type_names(schema)]
+    options = options or [_parameter_type(option) for option in refs.alternatives(schema)]
+    return "Any" if "Any" in options or not options else " | ".join(dict.fromkeys(options))
 
 
 def _is_name(text: str) -> bool:
@@ -70,18 +115,6 @@ class _StubWriter:
         if (type := self.type(schema, schema, name)) != name:
             self.blocks.append(f"{name}: TypeAlias = {type}")
         self._taken.add(name)
-
-    def parameters(self, schema: Json, whole: str, hint: str) -> str:
-        properties, required = schema.get("properties", {}), schema.get("required", ())
-        if whole.startswith("dict["):
-            return "self, /, **args: Any"
-        if not all(_is_name(name) and name != "self" for name in properties):
-            return f"self, /, **args: Unpack[{whole}]"
-        named = [
-            f"{name}: {self.type(part, schema, f'{hint} {name}')}{'' if name in required else ' = ...'}"
-            for name, part in properties.items()
-        ]
-        return ", ".join(["self", "*", *named] if named else ["self"])
 
     def type(self, schema: Schema | None, root: Json, hint: str) -> str:
         if not isinstance(schema, dict) or "allOf" in schema:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from functools import lru_cache, partial
 from typing import Any
 
@@ -150,6 +150,14 @@ class _Generator(GenerateJsonSchema):
         places = schema.get("decimal_places")
         remark = {} if places is None else {"description": f"At most {places} decimal places."}
         return {"type": "number"} | bounds | remark
+
+    def enum_schema(self, schema: Any) -> Json:
+        """The values of a `Flag` include every sum of its members."""
+        if not issubclass(schema["cls"], Flag):
+            return super().enum_schema(schema)
+        members = {name: member.value for name, member in schema["cls"].__members__.items()}
+        parts = ", ".join(f"{value} ({name})" for name, value in members.items())
+        return {"type": "integer", "minimum": 0, "description": f"A sum of any of {parts}."}
 
     def time_schema(self, schema: Any) -> Json:
         """The format `time` would demand an offset."""

@@ -165,10 +165,18 @@ class TurnConversation(ModelConversation):
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
         event, raw = self._reader.read(as_json(body), self._stage)
-        if isinstance(event, ModelResponded) and not self._stage.is_program and any(map(_is_unread_call, event.items)):
-            why = "the model wrote a tool call that the server left as text; turn on the server's tool-call parser"
-            return RequestFailed("transient", why), None
-        return event, raw
+        if isinstance(event, RequestFailed) or not any(map(_is_unread_call, event.items)):
+            return event, raw
+        if not self._may_call:  # Servers parse no calls then. The guard asks again for the answer that is missing.
+            return replace(event, items=[events.Answer("")]), raw
+        if self._stage.is_program:  # The guard asks again for the program, unless the text holds one.
+            return event, raw
+        why = "the model wrote a tool call that the server left as text; turn on the server's tool-call parser"
+        return RequestFailed("transient", why), None
+
+    @property
+    def _may_call(self) -> bool:
+        return bool(self._fixed.get("tools")) and not self._answer_only
 
     def add_response(self, response: RawResponse) -> None:
         self._history += self._unsent()
@@ -191,8 +199,7 @@ class TurnConversation(ModelConversation):
         return self._user_messages(results, "\n\n".join(self._notes))
 
     def request(self, chained: bool | None = None) -> Json:
-        may_call = bool(self._fixed.get("tools")) and not self._answer_only
-        return self._request([*self._history, *self._unsent()], may_call=may_call)
+        return self._request([*self._history, *self._unsent()], may_call=self._may_call)
 
 
 def _is_unread_call(item: events.Item) -> bool:

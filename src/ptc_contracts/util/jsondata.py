@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -60,6 +61,18 @@ def parsed(value: Any) -> Any:
     with suppress(ValueError):
         return loads(value) if isinstance(value, str) else value
     return value
+
+
+def parsed_result(value: Any) -> Any:
+    """`parsed`, for a tool's result. Python servers write `NaN`, and text may be cut inside a surrogate pair.
+
+    The half of a pair becomes U+FFFD. `NaN` stays, so that it is refused only in a field that is kept.
+    """
+    found = parsed(value)
+    if found is value and isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return _within_depth(json.loads(well_formed(json.dumps(json.loads(value), ensure_ascii=False))), value)
+    return found
 
 
 def pretty(value: object) -> str:

@@ -34,7 +34,7 @@ def readings(result: Json) -> Iterator[Any]:
         if isinstance(structured, dict) and structured.keys() == {"result"}:  # How servers wrap what is no object.
             yield structured["result"]
     blocks = [_content(block) for block in result.get("content") or ()]
-    parsed = [jsondata.parsed(block) for block in blocks]
+    parsed = [jsondata.parsed_result(block) for block in blocks]
     # `42` and `null` may as well be text, so they are JSON only where `returns` says so.
     likely = [new if isinstance(new, dict | list) else old for old, new in zip(blocks, parsed, strict=True)]
     if len(blocks) == 1:
@@ -65,7 +65,7 @@ def _split_off_notice(text: str) -> list[str]:
 
 def _without_notices(texts: list[str]) -> Iterator[Any]:
     """The JSON among texts, if the others are prose. Text that might be more data is never left out."""
-    parsed = [jsondata.parsed(text) for text in texts]
+    parsed = [jsondata.parsed_result(text) for text in texts]
     notices = [each for each in parsed if isinstance(each, str)]
     data = [each for each in parsed if not isinstance(each, str)]
     if notices and data and not any(map(_DATA.search, notices)):

@@ -1,7 +1,7 @@
 """Calling an API for one run, and saying what each response means.
 
 `ToolError` tells the guard that nothing happened. A write gets it only if no request left this process, or if the
-status is a 4xx. Any other exception leaves a write's outcome unknown.
+status is a 4xx other than 499. Any other exception leaves a write's outcome unknown.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from ...util.diagnostics import listing
 from ...util.exceptions import describe
 from ...util.logs import cover_library, redacting
 from ...util.secrets import redacted
+from . import datetimes
 from .bodies import JSON
 from .flatten import NULL
 from .requests import ApiRequest
@@ -38,6 +39,8 @@ _IDLE_SECONDS = 1.5
 """Less than servers keep an idle connection. A write sent just as one closes would have an unknown outcome."""
 _TRY_LATER = (408, 425, 429)
 """The statuses that say that nothing was done, and that another attempt may succeed."""
+_PROXY_GAVE_UP = 499
+"""The only 4xx that comes after the request was passed on, and so perhaps carried out."""
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
@@ -145,7 +148,7 @@ class ApiSession:
         text = " ".join(content.decode(response.encoding or "utf-8", "replace").split())
         message = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip() + (f": {text}" if text else "")
         wait = response.headers.get("retry-after")
-        if may_be_done or response.is_server_error:
+        if may_be_done or response.is_server_error or status == _PROXY_GAVE_UP:
             return TransientError(message, retry_after=wait)
         if status in _TRY_LATER:
             return _TurnedAway(message, retry_after=wait)
@@ -167,7 +170,10 @@ class ApiSession:
             return None if tool.returns is None or tool.returns.validator.accepts(None) else text
         if takes_text and not JSON.match(response.headers.get("content-type", "")):
             return text
-        value = jsondata.parsed(text)  # Text that is no JSON stays text, which the guard holds against `returns`.
+        # Text that is no JSON stays text, which the guard holds against `returns`.
+        value = jsondata.parsed_result(text)
+        if tool.result_type and datetimes.OTHER_SPELLING.search(text):
+            value = datetimes.respelled(value, tool.result_type)
         return (
             text if takes_text and tool.returns and not tool.returns.validator.accepts(tool.trimmed(value)) else value
         )
