@@ -49,7 +49,8 @@ class Engine:
             function = getattr(library, name)
             function.restype, function.argtypes = result, parameters
         seed = int.from_bytes(os.urandom(4)) >> 1  # V8 varies addresses by it, and cannot open /dev/urandom later.
-        flags = b"--jitless --single-threaded --random-seed=%d" % seed
+        # A program is short and nearly all of it runs, so lazy compiling would only parse its functions twice.
+        flags = b"--jitless --single-threaded --no-lazy --random-seed=%d" % seed
         library.mr_init_v8(flags, str(folder / "icudtl.dat").encode())
         self._on_result, self._callback = on_result, _Callback(self._deliver)
         self._awaited: set[int] = set()
