@@ -8,6 +8,8 @@ PEERS := .venv/peers
 .PHONY: demo test lint bench docs prices
 
 demo: $(BASE)
+	$(BIN)/ptcc compile src/ptc_contracts/cli/starter/stage.yaml
+	$(BIN)/ptcc test --verbose src/ptc_contracts/cli/starter
 	$(BIN)/ptcc compile examples/build_status/stage.yaml
 	$(BIN)/ptcc test --verbose examples/build_status/scenarios/repair.scenario.yaml
 

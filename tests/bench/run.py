@@ -21,10 +21,9 @@ from measure import Bench
 SECTIONS = {
     each.__name__: each
     for each in (
-        *(runs.main, runs.memory, runs.interfaces),
-        *(programs.code_mode, programs.concurrent, programs.runtimes),
-        *(writes.writes, writes.resume),
-        *(local.verify, local.rules, local.pinned),
+        *(runs.main, programs.code_mode, programs.concurrent, programs.runtimes),
+        *(runs.interfaces, runs.memory, writes.writes, writes.resume),
+        *(local.pinned, local.rules, local.verify),
         *(commands.startup, commands.scale, commands.commands),
     )
 }
