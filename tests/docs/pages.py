@@ -4,6 +4,7 @@
 |---|---|
 | ```yaml title="stage.yaml" | The text is saved as that file. With `append`, it is added to the file's end. |
 | ```yaml from="tools.yaml" | The text must be a part of that file, which is in the reader's folder or the repository. |
+| ```yaml broken | The contract has a mistake on purpose, so `test_mutation.py` leaves it out. |
 | ```python | The code runs, in one namespace for the page. It must print what its `# > ` comments show. |
 | ```console | Each `$ ` line runs, and must print the lines under it. It must exit 0, or as `# exits 1` says. |
 | ```python skip | The code is only parsed. A `console` block with `skip` is left alone, as is any `sh` block. |

@@ -17,8 +17,10 @@ EXAMPLE_CONTRACTS = [file.read_text(encoding="utf-8") for file in EXAMPLES.glob(
 def whole_contracts():
     """One that only quotes an example is left to that example's own scenarios."""
     for page in PAGES:
-        for language, _, text in blocks(page):
-            keys = dict(re.findall(r"^(\w+): *(.*)$", text, re.MULTILINE)) if language == "yaml" else {}
+        for language, marks, text in blocks(page):
+            if language != "yaml" or "broken" in marks:
+                continue
+            keys = dict(re.findall(r"^(\w+): *(.*)$", text, re.MULTILINE))
             if {"ptc", "stages"} <= keys.keys() and not any(text in example for example in EXAMPLE_CONTRACTS):
                 yield pytest.param(keys["name"], text, id=f"{page.name}-{keys['name']}")
 
