@@ -48,6 +48,8 @@ class Editor:
         self.wait(lambda: self.client.shutdown_async(None))
         self.client.exit(None)
         self.wait(self.client.stop)
+        process = self.client._server
+        assert (process.returncode, self.wait(process.stderr.read)) == (0, b"")
 
     def uri(self, name):
         return name if name.startswith("untitled:") else (self.folder / name).as_uri()

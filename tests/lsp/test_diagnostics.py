@@ -189,6 +189,12 @@ def test_advice_that_names_no_edit_is_no_fix(editor, shop, rule):
     assert [editor.fixes(each) for each in errors(editor.diagnostics())] == [{}]
 
 
+def test_it_ends_cleanly_while_a_check_is_due(start_editor, tmp_path, shop):
+    with start_editor(tmp_path) as editor:
+        editor.type(shop())
+    assert editor.client.stopped and not editor.complaints
+
+
 def test_without_pygls_the_command_names_the_extra():
     program = (
         "import sys; sys.modules['lsprotocol'] = None; from ptc_contracts.cli import main; sys.exit(main(['lsp']))"

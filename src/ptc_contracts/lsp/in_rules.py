@@ -34,7 +34,7 @@ _ROOTS = {
     "calls": "This stage's calls that succeeded, by tool. Each has `args` and `result`.",
     "errors": "This stage's calls that failed or were denied, by tool. Each has `args` and `error`.",
     "output": "This stage's output.",
-    "answer": "The stage's final message.",
+    "answer": "The stage's answer.",
     "stages": "The outputs of the stages that have always passed before this one.",
     "chat": "The chat so far.",
     "chat.message": "The user's message that started this turn.",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import re
+import sys
 from pathlib import Path
 
 from lsprotocol import types as lsp
@@ -59,9 +60,12 @@ class ContractServer(LanguageServer):
         buffer = self.project.buffers.get(real(file))
         return buffer.uri if buffer else Path(file).resolve().as_uri()
 
-    def check_soon(self) -> None:
+    def cancel_check(self) -> None:
         if self._next_check:
             self._next_check.cancel()
+
+    def check_soon(self) -> None:
+        self.cancel_check()
         self._next_check = asyncio.get_running_loop().call_later(_PAUSE, self._publish)
 
     def _publish(self) -> None:
@@ -234,6 +238,12 @@ def code_actions(server: ContractServer, params: lsp.CodeActionParams) -> list[l
 
 def shut_down(server: ContractServer, params: None) -> None:
     server.was_shut_down = True
+    server.cancel_check()
+
+
+def exiting(server: ContractServer, params: None) -> None:
+    """pygls closes the output next, and would report a failed write by writing again, without end."""
+    server.cancel_check()
 
 
 def _warm_up() -> None:
@@ -256,9 +266,12 @@ def serve() -> int:
     server.feature(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL)(document_symbols)
     server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))(code_actions)
     server.feature(lsp.SHUTDOWN)(shut_down)
+    server.feature(lsp.EXIT)(exiting)
     _warm_up()
     # Checking a large contract makes many objects and little garbage. Python's default would double its time.
     gc.freeze()
     gc.set_threshold(100_000)
-    server.start_io()
+    # pygls closes the stream that it is given, and the command still flushes the standard output afterwards.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
     return 0 if server.was_shut_down else 1
