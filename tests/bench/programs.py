@@ -96,7 +96,7 @@ def concurrent(bench):
     with ExitStack() as stack:
         sizes = bench.sizes(1, 10, 100, 1000)
         samplers = [stack.enter_context(Contender(bench, "ours")).sampler("pauses", 10, size) for size in sizes]
-        turns = [[sample() for sample in samplers] for _ in range(1 if bench.quick else 3)]
+        turns = [[sample() for sample in samplers] for _ in range(1 if bench.quick else 2)]
     for size, *seconds in zip(sizes, *turns, strict=True):
         row(f"{size:,}", ms(statistics.median(seconds)))
     table("Wall time of a short program that starts just after others which loop for ever.", "Looping", "Time")
