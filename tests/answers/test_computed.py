@@ -53,10 +53,32 @@ def test_rules_see_the_computed_fields():
     assert codes(after_calls(KEYS + "ensure: {small: output.cents < 1000}", {"ids": ["A-1"]}).result) == ["rule-failed"]
 
 
-@pytest.mark.parametrize("value", ["[context.tenant]", "calls.get_order[*].args.tenant"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[context.tenant]",
+        "calls.get_order[*].args.tenant",
+        '[context.tenant + "!"]',
+        'split(upper(context.tenant), "-")',
+        "[each for each in [lower(context.tenant)]]",
+    ],
+)
 def test_a_computed_field_cannot_show_the_model_the_context(value):
     with pytest.raises(ptc.ContractError, match="context-shown"):
         shop(f"output: {{who: list<string>}}\ncomputed:\n  who: '{value}'\nanswer: {{mention: input.ids}}")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        '[c.args.id + "!" for c in calls.get_order if c.args.tenant == context.tenant]',
+        '[get({"t": "gold"}, context.tenant, "none")]',
+        '["ours" if context.tenant == "t" else "theirs"]',
+        "[string(sum(calls.get_order[*].result.cents))]",
+    ],
+)
+def test_a_computed_field_may_filter_or_look_up_by_the_context(value):
+    assert shop(f"output: {{who: list<string>}}\ncomputed:\n  who: '{value}'\nanswer: {{mention: input.ids}}").stages
 
 
 def looks(name):

@@ -181,7 +181,7 @@ def _conversations():
         {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": used},
     ]
     yield [
-        {"request": first, "events": events},
+        {"request": first | {"model": 0}, "events": events},
         {"request": {"messages": anthropic}, "response": answer | {"type": "message", "stop_reason": "end_turn"}},
     ]
 

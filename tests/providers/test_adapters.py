@@ -287,7 +287,11 @@ def test_a_call_that_the_server_left_as_text_is_never_the_answer(text):
     guard = shop(pay()).guard(IDS, provider="openai-chat")
     while not guard.done:
         guard.observe(completion(content=text))
-    assert (guard.result.status, guard.result.answer, codes(guard.result)[-1]) == ("failed", None, "api-error")
+    assert (guard.result.status, guard.result.answer, codes(guard.result)[-1]) == (
+        "rejected",
+        None,
+        "answer-incomplete",
+    )
     assert "tool-call parser" in guard.result.violations[-1].message
 
 
@@ -308,8 +312,9 @@ def test_a_streamed_call_may_repeat_its_name_after_null_arguments():
     assert [each["function"] for each in body["choices"][0]["message"]["tool_calls"]] == pieces[1:]
 
 
-def test_a_call_as_text_where_only_an_answer_may_come_is_asked_for_again():
-    guard = contract("stages: {s: {mode: direct, goal: Greet.}}").guard(provider="openai-chat")
-    for text in ('<tool_call>{"name": "greet"}</tool_call>', "Hello."):
-        guard.observe(completion(content=text))
-    assert (guard.result.answer, codes(guard.result)) == ("Hello.", ["answer-incomplete"])
+def test_a_call_in_a_second_choice_is_neither_lost_nor_passed_unchecked():
+    body = completion(content="Done.")
+    body["choices"] += completion(charge("c", "a"))["choices"]
+    assert codes(observed(body)[0].result) == ["protocol-error"]
+    chunk = {"choices": [{"index": index, "delta": {"content": "a"}, "finish_reason": "stop"} for index in (0, 1)]}
+    assert "error" in provider_named("openai-chat").endpoint.assemble([chunk], "")

@@ -93,9 +93,6 @@ def test_every_recorded_response(name):
             assert isinstance(event, events.RequestFailed) or "tool-use-failed" in name
             continue
         calls, text = said(exchange, provider)
-        if provider == "openai-chat" and text.startswith("<tool_call>"):  # llama.cpp left a call as text.
-            assert isinstance(event, events.RequestFailed) or event.items == [events.Answer("")]
-            continue
         found = [item for item in event.items if isinstance(item, events.ToolCall)]
         assert event.malformed is None
         assert [(c.tool, json.loads(c.arguments)) for c in found] == [(tool, json.loads(args)) for tool, args in calls]

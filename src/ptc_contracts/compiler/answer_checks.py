@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..expr.ingredients import ingredients
 from ..expr.typed import overlap
 from ..plan.checked import CheckedPlan, CheckedStage
 from ..util.diagnostics import Finding, suggest
@@ -26,7 +27,7 @@ def computed_from_context(contract: CheckedPlan) -> Iterator[Finding]:
         if not stage.spec.handoff and not (stage.is_program and stage.spec.answer and stage.template is None):
             continue
         for field, rule in stage.computed.items():
-            if any(overlap(origin, secret) for origin in rule.typed.type.all_origins() for secret in stage.secrets):
+            if any(overlap(origin, secret) for origin in ingredients(rule.typed) for secret in stage.secrets):
                 message = f"`{field}` would show the model a value of `context`, or a bound argument"
                 help = "pick the other fields; rules and templates can read `context` directly"
                 yield Finding("context-shown", message, ("stages", name, "computed", field), help)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,18 +16,25 @@ from ..expr.values import EvaluationError
 from ..plan.checked import CheckedStage
 from ..plan.sources import has_unseen_results, sources
 from ..plan.template import Hole, Template
-from ..util.jsondata import leaves, loads, show
+from ..util.jsondata import as_text, leaves, loads, show
 from .calls import Refused
 from .entries import Entry
 from .evidence import Evidence
 
+_CALL_AS_TEXT = re.compile(
+    r"^[ \t]{0,8}(<tool_call>|<function=|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|<\|tool_call)", re.MULTILINE
+)
+"""How the chat templates of open models mark a call, which the server should have taken out of the text."""
 _HOW_TO_GROUND = "give only figures from the data, and show the terms of any sum or product"
 
 
 def judge_answer(stage: CheckedStage, text: str, evidence: Evidence) -> list[Refused]:
-    """The stage's own rules for a final message: `mention` and `answer.ensure`."""
+    """The stage's own rules for an answer: `mention` and `answer.ensure`."""
     if not text.strip():
-        return [Refused("answer-incomplete", "the final message is empty")]
+        return [Refused("answer-incomplete", "the answer is empty")]
+    if _CALL_AS_TEXT.search(text):
+        why = "the answer holds a tool call as text, which did not run; the server may lack a tool-call parser"
+        return [Refused("answer-incomplete", why)]
     return broken_answer_rules(stage, text, evidence.scope())
 
 
@@ -34,7 +42,7 @@ def broken_answer_rules(stage: CheckedStage, text: str, scope: Scope) -> list[Re
     scope["answer"] = text
     objections, indexed = [], Text(text) if stage.mention else None
     for rule in stage.mention:
-        message = f"the final message must mention `{_one_line(rule)}`"
+        message = f"the answer must mention `{_one_line(rule)}`"
         try:
             if indexed and (missing := indexed.missing(rule.value(scope))):
                 reason = rule.reason([Fact(f"it leaves out {show(missing, 2000)}", (rule.typed,))])
@@ -58,7 +66,7 @@ def judge_grounding(
     *,
     is_watched: bool = False,
 ) -> list[Refused]:
-    """Whether every figure of a final message has a source in one of the stages that it answers for.
+    """Whether every figure of an answer has a source in one of the stages that it answers for.
 
     The last of `stages` is the one in which it was written. `inherited` are the writes of the stages that it took over
     from, and `told` is whatever else the host showed the model. Both add to the default sources.
@@ -75,7 +83,7 @@ def judge_grounding(
     length = 0
     while True:
         recent = map(_parsed, history[max(0, len(history) - length) :])
-        objections = _ungrounded("the final message", text, [*values, *recent])
+        objections = _ungrounded("the answer", text, [*values, *recent])
         if not objections or length >= len(history):
             return objections
         length = 8 + 4 * length
@@ -115,10 +123,11 @@ def _filled(hole: Hole, scope: Scope) -> str:
 
 
 def ungrounded_holes(stage: CheckedStage, scope: Scope) -> list[Refused]:
-    """A hole may pass on the model's own words, from an `unchecked` field. Their figures still need a source."""
+    """A hole may pass on the model's own words or numbers, from an `unchecked` field. These still need a source."""
     if not stage.worded_holes or stage.takes_any_source:
         return []
-    words = [leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)) if isinstance(leaf, str)]
+    values = (leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)))
+    words = [as_text(value) for value in values if type(value) in (str, int, float)]
     subject = " or ".join(f"`{_one_line(rule)}`" for rule in stage.worded_holes)
     earlier_messages = scope.get("chat.messages", ()) if stage.sources is None else ()
     return _ungrounded(subject, "\n\n".join(words), [*sources(stage, scope), *earlier_messages])

@@ -27,11 +27,6 @@ FINISHED = {
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
 """The reasons that servers give for a message that is whole. A gateway may pass on another API's."""
-_CALL_IN_TEXT = re.compile(
-    r"^\s{0,8}(<tool_call>|<function=|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|<\|tool_calls?\w*\|>)",
-    re.MULTILINE,
-)
-"""How the chat templates of open models mark a call, which the server should have taken out of the text."""
 _CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
@@ -164,19 +159,7 @@ class TurnConversation(ModelConversation):
     # What every such API shares
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
-        event, raw = self._reader.read(as_json(body), self._stage)
-        if isinstance(event, RequestFailed) or not any(map(_is_unread_call, event.items)):
-            return event, raw
-        if not self._may_call:  # Servers parse no calls then. The guard asks again for the answer that is missing.
-            return replace(event, items=[events.Answer("")]), raw
-        if self._stage.is_program:  # The guard asks again for the program, unless the text holds one.
-            return event, raw
-        why = "the model wrote a tool call that the server left as text; turn on the server's tool-call parser"
-        return RequestFailed("transient", why), None
-
-    @property
-    def _may_call(self) -> bool:
-        return bool(self._fixed.get("tools")) and not self._answer_only
+        return self._reader.read(as_json(body), self._stage)
 
     def add_response(self, response: RawResponse) -> None:
         self._history += self._unsent()
@@ -199,11 +182,8 @@ class TurnConversation(ModelConversation):
         return self._user_messages(results, "\n\n".join(self._notes))
 
     def request(self, chained: bool | None = None) -> Json:
-        return self._request([*self._history, *self._unsent()], may_call=self._may_call)
-
-
-def _is_unread_call(item: events.Item) -> bool:
-    return isinstance(item, events.Answer) and _CALL_IN_TEXT.search(item.text) is not None
+        may_call = bool(self._fixed.get("tools")) and not self._answer_only
+        return self._request([*self._history, *self._unsent()], may_call=may_call)
 
 
 def usage_in(value: Any, form: type[Usage]) -> Usage | None:

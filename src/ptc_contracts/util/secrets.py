@@ -33,10 +33,11 @@ _SCHEME = r"(?:basic|bearer|digest|token|negotiate|ntlm|oauth|apikey|bot|aws4-[\
 _FORMS = (
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[^-]|-(?!----))++",
     # The user and password of a URL. People leave `@` and `/` in a password unescaped.
-    r"(://)(?:[^\s:/@\[]{0,200}:(?!\d{1,5}[/?#])[^\s'\"]{1,300}|[^\s/?#]{1,300})(?=@)",
+    r"(:\\?/\\?/)(?:[^\s:/@\[]{0,200}:(?!\d{1,5}[/?#])[^\s'\"]{1,300}|[^\s/?#]{1,300})(?=@)",
+    r"(?i)(%3A%2F%2F)[\w.~+-]{0,200}%3A[\w.~%+-]{1,300}(?=%40)",  # The same, inside another URL.
     r"(\b\w{1,64}:)\S{1,200}(?=@(?:tcp|unix)\()",  # MySQL, as Go writes it.
     r"(jdbc:oracle:\w{1,10}:\w{1,64}/)\S{1,200}(?=@)",
-    r"(?i)([?&#](?:key|sig|code|auth|jwt|pass|sas|session|sessionid|ticket)=)[^\s\"'&#]++",
+    r"(?i)([?&#](?:key|sig|code|auth|jwt|pass|pw|sas|session|sessionid|ticket)=)[^\s\"'&#]++",
     r"(hooks\.slack\.com/\w{1,20}/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot)[\w/:-]++",
     # Labelled values: in quotes, in ODBC's braces, up to a connection string's `;`, a header's line, or one word.
     rf"""(?i)((?:{_LABEL}|{_HEADER}){_IS}b?\\")(?:[^\\\n]|\\[^"])++""",
@@ -46,9 +47,15 @@ _FORMS = (
     rf"(?i)(cookie{_IS})[\w.-]++=[^\n]*+",
     rf"""(?i)({_PASSWORD}{_IS})(?!b?\\?["']|\[redacted\])\S++""",
     rf"""(?i)({_LABEL}{_IS})(?!b?\\?["']|\[redacted\])[^\s"'&,;]++""",
+    rf"(?i)({_LABEL}%3D)(?:[\w.~+-]|%(?!26))++",
+    rf"(?i)({_LABEL}>)[^<\n]{{1,500}}+(?=</)",
+    # A command's options, as a shell has them or as `CalledProcessError` lists them.
+    rf"""(?i)((?<![\w-])--[\w-]{{0,30}}{_LABEL} )(?![-\[])[^\s"']++""",
+    r"""((?<![\w-])(?:-u|--user)(?: |', ')[^\s:"']{1,64}:)[^\s"']++""",
     r"(?i)(bearer )[\w.~+/=-]{8,}+",
     # Keys that their issuers mark with a prefix, and JSON Web Tokens.
     r"\b()(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|(?:AKIA|ASIA)(?=[A-Z0-9]{16}\b))[\w*-]{8,}+",
+    r"\b()(?:hf_|gsk_|xai-|npm_|whsec_)[A-Za-z0-9]{24,}+",
     r"(?<![\w-])()eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
 )
 _BASIC = r"(?i)(?<=basic )[a-z0-9+/]{4,}+={0,2}"

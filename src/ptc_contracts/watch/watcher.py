@@ -211,12 +211,9 @@ class Watcher:
         if self._result:
             self._after_the_end(event)
             return
-        event = replace(
-            event,
-            usage=events.Tokens()
-            if is_free
-            else prices.priced(event.usage, self._prices, requested_model, self._address),
-        )
+        model = requested_model if isinstance(requested_model, str) else None  # A transcript may hold anything.
+        usage = events.Tokens() if is_free else prices.priced(event.usage, self._prices, model, self._address)
+        event = replace(event, usage=usage)
         self._enter_next_stage()
         if not event.malformed:
             searches = [item.id for item in event.items if isinstance(item, events.ToolSearch) and item.id]

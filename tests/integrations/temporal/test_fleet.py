@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import ptc_contracts as ptc
+from ptc_contracts.testing import Call, Say, Simulator
 
 from support import HANDLERS, IDS, SHOP, codes, pay, raises, shop, total
 
@@ -221,5 +222,17 @@ text(JSON.stringify({ cents: found.reduce((sum, each) => sum + each.cents, 0) })
         async with around.worker(client=None):
             result = await fleet.wait(await fleet.start(contract, IDS))
         assert (result.output, result.stages["total"].route) == ({"cents": 200}, "pinned")
+
+    with_fleet(test)
+
+
+def test_a_run_takes_a_provider_and_a_denial_takes_a_reason(with_fleet):
+    async def test(fleet, around):
+        with Simulator([Call("charge", {"id": "a", "cents": 1}), Say("Not paid.")]) as simulator:
+            async with around.worker(client=simulator.client("anthropic")):
+                run_id = await fleet.start(shop(pay("")), IDS, provider="anthropic", model="claude-opus-5-5")
+                done = await fleet.resume(run_id, denied=(await fleet.wait(run_id)).approvals, reason="Too early.")
+        assert (done.answer, done.writes) == ("Not paid.", [])
+        assert "Too early." in json.dumps(simulator.requests[-1]["messages"][-1])
 
     with_fleet(test)

@@ -30,7 +30,13 @@ def driving(host: HostOptions) -> Drive:
         beating = asyncio.create_task(_beat())
         try:
             result = await aresume(
-                run_id, approved=answers.approved, denied=answers.denied, resolved=resolved, by=answers.by, **host
+                run_id,
+                approved=answers.approved,
+                denied=answers.denied,
+                resolved=resolved,
+                by=answers.by,
+                reason=answers.reason,
+                **host,
             )
         except Exception as error:
             raise _failure(run_id, error) from None

@@ -23,6 +23,7 @@ from ...journal.base import FINAL, Journal
 from ...journal.locate import JournalSource, opened
 from ...loop.loop import Resolution
 from ...loop.loop import resolved as resolution_of
+from ...plan.model import Runtime
 from ...providers.prices import PriceSource
 from ...result import Approval, Result
 from ...runner.api import HostOptions, current_user
@@ -81,12 +82,15 @@ class Fleet:
         *,
         context: Any = None,
         model: str | None = None,
+        provider: str | None = None,
+        runtime: Runtime | None = None,
         prices: PriceSource = None,
         run_id: str | None = None,
     ) -> str:
         """Check the input, put the run in the journal, hand it to the workers, and give its id."""
         if not isinstance(contract, Contract):
             raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
+        contract = contract.using(provider, runtime)
         setup, start = contract.setup(model, prices), start_event(input, context, run_id, contract.path)
         await self._in_journal(lambda journal: records.begin(journal, contract, setup, start), create=True)
         try:
@@ -118,6 +122,7 @@ class Fleet:
         denied: Iterable[Approval | str] = (),
         resolved: Mapping[str, Resolution] | None = None,
         by: str | None = None,
+        reason: str | None = None,
     ) -> Result:
         """As `ptc.resume`, on some worker. A run that has no open workflow gets one."""
         run_id, by = _id(run), by or current_user()
@@ -125,7 +130,8 @@ class Fleet:
         await self._in_journal(lambda journal: records.read(journal, run_id))  # An unknown run gets no workflow.
         if done := {write: each for write, each in writes.items() if each.outcome == "done" and each.value is not None}:
             await self._in_journal(lambda journal: records.resolve(journal, run_id, done))
-        answers = Answers(by, _ids(approved), _ids(denied), {write: each.outcome for write, each in writes.items()})
+        outcomes = {write: each.outcome for write, each in writes.items()}
+        answers = Answers(by, _ids(approved), _ids(denied), outcomes, reason)
         return await self._result(run_id, await self._answer(run_id, answers))
 
     async def cancel(self, run: Result | str) -> None:

@@ -26,6 +26,8 @@ class Answers:
     approved: list[str] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
     resolved: dict[str, Literal["done", "failed", "retry"]] = field(default_factory=dict)
+    reason: str | None = None
+    """Why the denied calls were denied. The model is told, and Temporal's history keeps it."""
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,9 @@ def assemble(chunks: Iterable[Any], why_cut_off: str) -> Json:
     message, finish_reason, ended = _StreamedMessage(), None, False
     for chunk in chunks:
         ended = ended or chunk == DONE
-        choice = next(iter(_objects(as_mapping(chunk).get("choices"))), {})
+        choice, *others = _objects(as_mapping(chunk).get("choices")) or [{}]
+        if others:
+            return failures.interrupted("the stream holds several choices, and one was asked for")
         if failures.has_error(chunk) or choice.get("error"):
             if finish_reason == "length":  # OpenRouter reports the output limit a second time, as an error.
                 return body | {"usage": chunk.get("usage"), "choices": [_choice(message, finish_reason)]}

@@ -67,6 +67,8 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
     if failure := failure_in(body, "choices"):
         return _refused_call(body) or failure
     completion = convert(body, _Completion)
+    if len(completion.choices) > 1:
+        raise ValidationError("it holds several choices, and one was asked for")
     choice = completion.choices[0] if completion.choices else _Choice()
     if choice.error:
         return failures.read_error({"error": choice.error})
@@ -103,7 +105,7 @@ def _refused_call(body: Any) -> AssistantTurn | None:
 def calls_in(output: list[Any]) -> list[FunctionCall]:
     return [
         FunctionCall(
-            call.id if isinstance(call.id, str) else "",
+            "" if call.id is None else str(call.id),
             call.function.name,
             arguments_text(as_text(call.function.arguments)),
         )
