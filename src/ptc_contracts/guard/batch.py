@@ -1,4 +1,4 @@
-"""A batch: the calls of one response, or of one pause of a program. This module decides when each may start."""
+"""Deciding when each call of a batch may start."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ class Ledger:
     """Owns the remembered reads, the stage's writes and the evidence.
 
     An attempt is one try at the stage's work: one program, or in a direct stage all that comes before or after a
-    send-back. An attempt may make the writes of earlier attempts again, and then gets their recorded outcomes.
+    repair. An attempt may make the writes of earlier attempts again, and then gets their recorded outcomes.
     """
 
     def __init__(self, stage: CheckedStage, run: RunState, history: StageHistory) -> None:

@@ -173,8 +173,8 @@ class Guard:
         if stage is None or self.next_stage or self._final:
             return
         stage.go_on()
-        if stage.phase is Phase.PASSED and stage.accepted:
-            self._end_stage(self._run.passed[stage.stage.name], stage.accepted.next)
+        if stage.phase is Phase.PASSED and stage.judgement.accepted:
+            self._end_stage(self._run.passed[stage.stage.name], stage.judgement.accepted.next)
             if self.next_stage is None:
                 self._finish("completed")
 

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from ..events import PIN, Item, ProgramCode, ProgramOutput, ToolCall, ToolSearch
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..events import PIN, TEXT_PROGRAM, Answer, Item, ProgramCode, ProgramOutput, ToolCall, ToolSearch
 from ..plan.model import RUN_PROGRAM
 from ..result import Route
 from ..util import jsondata
 from ..util.jsondata import show
+from ..util.programs import program_in
 from .calls import Refused
 from .records import StageRecords
 
@@ -22,7 +27,8 @@ class Programs:
         self.current: ProgramCode | None = None
         """The latest program. Only its output counts."""
         self.in_sandbox = False
-        self._pauses_left = 0
+        self._batches_left = 0
+        self.why_unpinned: str | None = None
 
     @property
     def live(self) -> str | None:
@@ -58,22 +64,52 @@ class Programs:
         self.current, self.in_sandbox = program, in_sandbox
         self._open.add(program.id)
         self._records.ledger.begin_attempt(program.code)
-        # A pause in the sandbox costs no request, and a remembered read no call, so no budget would end a loop.
+        # A batch in the sandbox costs no request, and a remembered read no call, so no budget would end a loop.
         budget = self._records.stage.spec.budget
-        self._pauses_left = budget.calls + budget.requests
+        self._batches_left = budget.calls + budget.requests
 
     def stopped(self, output: ProgramOutput | None) -> ProgramOutput | None:
-        """The program in the sandbox has paused or ended. Give its output if it is over."""
+        """The program in the sandbox waits for a batch, or has ended. Give its output if it is over."""
         assert self.current is not None
-        self._pauses_left -= 1
-        if output is None and self._pauses_left < 0:
+        self._batches_left -= 1
+        if output is None and self._batches_left < 0:
             output = ProgramOutput(self.current.id, "it repeats its calls without end", False)
         if output:
             self._open.remove(self.current.id)
         return output
 
+    def sent_locally(
+        self, calls: Sequence[ToolCall | ToolSearch]
+    ) -> tuple[ProgramCode | None, list[tuple[str, Refused]]]:
+        """The program in a response's first good call to `run_program`, and why each other call is refused."""
+        program, refused = None, []
+        for call in calls:
+            try:
+                if not isinstance(call, ToolCall) or call.tool != RUN_PROGRAM:
+                    raise Refused(
+                        "wrong-caller", f"tools may be called only from a program; send one to `{RUN_PROGRAM}`"
+                    )
+                if program:
+                    raise Refused("protocol-error", "only the first program of a response runs")
+                program = _program_of(call)
+            except Refused as why:
+                refused.append((call.id or "", why))
+        return program, refused
 
-def program_of(call: ToolCall) -> ProgramCode:
+    def written_as_text(self, messages: Sequence[Answer]) -> ProgramCode | None:
+        """Weak models write their program in a fenced block, and call no tool."""
+        code = program_in("\n\n".join(message.text for message in messages))
+        return ProgramCode(f"{TEXT_PROGRAM}{self._records.meter.spent.programs + 1}", code) if code else None
+
+    def in_namespaces(self, calls: list[ToolCall]) -> list[ToolCall]:
+        """A program in the sandbox calls a tool by its name alone."""
+        plan = self._records.stage.contract.plan
+        if not plan.namespaces:
+            return calls
+        return [replace(c, namespace=plan.tools[c.tool].namespace) if c.tool in plan.tools else c for c in calls]
+
+
+def _program_of(call: ToolCall) -> ProgramCode:
     """The program that a call to `run_program` holds. Raises `Refused`."""
     match jsondata.parsed(call.arguments):
         case {"code": str(code)}:

@@ -18,10 +18,12 @@ class Requests:
         self.upcoming = AskModel(force_program=records.stage.is_program)
         self._last = self.upcoming
         self._failures = 0
+        self.has_asked = False
 
     def new(self) -> AskModel:
         self._meter.need_request()
         self._meter.spent.begin_request()
+        self.has_asked = True
         self._last, self.upcoming, self._failures = self.upcoming, AskModel(), 0
         return self._last
 

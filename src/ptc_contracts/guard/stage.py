@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,6 @@ from ..errors import UsageError
 from ..events import (
     PIN,
     TEXT_PROGRAM,
-    Accept,
     Answer,
     AnswerCall,
     AskModel,
@@ -29,34 +28,28 @@ from ..events import (
     Unpin,
     WriteResolved,
 )
-from ..expr.rule import Reason
 from ..plan.checked import CheckedStage
-from ..plan.model import RUN_PROGRAM, STAGE_INPUT
-from ..result import StageResult
-from ..util.jsondata import Json, dumps, show
-from ..util.programs import program_in
-from . import answers, feedback, outcomes, outputs, phases, privacy, search
+from ..plan.model import STAGE_INPUT
+from ..util.jsondata import dumps, show
+from . import feedback, outcomes, phases, search
 from .batch import Batch
-from .calls import HOSTED_RUNTIME_HINT, Refused
-from .entries import Entry
+from .calls import Refused
 from .history import StageHistory
 from .hosted import HostedCalls
+from .judgement import Judgement
+from .outputs import Verdict
 from .phases import Phase, Trigger
-from .programs import Programs, program_of
+from .programs import Programs
 from .records import StageRecords
+from .repairs import Repairs
 from .requests import Requests
 from .state import RunState, StageOver
 
-_DID_NOT_END = "the program did not run to its end"
-_SAW_ONLY_THE_PAST = (
-    "the program was given results from before the earlier writes, and then left some of those writes out; make each "
-    "of them again, with the same arguments and in the same order"
-)
 Calls = list[ToolCall | ToolSearch]
 
 
 class StageRun:
-    """Owns the stage's phase, its accepted output and its repairs. Its parts own the calls, programs and requests."""
+    """Owns the stage's phase, and passes each event to the part that owns its subject."""
 
     def __init__(self, stage: CheckedStage, run: RunState, history: StageHistory, *, is_watched: bool) -> None:
         self.stage, self._run = stage, run
@@ -65,23 +58,24 @@ class StageRun:
         self.hosted = HostedCalls(self.records)
         self._programs = Programs(self.records)
         self._requests = Requests(self.records)
+        self._repairs = Repairs(self.records, self._programs)
+        self.judgement = Judgement(self.records, self._programs)
         self.phase = Phase.CHOOSING
-        self.accepted: outputs.Verdict | None = None
-        """The output that has passed its rules. The stage passes once its answer has too."""
-        self.unanswered: Sequence[StageRun] = ()
-        """Earlier stages that handed off without an answer, so that this stage's answer must pass their rules too."""
-        self.final_messages: Sequence[Answer] = ()
-        self._repairs_left = stage.spec.repairs
         self._held: ModelResponded | None = None
+        """In the phase `HELD`, the response that waits."""
         self._entry = StageEntered(stage.name)
-        self._why_unpinned: str | None = None
-        self._has_asked = False
-        self._is_local = stage.is_program and stage.spec.runtime == "local"
 
     @property
-    def given(self) -> Json:
-        """The stage's data: the input, and the outputs of the stages before it."""
-        return {"input": self._run.input, "stages": {name: self._run.outputs[name] for name in self.stage.earlier}}
+    def accepted(self) -> Verdict | None:
+        return self.judgement.accepted
+
+    @property
+    def final_messages(self) -> Sequence[Answer]:
+        return self.judgement.final_messages
+
+    @property
+    def given(self) -> dict[str, object]:
+        return self.records.given
 
     def _move(self, trigger: Trigger) -> None:
         self.phase = phases.after(self.phase, trigger)
@@ -115,28 +109,21 @@ class StageRun:
             self._move(Trigger.CALLS_DONE)
         if self.phase is not Phase.CHOOSING:
             return
-        if self.accepted and self.accepted.answer is not None:  # A template has written the answer.
-            self._pass(self.accepted.answer)
+        if self.judgement.template_text is not None:
+            self._pass(None)
             return
         self.records.meter.check_time()
         if self._programs.in_sandbox and (program := self._programs.live):
             self._run_program(RunProgram(program))
         else:
-            self._ask(self._with_takeover_note(self._requests.new()))
+            self._ask(self._next_request())
 
-    def _with_takeover_note(self, request: AskModel) -> AskModel:
-        """A stage's first request says what was written before it, if it takes over from other work."""
-        if self._has_asked:
+    def _next_request(self) -> AskModel:
+        is_first, request = not self._requests.has_asked, self._requests.new()
+        if not is_first:
             return request
-        self._has_asked = True
-        run = self._run
-        note: str | None
-        if self._entry.again:
-            note = feedback.begun_again(self._writes_note(run.writes))
-        elif run.failed_stages:
-            note = feedback.fallback(run.failed_stages[-1], self._writes_note(run.writes))
-        else:
-            note = self._writes_note(self.records.ledger.writes) if self._why_unpinned else None
+        follows_pin = self._programs.why_unpinned is not None
+        note = self._repairs.takeover_note(begins_again=self._entry.again, follows_pin=follows_pin)
         return replace(request, feedback="\n".join(filter(None, [note, request.feedback])) or None)
 
     def _ask(self, request: AskModel) -> None:
@@ -207,21 +194,16 @@ class StageRun:
         self._check_whole(event)
         calls, messages, verdict = self._read_items(event)
         if verdict and verdict.objections:
-            self._send_back(verdict.objections)
-        elif self._is_local:
+            self._ask_for_repair(verdict.objections)
+        elif self.records.is_local:
             self._respond_locally(calls, messages)
             return
-        elif verdict and self._has_not_seen(verdict):
-            self._requests.upcoming = AskModel(feedback.answer_for(verdict.output), answer_only=True)
+        elif verdict and self.stage.computed and self.judgement.needs_model_to_answer and not self.records.is_watched:
+            self._ask_for_answer(verdict)  # The program's own output does not show the computed fields.
         elif messages and not calls:
             self._conclude(messages)
         if calls:
             self._admit(calls)
-
-    def _has_not_seen(self, verdict: outputs.Verdict) -> bool:
-        """Whether the model must write an answer from computed fields, which its program's output does not show."""
-        needs_answer = self.stage.spec.answer is not None and verdict is self.accepted and verdict.answer is None
-        return needs_answer and bool(self.stage.computed) and not self.records.is_watched
 
     def _check_whole(self, event: ModelResponded) -> None:
         run = self._run
@@ -237,7 +219,7 @@ class StageRun:
         if event.cut_off:
             raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
 
-    def _read_items(self, event: ModelResponded) -> tuple[Calls, list[Answer], outputs.Verdict | None]:
+    def _read_items(self, event: ModelResponded) -> tuple[Calls, list[Answer], Verdict | None]:
         """The response's calls, the messages that follow its last piece of work, and the verdict on its program."""
         calls: Calls = []
         messages: list[Answer] = []
@@ -253,11 +235,11 @@ class StageRun:
                     messages = []
             elif isinstance(item, ProgramCode) and self.stage.is_program:
                 programs.begin(item, in_sandbox=False)
-                self.accepted, verdict, messages = None, None, []
+                self.judgement.accepted, verdict, messages = None, None, []
             elif isinstance(item, ProgramOutput) and programs.current and item.program == programs.current.id:
                 unfinished = [call for call in calls if isinstance(call, ToolCall) and call.program == item.program]
                 self.records.ledger.evidence.refusals += [f"it did not wait for `{call.tool}`" for call in unfinished]
-                verdict, messages = self._judge_program(item), []
+                verdict, messages = self.judgement.judge_program(item), []
         if verdict and verdict.failure:
             raise StageOver("failed", "fallback", verdict.failure)
         return calls, messages, verdict
@@ -280,7 +262,7 @@ class StageRun:
                 admission.admit(replace(call, program=live))
             elif call.tool == STAGE_INPUT and call.kind == "function" and is_program and call.program:
                 self._run.decisions.append(
-                    AnswerCall(call.id, dumps(self.stage.given.for_program(self.given)), "guard")
+                    AnswerCall(call.id, dumps(self.stage.given.for_program(self.records.given)), "guard")
                 )
             else:
                 admission.admit(call)
@@ -290,28 +272,20 @@ class StageRun:
 
     def _respond_locally(self, calls: Calls, messages: list[Answer]) -> None:
         """Run the program that the model sent, in a call to `run_program` or as fenced text. Refuse any other call."""
-        program = None
-        for call in calls:
-            try:
-                if not isinstance(call, ToolCall) or call.tool != RUN_PROGRAM:
-                    raise Refused(
-                        "wrong-caller", f"tools may be called only from a program; send one to `{RUN_PROGRAM}`"
-                    )
-                if program:
-                    raise Refused("protocol-error", "only the first program of a response runs")
-                program = program_of(call)
-            except Refused as refused:
-                self.batch.admission.refuse([call.id or ""], refused, voids=False)
-        if not calls and not self.accepted and (code := program_in("\n\n".join(each.text for each in messages))):
-            program = ProgramCode(f"{TEXT_PROGRAM}{self.records.meter.spent.programs + 1}", code)
+        program, refused = self._programs.sent_locally(calls)
+        for id, why in refused:
+            self.batch.admission.refuse([id], why, voids=False)
+        has_output = self.judgement.accepted is not None
+        if not calls and not has_output:
+            program = self._programs.written_as_text(messages)
         if program:
             self.records.meter.spend_program()
             self._programs.begin(program, in_sandbox=True)
-            self.accepted = None
+            self.judgement.accepted = None
             self._run_program(RunProgram(program.id, program.code))
         elif calls:
-            self._use_repair()
-            self._requests.upcoming = AskModel(force_program=not self.accepted, answer_only=bool(self.accepted))
+            self._repairs.use_one()
+            self._requests.upcoming = AskModel(force_program=not has_output, answer_only=has_output)
         else:
             self._conclude(messages)
 
@@ -319,31 +293,24 @@ class StageRun:
         self._move(Trigger.PROGRAM_STOPPED)
         output = self._programs.stopped(event.output)
         if output is None:
-            self._admit(self._in_namespaces(event.calls))
+            self._admit(self._programs.in_namespaces(event.calls))
             return
-        verdict = self._judge_program(output)
+        verdict = self.judgement.judge_program(output)
         if verdict.failure:
             raise StageOver("failed", "fallback", verdict.failure)
-        if self._programs.is_pin and not self.accepted:
+        if self._programs.is_pin and not self.judgement.accepted:
             self._give_up_pin(verdict.objections or [Refused("program-incomplete", "it only looked at the data")])
         elif verdict.objections:
-            self._send_back(verdict.objections)
+            self._ask_for_repair(verdict.objections)
             self._answer_program_call()
         elif verdict.look:
             self._requests.upcoming = AskModel(feedback.looked(output.text), force_program=True)
             self._answer_program_call()
-        elif self.stage.spec.answer and verdict.answer is None:
-            self._requests.upcoming = AskModel(feedback.answer_for(verdict.output), answer_only=True)
+        elif self.judgement.needs_model_to_answer:
+            self._ask_for_answer(verdict)
             self._answer_program_call()
         else:
-            self._pass(verdict.answer)
-
-    def _in_namespaces(self, calls: list[ToolCall]) -> list[ToolCall]:
-        """In the sandbox a tool's name alone identifies it."""
-        tools = self.stage.contract.plan.tools
-        if not self.stage.contract.plan.namespaces:
-            return calls
-        return [replace(call, namespace=tools[call.tool].namespace) if call.tool in tools else call for call in calls]
+            self._pass(None)
 
     def _answer_program_call(self) -> None:
         """If the program came in a call to `run_program`, what the model is told next is that call's result."""
@@ -355,127 +322,29 @@ class StageRun:
     def _give_up_pin(self, objections: list[Refused]) -> None:
         if self._entry.route == "pin-only":
             raise StageOver("rejected", "fallback")
-        self._why_unpinned = f"{objections[0].code}: {objections[0].full}"
-        self._run.decisions.append(Unpin(self._why_unpinned))
+        self._programs.why_unpinned = f"{objections[0].code}: {objections[0].full}"
+        self._run.decisions.append(Unpin(self._programs.why_unpinned))
 
-    # Outputs and answers
-
-    def _judge_program(self, item: ProgramOutput) -> outputs.Verdict:
-        if self._programs.in_sandbox and not item.complete:  # The sandbox has worded the error for the model.
-            return self._take_verdict(outputs.Verdict([Refused("program-incomplete", f"{_DID_NOT_END}: {item.text}")]))
-        if self.records.ledger.saw_only_the_past:
-            return self._take_verdict(outputs.Verdict([Refused("program-incomplete", _SAW_ONLY_THE_PAST)]))
-        return self._take_verdict(outputs.judge_program(self.stage, item, self.records.ledger.evidence))
-
-    def _take_verdict(self, verdict: outputs.Verdict) -> outputs.Verdict:
-        self._report(verdict.objections)
-        self.accepted = None if verdict.objections or verdict.failure or verdict.look else verdict
-        return verdict
-
-    def _report(self, objections: list[Refused]) -> list[Refused]:
-        for each in objections:
-            self._run.report(each.code, each.full, each.rule, self.stage.name)
-        return objections
+    # Final messages
 
     def _conclude(self, messages: list[Answer]) -> None:
         """Judge the model's final message. The stage passes, or the model is asked to repair its work."""
         text = "\n\n".join(message.text for message in messages)
-        objections = []
-        if not self.stage.is_program:
-            verdict = outputs.judge_message(self.stage, text, self.records.ledger.evidence)
-            objections = self._take_verdict(verdict).objections
-        elif self._programs.live:
-            objections = self._report([Refused("program-incomplete", "the model answered before its program ended")])
-        elif not self.accepted:
-            reason = Reason(HOSTED_RUNTIME_HINT, "") if self._may_lack_hosted_runtime else None
-            objections = self._report([Refused("no-program", "the model answered without an accepted program", reason)])
-        if self.accepted and self.accepted.answer is not None:
-            self._pass(self.accepted.answer)
-        elif objections := objections or self._answer_objections(text):
-            self._send_back(objections)
-        else:
+        if objections := self.judgement.judge_final_message(text):
+            self._ask_for_repair(objections)
+        elif self.judgement.template_text is None:
             self._pass(text, messages)
 
-    @property
-    def _may_lack_hosted_runtime(self) -> bool:
-        return not self._is_local and not self.records.meter.spent.programs
-
-    def _answer_objections(self, text: str) -> list[Refused]:
-        stages = (*self.unanswered, self)
-        evidence = [(each.stage, each.records.ledger.evidence) for each in stages]
-        found = [
-            objection
-            for each in stages
-            for objection in each._report(answers.judge_answer(each.stage, text, each.records.ledger.evidence))
-        ]
-        return found + self._report(
-            answers.judge_grounding(
-                text, evidence, self.records.ledger.inherited, self._run.shown, is_watched=self.records.is_watched
-            )
-        )
-
-    def _send_back(self, objections: list[Refused]) -> None:
-        self._use_repair()
-        ledger = self.records.ledger
-        new_program = self.stage.is_program and not self.accepted
-        problems = [f"{each.code}: {self._for_model(each)}" for each in objections]
-        if new_program:  # The model has not seen what its program was told.
-            problems += map(
-                self._without_results, list(dict.fromkeys(ledger.evidence.refusals))[: feedback.MOST_PROBLEMS]
-            )
-        text = feedback.repair(problems, self._writes_note(ledger.writes), new_program=new_program)
-        self._requests.upcoming = AskModel(text, new_program, answer_only=self._programs.in_sandbox and not new_program)
+    def _ask_for_repair(self, objections: list[Refused]) -> None:
+        new_program = self.stage.is_program and not self.judgement.accepted
+        self._requests.upcoming = self._repairs.request(objections, new_program=new_program)
         if not self.stage.is_program:
-            self.accepted = None
-            ledger.begin_attempt(None)
+            self.judgement.accepted = None
+            self.records.ledger.begin_attempt(None)
 
-    def _for_model(self, objection: Refused) -> str:
-        if objection.code == "program-incomplete" or self.accepted:
-            return objection.public
-        return self._without_results(objection.public)
-
-    def _without_results(self, text: str) -> str:
-        """On the local runtime, no text from a tool's result reaches the model."""
-        if not self._is_local:
-            return text
-        scope = self.records.ledger.evidence.scope()
-        results = [row["result"] for tool in self.stage.uses for row in scope[f"calls.{tool}"]]
-        return privacy.without_results(text, results, self._known_to_model())
-
-    def _known_to_model(self) -> str:
-        """The prompt, the stage's data, the model's own program, and the tools' errors, which are meant for it."""
-        evidence, program = self.records.ledger.evidence, self._programs.current
-        errors = [row["error"] for tool in self.stage.uses for row in evidence.failures(tool)]
-        return "\n".join([self.stage.spec.prompt, program.code if program else "", dumps([self.given, errors])])
-
-    def _writes_note(self, writes: Iterable[Entry]) -> str | None:
-        if self._is_local:  # A program may have copied an argument from a result.
-            known = self._known_to_model()
-            writes = [replace(write, args=privacy.only_known(write.args, known)) for write in writes]
-        return feedback.writes_note(writes, with_replies=not self._is_local)
-
-    def _use_repair(self) -> None:
-        if not self._repairs_left:
-            raise StageOver("rejected", "fallback")
-        self._repairs_left -= 1
+    def _ask_for_answer(self, verdict: Verdict) -> None:
+        self._requests.upcoming = AskModel(feedback.answer_for(verdict.output), answer_only=True)
 
     def _pass(self, text: str | None, messages: Sequence[Answer] = ()) -> None:
         self._move(Trigger.PASS)
-        self.final_messages = messages
-        for each in (*self.unanswered, self):
-            each.enter_result(text, messages)
-
-    def enter_result(self, text: str | None, messages: Sequence[Answer] = ()) -> None:
-        verdict, program = self.accepted, self._programs.current
-        assert verdict is not None
-        self._run.passed[self.stage.name] = StageResult(
-            output=verdict.output,
-            answer=text if self.stage.delivers_message else verdict.answer,
-            route=self._programs.route,
-            citations=[citation for message in messages for citation in message.citations],
-            fallback=self._why_unpinned,
-            program=program.code if program else None,
-        )
-        self._run.decisions.append(
-            Accept(self.stage.name, [*self.stage.ensure, *self.stage.answer_ensure], verdict.next)
-        )
+        self.judgement.enter_result(text, messages)

@@ -31,7 +31,7 @@ class WatchedGuard(Guard):
         previous = self._stage
         super()._enter(event)
         if previous and previous.phase is not Phase.PASSED:
-            self.stage.unanswered = previous.unanswered
+            self.stage.judgement.unanswered = previous.judgement.unanswered
 
     def told(self, texts: Iterable[str]) -> None:
         """The driver has shown the model these texts, so an answer may take figures from them."""
@@ -58,14 +58,15 @@ class WatchedGuard(Guard):
             return []
         if messages:
             return self.step(ModelResponded(list(messages)), at)
-        if not stage.stage.is_program or not stage.accepted or not stage.accepted.next:
+        accepted = stage.judgement.accepted
+        if not stage.stage.is_program or not accepted or not accepted.next:
             return []
-        output, following = stage.accepted.output, stage.accepted.next
+        output, following = accepted.output, accepted.next
 
         def postpone_answer() -> None:
             self._run.outputs[stage.stage.name], self._run.failed_stages, self.next_stage = output, [], following
             self._enter(StageEntered(following))
-            self.stage.unanswered = [*stage.unanswered, stage]
+            self.stage.judgement.unanswered = [*stage.judgement.unanswered, stage.judgement]
 
         return self._act(postpone_answer, at)
 
@@ -143,8 +144,7 @@ class WatchedGuard(Guard):
         elif stage.phase is Phase.PASSED:
             self._pass_the_rest()
         elif not self.next_stage and _needs_nothing_more(stage):
-            for each in (*stage.unanswered, stage):
-                each.enter_result(None)
+            stage.judgement.enter_result(None)
             self._end_stage(self._run.passed[stage.stage.name], None)
             self._finish("completed")
         if self.finished:
@@ -173,14 +173,13 @@ class WatchedGuard(Guard):
 
 def _owes_only_words(stage: StageRun) -> bool:
     """Whether a direct stage has had all its calls answered, and no rule asks for an output or an answer."""
-    is_free = not stage.stage.is_program and stage.stage.may_be_silent and not stage.unanswered
+    is_free = not stage.stage.is_program and stage.stage.may_be_silent and not stage.judgement.unanswered
     return is_free and stage.phase is Phase.ASKING and stage.batch.granted_write is None
 
 
 def _needs_nothing_more(stage: StageRun) -> bool:
     """Whether a last stage has an accepted program, and no rule asks for a final message."""
-    if not stage.stage.is_program or not stage.accepted or stage.accepted.next or not stage.batch.done:
+    accepted = stage.judgement.accepted
+    if not stage.stage.is_program or not accepted or accepted.next or not stage.batch.done:
         return False
-    return not any(
-        each.stage.spec.answer and each.accepted and each.accepted.answer is None for each in (*stage.unanswered, stage)
-    )
+    return not any(each.needs_model_to_answer for each in (*stage.judgement.unanswered, stage.judgement))

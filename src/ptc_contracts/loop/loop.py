@@ -359,7 +359,7 @@ class Loop:
             case events.StageEntered(stage=name, route=route):
                 self._clear_what_is_due()
                 self._stage, stage = name, self._guard.stage
-                opening = opening_of(stage.stage, stage.given, self._turn, self._chat_log)
+                opening = opening_of(stage.stage, stage.records.given, self._turn, self._chat_log)
                 self._conversation = self.provider.conversation(stage.stage, self.setup.requests[name], opening)
                 if route != "model":
                     self.program = ProgramProgress(stage.stage.spec.program or "", step.at)
