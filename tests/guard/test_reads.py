@@ -195,3 +195,13 @@ def test_a_corrected_program_makes_its_reads_again_within_the_same_budget():
     script = [Program(f"{work} null.x;"), Program(f"{work} return {{before, after: before}};")]
     result = ptc.run(guarded, handlers=Bank(a=100).handlers, client=Simulator(script).client(), runtime="local")
     assert (result.status, codes(result)) == ("completed", ["program-incomplete"])
+
+
+def test_a_corrected_program_that_goes_on_from_the_earlier_writes_sees_the_present():
+    guarded = contract(
+        CORRECTED.replace("[0]", "[-1]").replace("approval: never", "approval: never, once_per: args.cents")
+    )
+    rest = f"await tools.take({{id: 'a', cents: 5}}); const after = {READ}; return {{before: after, after}};"
+    script = [Program(f"{READ}; {TAKE} null.x;"), Program(f"{READ}; {rest}")]
+    result = ptc.run(guarded, handlers=Bank(a=100).handlers, client=Simulator(script).client(), runtime="local")
+    assert result.output == {"before": 65, "after": 65}

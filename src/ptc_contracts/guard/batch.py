@@ -85,15 +85,14 @@ class Batch:
         """False if the call has been dropped, or if reads have been queued ahead of it."""
         if call.for_write:
             return True
-        if call.entry.use.tool.is_write and self._reads_before_write:
+        is_write = call.entry.use.tool.is_write
+        if is_write:
             self._show_reads_to_write()
-        if call.entry.use.tool.is_write and (
-            self._refused_as_void(call) or (call.approved and self._reads_first(call))
-        ):
-            return False
+            if self._refused_as_void(call) or (call.approved and self._reads_first(call)):
+                return False
         if self._judge_again:
             try:
-                if call.entry.use.tool.is_write:
+                if is_write:
                     self.records.counter.check_new_to_chat(call.entry)
                 self.records.judge.check_allowed(call.entry)
             except Refused as refused:

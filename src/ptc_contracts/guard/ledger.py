@@ -65,8 +65,8 @@ class Ledger:
             self.evidence.add_write(entry)
         self._saw_the_past = False
         self._paid_reads = {key for reads in self._reads_before.values() for key in reads}
-        retraces = self._by_position and any(tool in program for tool in self.tools_written_earlier)
-        self._to_make_again = dict.fromkeys(w for w in self._reads_before if retraces and w.outcome == "done")
+        repeats_writes = self._by_position and any(tool in program for tool in self.tools_written_earlier)
+        self._to_make_again = dict.fromkeys(w for w in self._reads_before if repeats_writes and w.outcome == "done")
 
     def list_earlier_writes(self) -> None:
         self._earlier_writes: dict[Key, deque[Entry]] = {}
@@ -76,10 +76,10 @@ class Ledger:
         self.tools_written_earlier = {entry.tool for entry in started if entry.outcome != "failed"}
 
     def may_repeat_an_earlier_attempt(self, write: Entry) -> bool:
-        """Whether nothing shows that this write is not one that an earlier attempt made, perhaps in other words."""
+        """Whether this write could be one that an earlier attempt made, perhaps in other words."""
         if write.tool not in self.tools_written_earlier or write.once:
             return False
-        # An attempt that has made all the like writes again, and makes one more, means one more.
+        # A program that has made each identical `repeatable` write again, and then makes one more, means one more.
         return write.key not in self._earlier_writes
 
     def take_paid_read(self, key: Key) -> bool:
@@ -147,6 +147,12 @@ def _from_long_ago(entry: Entry) -> Entry:
 
 @lru_cache(maxsize=1024)
 def _read_by_position(stage: CheckedStage) -> set[str]:
-    """The tools of which a rule takes a call by its place, as in `calls.balance[0]`."""
-    reads = (read for rule in stage.rules() for read in rule.typed.reads)
-    return {read[1] for read in reads if read[0] == "calls" and read[2:] == (POSITION,)}
+    """The tools of which a rule about the outcome takes an early call by its place, as in `calls.balance[0]`."""
+    about_calls = {rule for use in stage.uses.values() for rule in call_rules(use)}
+    nodes = (node for rule in stage.rules() if rule not in about_calls for node in rule.typed.nodes())
+    early = (node for node in nodes if node.kind == "index" and _is_natural_number(node.children[1].value))
+    return {read[1] for node in early for read in node.reads if read[0] == "calls" and read[2:] == (POSITION,)}
+
+
+def _is_natural_number(value: object) -> bool:
+    return isinstance(value, int) and value >= 0
