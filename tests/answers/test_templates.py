@@ -64,3 +64,21 @@ def test_an_unchecked_field_cannot_carry_a_figure_into_the_answer(hole):
     result = after_program(keys(f"{{{hole}}}"), OWED | {"remark": "Sales rose 41%."}).result
     assert (result.answer, codes(result)) == (None, ["answer-ungrounded"])
     assert after_program(keys(f"{{{hole}}}"), OWED | {"remark": "It is $24.70."}).result.status == "completed"
+
+
+@pytest.mark.parametrize("hole", ["output.guess", "output.guess / 100", "max([output.guess, 1])", "output.copy"])
+def test_an_unchecked_number_needs_a_source_too(hole):
+    def played(guess, more=""):
+        output = "output: {owed: integer, guess: integer, copy: integer}\ncomputed: {copy: output.guess + 0}"
+        answer = f"answer: {{template: 'You get ${{{hole}}}.', {more}}}"
+        return after_program(f"{output}\nunchecked: [guess]\n{answer}", {"owed": 2470, "guess": guess}).result
+
+    assert (played(4321).answer, codes(played(4321))) == (None, ["answer-ungrounded"])
+    assert played(2470).status == played(4321, "sources: [output.guess]").status == "completed"
+
+
+@pytest.mark.parametrize("hole", ["len(output.notes)", "output.count"])
+def test_the_length_of_an_unchecked_list_needs_no_source(hole):
+    output = "output: {notes: list<string>, count: integer}\ncomputed: {count: len(output.notes)}\nunchecked: [notes]"
+    played = after_program(f"{output}\nanswer: {{template: '{{{hole}}} notes'}}", {"notes": ["a"] * 17})
+    assert played.result.answer == "17 notes"

@@ -73,3 +73,17 @@ def test_half_a_pair_or_a_dropped_nan_does_not_cost_the_result(api):
 def test_a_write_that_a_proxy_gave_up_on_may_have_happened(api):
     with serving([call("fail", {"status": 499})], DONE) as model:
         assert [each.outcome for each in ptc.run(LOOK, handlers=api, client=model.client()).writes] == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_read"),
+    [
+        ('Found nothing:\n{"rows": []}', True),
+        ('```json\n{"rows": []}\n```', True),
+        ('First:\n{"rows": []}\nSecond:\n{"rows": [{}]}', False),
+        ('Not {"rows": []} at all.', False),
+    ],
+)
+def test_an_mcp_servers_json_may_follow_a_heading(text, is_read):
+    reply = {"content": [{"type": "text", "text": text}]}
+    assert results.value(reply, LOOK.checked.tools["look"]) == ({"rows": []} if is_read else text)

@@ -83,7 +83,7 @@ def judge_grounding(
     length = 0
     while True:
         recent = map(_parsed, history[max(0, len(history) - length) :])
-        objections = _ungrounded("the answer", text, [*values, *recent])
+        objections = _ungrounded("the answer", text, Sources((*values, *recent)))
         if not objections or length >= len(history):
             return objections
         length = 8 + 4 * length
@@ -97,8 +97,8 @@ def _parsed(told: Any) -> Any:
     return told
 
 
-def _ungrounded(subject: str, text: str, values: Iterable[Any]) -> list[Refused]:
-    figures = Sources(tuple(values)).ungrounded(text)
+def _ungrounded(subject: str, text: str, known: Sources) -> list[Refused]:
+    figures = known.ungrounded(text)
     if not figures:
         return []
     named = ", ".join(map(show, figures))
@@ -126,11 +126,15 @@ def ungrounded_holes(stage: CheckedStage, scope: Scope) -> list[Refused]:
     """A hole may pass on the model's own words or numbers, from an `unchecked` field. These still need a source."""
     if not stage.worded_holes or stage.takes_any_source:
         return []
-    values = (leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope)))
-    words = [as_text(value) for value in values if type(value) in (str, int, float)]
+    values = [leaf for rule in stage.worded_holes for _, leaf in leaves(rule.value(scope))]
     subject = " or ".join(f"`{_one_line(rule)}`" for rule in stage.worded_holes)
     earlier_messages = scope.get("chat.messages", ()) if stage.sources is None else ()
-    return _ungrounded(subject, "\n\n".join(words), [*sources(stage, scope), *earlier_messages])
+    known = Sources((*sources(stage, scope), *earlier_messages))
+    words = [value for value in values if isinstance(value, str)]
+    for number in (as_text(value) for value in values if type(value) in (int, float)):
+        if known.ungrounded(f"${number}") and known.ungrounded(f"{number}%"):  # Cents and shares may be scaled.
+            words.append(number)
+    return _ungrounded(subject, "\n\n".join(words), known)
 
 
 def _one_line(rule: Rule) -> str:

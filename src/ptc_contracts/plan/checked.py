@@ -14,7 +14,7 @@ from ..expr.check import Absent, Checker, Environment, Family
 from ..expr.compare import conflict
 from ..expr.functions import MENTIONABLE, Expected
 from ..expr.rule import Rule
-from ..expr.typed import overlap
+from ..expr.typed import Typed, overlap
 from ..schema import refs, types
 from ..schema.shape import Shape
 from ..schema.types import Origin, Type, list_of, object_of
@@ -268,15 +268,22 @@ class CheckedStage:
 
     @cached_property
     def worded_holes(self) -> list[Rule]:
-        """The template's holes that give text from the unverified part of an output."""
+        """The template's holes that give text or numbers from the unverified part of an output."""
         outputs: dict[Origin, CheckedStage] = {("stages", name): self.contract.stages[name] for name in self.earlier}
         outputs["output",] = self
         return [
             hole
             for hole in self.holes
-            if hole.typed.type.may_be("list", *types.TEXTS)
-            and any(grounding.is_unverified(hole.typed, stage.unverified, root) for root, stage in outputs.items())
+            if any(stage._is_unverified_in(hole.typed, root) for root, stage in outputs.items())
         ]
+
+    def _is_unverified_in(self, hole: Typed, root: Origin) -> bool:
+        """`root` is where the hole finds this stage's output."""
+        if not self.output or not self.unverified:
+            return False
+        if hole.type.may_be("list", *types.TEXTS):
+            return grounding.is_unverified(hole, self.unverified, root)
+        return grounding.is_made_of_unchecked(hole, self.spec, self.output.type, self.computed, root)
 
     @cached_property
     def own_text(self) -> list[Any]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from ..expr.ingredients import ingredients
 from ..expr.rule import Rule
 from ..expr.typed import Typed, overlap
 from ..schema import refs
 from ..schema.types import Origin, Type
 from ..util.jsondata import Json
-from .model import Plan
+from .model import Plan, Stage
 
 UNSEEN_KINDS = ("web_search", "code_interpreter")
 """The kinds of tool that show the model more than they show the guard: the pages found, or files and images."""
@@ -45,6 +46,21 @@ def is_unverified(expression: Typed, paths: Collection[Origin], root: Origin = (
     selects = bool(expression.type.all_origins()) or any(read[0] == "calls" for read in expression.reads)
     decisive = expression.type.all_origins() if selects else expression.reads
     return any(overlap(origin, (*root, *path)) for origin in decisive for path in paths)
+
+
+def is_made_of_unchecked(
+    expression: Typed, stage: Stage, output: Type, computed: Mapping[str, Rule], root: Origin
+) -> bool:
+    """Whether a value is worked out from the values of a stage's `unchecked` fields. Counting their items is not."""
+
+    def draws_on(typed: Typed, base: Origin) -> bool:
+        return any(overlap(origin, (*base, *path)) for origin in ingredients(typed) for path in paths)
+
+    paths = unverified_paths(output, stage.unchecked, {})
+    for name, rule in computed.items():
+        if draws_on(rule.typed, ("output",)):
+            paths.append((name,))
+    return draws_on(expression, root)
 
 
 def own_text(plan: Plan, name: str, rules: Iterable[Rule]) -> list[Any]:

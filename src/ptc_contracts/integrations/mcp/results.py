@@ -54,12 +54,13 @@ def readings(result: Json) -> Iterator[Any]:
 
 
 def _split_off_notice(text: str) -> list[str]:
-    """Text that is JSON and then lines of prose, as those two parts."""
+    """Text in which JSON has lines of its own, as the JSON and the prose or code fence around it."""
     with suppress(ValueError, RecursionError):
-        start = len(text) - len(text.lstrip())
-        end = json.JSONDecoder().raw_decode(text, start)[1] if _DATA.match(text) else 0
-        if end and re.match(r"[ \t\r]*\n\s*\S", text[end:]):
-            return [text[:end], text[end:]]
+        if found := _DATA.search(text):
+            start = len(text) - len(text[found.start() :].lstrip())
+            end = json.JSONDecoder().raw_decode(text, start)[1]
+            if re.match(r"[ \t\r]*(\n|\Z)", text[end:]):
+                return [part for part in (text[:start], text[start:end], text[end:]) if part.strip()]
     return [text]
 
 
