@@ -1,7 +1,8 @@
 import pytest
 from expr.expressions import rule, type_of
 
-from ptc_contracts.expr.identity import identity_of, identity_text
+from ptc_contracts.expr.identity import identity_text
+from ptc_contracts.expr.values import keyer
 
 ARGS = {"amount?": "number", "at?": "datetime", "note?": "string | null", "more?": "any"}
 
@@ -23,7 +24,7 @@ ARGS = {"amount?": "number", "at?": "datetime", "note?": "string | null", "more?
 )
 def test_identity_is_the_rules_equality(a, b, equal):
     assert rule("a == b", a=ARGS, b=ARGS).test({"a": a, "b": b}) is equal
-    for identity in (identity_of(type_of(ARGS)), identity_text(type_of(ARGS))):
+    for identity in (keyer(type_of(ARGS)), identity_text(type_of(ARGS))):
         assert (len({identity(a), identity(b)}) == 1) is equal
 
 

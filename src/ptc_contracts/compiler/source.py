@@ -42,7 +42,7 @@ class YamlNode(Struct, eq=False):
     def part(self, start: int, end: int) -> Span:
         """Where a part of this scalar's text stands in the file, however it was quoted or folded."""
         span = self.span
-        position = span.start + (self.style in ("'", '"'))
+        position = span.start + 1 if self.style in ("'", '"') else span.start
         if self.style in (">", "|"):
             position = span.source.find("\n", position)
         first = None

@@ -18,8 +18,6 @@ from . import pasted, scalars, traps
 from .formats import Format, misfits
 from .source import BLOCK_HELP, YamlNode
 
-__all__ = ["Document", "Format"]
-
 _OTHER_NAMES = {"arguments": "args", "result": "returns", "rules": "ensure", "version": "ptc", "next": "handoff"}
 _MAPPING_HELP = f"YAML reads a rule with `: ` in it as a mapping: {BLOCK_HELP}"
 _TEXT = {"$ref": "#/$defs/prose"}

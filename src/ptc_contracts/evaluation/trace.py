@@ -27,13 +27,18 @@ def trace(steps: Sequence[Step]) -> list[Line]:
     lines: list[Line] = []
     routine = skipped = 0
     for kind, text in _lines(steps):
-        routine += kind in ROUTINE
+        if kind in ROUTINE:
+            routine += 1
         if kind in ROUTINE and routine > _MOST_CALL_LINES:
+            if skipped:
+                lines.pop()  # The line that counts the skipped ones is written anew.
             skipped += 1
-            lines[len(lines) - (skipped > 1) :] = [Line("…", f"{skipped:,} more lines of calls and results")]
+            lines.append(Line("…", f"{skipped:,} more lines of calls and results"))
         else:
             lines.append(Line(kind, text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"))
-            routine, skipped = 0 if kind == "stage" else routine, 0
+            skipped = 0
+            if kind == "stage":
+                routine = 0
     return lines
 
 

@@ -38,7 +38,7 @@ def _literal_in(node: Node, value: object) -> Node | None:
 
 def disorder(type: Type) -> Conflict | None:
     """Why the values of one type cannot be put in order."""
-    families = _families(type) - {"null"}
+    families = type.families - {"null"}
     if type.loose:
         return None
     if {"date", "datetime"} <= type.kinds:
@@ -53,7 +53,7 @@ def conflict(a: Type, b: Type) -> Conflict | None:
     """Why values of these types can never be equal, or why comparing them is a slip."""
     if a.loose or b.loose:
         return None
-    shared = _families(a) & _families(b)
+    shared = a.families & b.families
     if not shared or (shared == {"null"} and {"null"} not in (a.kinds, b.kinds)):
         hint = "convert with `number(text)` or `string(number)`"
         mixed = (a.kinds | b.kinds) & NUMBERS and (a.kinds | b.kinds) & TEXTS
@@ -69,10 +69,6 @@ def conflict(a: Type, b: Type) -> Conflict | None:
 
 def _mismatch(a: Type, b: Type, help: str | None = None) -> Conflict:
     return Conflict("type-mismatch", f"cannot compare `{a}` with `{b}`", help)
-
-
-def _families(type: Type) -> set[str]:
-    return {"number" if kind in NUMBERS else "text" if kind in TEXTS else kind for kind in type.kinds}
 
 
 def _literal_conflict(declared: Type, written: Type) -> Conflict | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from ..schema.types import Type
@@ -10,17 +10,10 @@ from ..util.jsondata import dumps
 from .values import ObjectKey, Truth, keyer
 
 
-def identity_of(type: Type) -> Callable[[Any], Hashable]:
-    """A function that gives two values of `type` equal results exactly when a rule's `==` calls them equal.
-
-    Build it once for each type. The values must fit the type. The results mean nothing outside this process.
-    """
-    return keyer(type)
-
-
 def identity_text(type: Type) -> Callable[[Any], str]:
-    """Like `identity_of`, but the result is text that is the same in every process.
+    """A function that gives two values of `type` the same text exactly when a rule's `==` calls them equal.
 
+    Build it once for each type. The values must fit the type.
     Journals store this text, so a later release must give the same text for the same value.
     """
     key = keyer(type)

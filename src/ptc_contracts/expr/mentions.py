@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from .figures.numerals import LETTER, SPACED_DIGITS, normal, numerals
-from .values import EvaluationError, kind_of, rounded
+from .tolerance import rounded
+from .values import EvaluationError, kind_of
 
 _GROUPED = r"[0-9]{1,3}(?:[.,'][0-9]{2,3}){0,9}[,'][0-9]{3}(?![0-9])|(?<![0-9],)[0-9]+,[0-9]+(?!,?[0-9])"
 _TOKEN = rf"(?:{SPACED_DIGITS}|{_GROUPED}|{LETTER}+){LETTER}*(?:(?:[-/.@+]|_+|(?<=[0-9])\^){LETTER}+)*|\S"

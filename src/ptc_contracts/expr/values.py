@@ -15,7 +15,7 @@ from typing import Any
 from ..schema.types import Type
 from ..util.jsondata import dumps, show
 from .arithmetic import Exact
-from .tolerance import rounded as rounded
+from .tolerance import rounded
 
 Keyer = Callable[[Any], Any]
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")

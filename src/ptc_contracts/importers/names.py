@@ -1,4 +1,4 @@
-"""Names that the API takes."""
+"""Names for imported tools and types that a contract and every provider accept."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ import unicodedata
 from collections.abc import Container
 
 from ..plan.model import STAGE_INPUT, TOOL_NAME
-from ..providers.openai.profile import RESERVED_FUNCTIONS
+from ..providers import PROVIDERS
 
 _LONGEST, _DIGITS = 64, 6
+_RESERVED = {STAGE_INPUT, *(name for provider in PROVIDERS.values() for name in provider.profile.reserved_functions)}
 
 
 def tool_name(wanted: str, id: str, taken: Container[str]) -> str:
     """A new name ends in a hash of the old one. So it does not depend on which other tools there are, now or later."""
-    if re.fullmatch(TOOL_NAME, wanted) and wanted not in (STAGE_INPUT, *RESERVED_FUNCTIONS) and wanted not in taken:
+    if re.fullmatch(TOOL_NAME, wanted) and wanted not in _RESERVED and wanted not in taken:
         return wanted
     letters = unicodedata.normalize("NFKD", wanted)
     stem = "_".join(re.findall(r"[A-Za-z0-9]+", re.sub("[\u0300-\u036f]", "", letters)))
@@ -32,7 +33,8 @@ def type_name(words: str, taken: Container[str]) -> str:
     stem = stem if stem[:1].isalpha() else f"Type{stem}"
     name, number = stem, 1
     while name in taken:
-        name = f"{stem}{(number := number + 1)}"
+        number += 1
+        name = f"{stem}{number}"
     return name
 
 

@@ -18,7 +18,7 @@ from ..runner.functions import injected
 from ..runner.functions.converters import Inconvertible
 from ..runner.functions.hints import Unresolved, shown
 from ..runner.functions.models import FIELD, model_of
-from ..runner.functions.signatures import LEFT_OUT, Parameter, Signature, is_field
+from ..runner.functions.signatures import LEFT_OUT, HandlerParameter, Signature, is_field
 from ..runner.marks import READ_MARK
 from ..schema import types
 from ..util.jsondata import Json
@@ -56,7 +56,7 @@ class _Function:
         """Raises `Unusable`."""
         self._signature, self._schemas = signature, schemas
         self.notes: list[str] = []
-        self._arguments: list[tuple[Parameter, type[BaseModel]]] = []
+        self._arguments: list[tuple[HandlerParameter, type[BaseModel]]] = []
         if signature.is_generator:
             raise Unusable("it is a generator; `return` a list in place of `yield`")
         if signature.others and not signature.parameters and not inspect.isfunction(signature.innermost):
@@ -73,7 +73,7 @@ class _Function:
     def models(self) -> list[type[BaseModel]]:
         return [model for _, model in self._arguments] + ([self._result] if self._result else [])
 
-    def _argument(self, parameter: Parameter) -> type[BaseModel] | None:
+    def _argument(self, parameter: HandlerParameter) -> type[BaseModel] | None:
         """The model of a parameter, or None if the model that calls the tool has no say in it."""
         name, has_default = parameter.name, parameter.default is not _EMPTY
         collision = None
@@ -109,13 +109,13 @@ class _Function:
             self.notes.append(f"`{name}` has no annotation, so it takes any value")
         return model
 
-    def _note_injected(self, parameter: Parameter) -> None:
+    def _note_injected(self, parameter: HandlerParameter) -> None:
         if parameter.name == "idempotency_key":
             self.notes.append("it takes `idempotency_key`; if a repeated key has no effect, add `idempotent: true`")
         elif parameter.name == "context":
             self.notes.append("`context` is given the run's context, which the contract declares under `context`")
 
-    def _leave_out(self, parameter: Parameter, why: Inconvertible) -> None:
+    def _leave_out(self, parameter: HandlerParameter, why: Inconvertible) -> None:
         name, signature = parameter.name, self._signature
         problem = f"`{name}` is a `{shown(parameter.annotation())}`, which cannot be made from JSON ({why})"
         has_default = parameter.default is not _EMPTY and not is_field(parameter.default)

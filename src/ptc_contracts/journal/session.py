@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 
 from ..util import forks
-from .sql import Cursor
+from .sql import DatabaseCursor
 
 _DEFAULTS = {
     "fallback_application_name": "ptcc",
@@ -77,7 +77,7 @@ class PostgresSession:
                         raise Disconnected(reason(error)) from None
                 raise
 
-    def execute(self, statement: str, values: Sequence[Any]) -> Cursor:
+    def execute(self, statement: str, values: Sequence[Any]) -> DatabaseCursor:
         assert self._db
         return self._db.execute(statement.replace("?", "%s"), values)
 

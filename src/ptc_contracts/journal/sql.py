@@ -56,14 +56,14 @@ _DELETED_AT_ONCE = 500
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 
 
-class Cursor(Protocol):
+class DatabaseCursor(Protocol):
     @property
     def rowcount(self) -> int: ...
 
     def fetchall(self) -> list[Any]: ...
 
 
-Execute = Callable[[str, Sequence[Any]], Cursor]
+Execute = Callable[[str, Sequence[Any]], DatabaseCursor]
 """Runs a statement whose parameters are marked `?`."""
 
 

@@ -21,7 +21,7 @@ from ..util.jsondata import KeyPath
 from . import mending
 from .cursor import Cursor, word_at
 from .declarations import declaration
-from .names import Choices, Name, described, key_at, written_at
+from .names import Candidates, Name, described, key_at, written_at
 
 _OPERAND = f" {mending.PLACEHOLDER} "
 _INSERTIONS = (*")]}", _OPERAND, f" else{_OPERAND}", f" in{_OPERAND}", f":{_OPERAND}", " and ", f"{_OPERAND})", "))")
@@ -66,11 +66,11 @@ class _WatchedChecker(Checker):
         return self._family(node)
 
 
-def in_expression(cursor: Cursor) -> Choices | None:
+def in_expression(cursor: Cursor) -> Candidates | None:
     return _in_part(cursor, 0, len(cursor.node.text))
 
 
-def in_template(cursor: Cursor) -> Choices | None:
+def in_template(cursor: Cursor) -> Candidates | None:
     """A hole that is still open reaches to the end of the cursor's word."""
     text, start = cursor.node.text, 0
     while start <= cursor.index:
@@ -100,7 +100,7 @@ def _holes(text: str) -> tuple[list[tuple[int, int]], int | None]:
     return holes, next((each.start for each in mistakes if each.start not in starts), None)
 
 
-def _in_part(cursor: Cursor, start: int, end: int) -> Choices | None:
+def _in_part(cursor: Cursor, start: int, end: int) -> Candidates | None:
     environment, source, index = _environment(cursor), cursor.node.text[start:end], cursor.index - start
     if environment is None:
         return None
@@ -155,7 +155,7 @@ class _Expression:
         self._checker = _WatchedChecker(environment, source)
         self._word = word_at(source, index)
 
-    def choices(self) -> Choices | None:
+    def choices(self) -> Candidates | None:
         *outer, node = self._around()
         if outer and outer[-1].kind == "field" and node is outer[-1].children[1]:
             return self._at_label(outer[-1].children[0], node)
@@ -168,10 +168,10 @@ class _Expression:
         if outer and outer[-1].kind == "targets":  # The user is choosing a name, so only that name is known.
             element = visits.get(outer[-3].children[0])
             own = element and element.variables.get(node.value)
-            return Choices([Name(node.value, "variable", described(own.type))] if own else [], *self._word)
+            return Candidates([Name(node.value, "variable", described(own.type))] if own else [], *self._word)
         names = [*self._variables(variables, outer), *self._in_scope(), *_FUNCTIONS_AND_KEYWORDS]
         is_call = node.kind == "call" and self._source.startswith(node.value, self._word[0])
-        return Choices(sorted(names, key=lambda name: is_call and name.kind != "function"), *self._word)
+        return Candidates(sorted(names, key=lambda name: is_call and name.kind != "function"), *self._word)
 
     def _around(self) -> list[Node]:
         """The parts of the tree that hold the cursor's word, outermost first."""
@@ -183,15 +183,15 @@ class _Expression:
             chain += sorted(inner, key=lambda each: (not _spells(each, start, end), each.end - each.start))[:1]
         return chain
 
-    def _at_label(self, base: Node, label: Node) -> Choices:
+    def _at_label(self, base: Node, label: Node) -> Candidates:
         if family := self._checker.family(base):
             names = list(self._members(*family))
         else:
             type = self._checker.visits[base].type if base in self._checker.visits else types.ANY
             names = [self._field(name, type.field(name) or types.ANY) for name in type.fields or ()]
         if self._source[label.start] in "\"'":
-            return Choices(names, label.start + 1, label.end - 1)
-        return Choices([each if each.text.isidentifier() else self._bracketed(each) for each in names], *self._word)
+            return Candidates(names, label.start + 1, label.end - 1)
+        return Candidates([each if each.text.isidentifier() else self._bracketed(each) for each in names], *self._word)
 
     def _bracketed(self, name: Name) -> Name:
         written = member("", name.text)
@@ -215,7 +215,7 @@ class _Expression:
             else:
                 yield _defined(self._cursor, Name(name, "tool", detail), ("tools", name))
 
-    def _in_string(self, string: Node, outer: list[Node]) -> Choices | None:
+    def _in_string(self, string: Node, outer: list[Node]) -> Candidates | None:
         """The values of the enum that the string is compared with."""
         comparison = next((each for each in reversed(outer) if each.kind not in ("list", "tuple")), None)
         if comparison is None or comparison.kind != "compare":
@@ -223,7 +223,7 @@ class _Expression:
         sides = [self._checker.visits[each].type for each in comparison.children if each in self._checker.visits]
         declared = [type for side in sides for type in (side, side.element()) if not type.literal]
         values = {value for type in declared for value in type.choices or () if isinstance(value, str)}
-        return Choices([Name(value, "value") for value in sorted(values)], string.start + 1, string.end - 1)
+        return Candidates([Name(value, "value") for value in sorted(values)], string.start + 1, string.end - 1)
 
     def _variables(self, variables: dict[str, Typed], outer: list[Node]) -> Iterator[Name]:
         clauses = [clause for each in outer if each.kind == "comprehension" for clause in each.children[1:]]

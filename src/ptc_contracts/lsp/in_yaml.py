@@ -18,7 +18,7 @@ from ..util.diagnostics import Mistake, Span
 from ..util.jsondata import Json, KeyPath, dumps
 from . import in_rules, mending
 from .cursor import Cursor, word_at
-from .names import Choices, Name, NameKind, described, key_at, written_at
+from .names import Candidates, Name, NameKind, described, key_at, written_at
 
 _GENERIC_TYPES = [
     Name("list", "type", "list<T>", "A list. Bounds limit its length: `list<string>(1..5)`.", inserted="list<"),
@@ -27,10 +27,10 @@ _GENERIC_TYPES = [
 ]
 
 
-def choices(cursor: Cursor) -> Choices | None:
+def choices(cursor: Cursor) -> Candidates | None:
     whole = 0, len(cursor.node.text)
     if cursor.mapping is not None:
-        return Choices(_keys(cursor), *whole)
+        return Candidates(_keys(cursor), *whole)
     keys = _keys(cursor) if cursor.may_be_key else []
     if cursor.role == "type":
         return None if cursor.may_be_key and cursor.is_typing else _in_type(cursor)
@@ -39,9 +39,9 @@ def choices(cursor: Cursor) -> Choices | None:
     if cursor.role == "expression" or cursor.path[2:] == ("answer", "sources"):
         found = in_rules.in_expression(cursor)
         is_one_word = word_at(cursor.node.text, cursor.index) == whole
-        return Choices([*keys, *_values(cursor), *(found.names if found else ())], *whole) if is_one_word else found
+        return Candidates([*keys, *_values(cursor), *(found.names if found else ())], *whole) if is_one_word else found
     is_item = isinstance(cursor.path[-1], int) if cursor.path else False
-    return Choices([*keys, *(_values(cursor) if is_item or not keys else ())], *whole)
+    return Candidates([*keys, *(_values(cursor) if is_item or not keys else ())], *whole)
 
 
 def _keys(cursor: Cursor) -> list[Name]:
@@ -132,7 +132,7 @@ def _files(cursor: Cursor, suffixes: tuple[str, ...]) -> list[Name]:
     return [Name(folder + each.name, "file", definition=Span(str(each), "", 0, 0)) for each in files]
 
 
-def _in_type(cursor: Cursor) -> Choices | None:
+def _in_type(cursor: Cursor) -> Candidates | None:
     start, end = word_at(cursor.node.text, cursor.index)
     if not _is_type_name(cursor.node.text[:end], start):
         return None
@@ -141,7 +141,7 @@ def _in_type(cursor: Cursor) -> Choices | None:
     ]
     has_bracket = cursor.node.text[end:].lstrip().startswith("<")
     generic = [replace(each, inserted=None) if has_bracket else each for each in _GENERIC_TYPES]
-    return Choices([*_section(cursor, "types", "type"), *built_in, *generic], start, end)
+    return Candidates([*_section(cursor, "types", "type"), *built_in, *generic], start, end)
 
 
 def _is_type_name(text: str, start: int) -> bool:

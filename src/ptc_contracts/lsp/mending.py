@@ -143,4 +143,7 @@ def _stop(text: str, parse: Callable[[str], object]) -> tuple[int, int] | None:
 def _lets_go_on(text: str, place: int, insertion: str, parse: Callable[[str], object]) -> bool:
     """Whether the parser takes the insertion, and the token after it if there is one."""
     stop = _stop(text[:place] + insertion + text[place:], parse)
-    return stop is None or stop[0] >= place + len(insertion) + (place < len(text))
+    if stop is None:
+        return True
+    end = place + len(insertion)
+    return stop[0] > end if place < len(text) else stop[0] >= end

@@ -31,7 +31,7 @@ class Name(Struct, frozen=True):
     """Whether `inserted` takes the place of the dot before it too, as `["get-sum"]` does."""
 
 
-class Choices(Struct, frozen=True):
+class Candidates(Struct, frozen=True):
     names: list[Name]
     start: int
     end: int

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import re
 import sys
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from .. import __version__
 from ..compiler.pipeline import analyse
 from ..errors import InputError
 from ..util.diagnostics import Diagnostic
+from ..util.markdown import fenced
 from . import cursor, in_yaml, mending, outline
 from .fixes import fixes
 from .names import Name, NameKind
@@ -172,7 +172,7 @@ def completion(server: ContractServer, params: lsp.CompletionParams) -> list[lsp
             name.text,
             kind=_ITEM_KINDS[name.kind],
             detail=name.detail or None,
-            documentation=_markdown(name.doc, _fenced(name.quoted, "yaml")),
+            documentation=_markdown(name.doc, name.quoted and fenced(name.quoted, "yaml")),
             sort_text=f"{number:05}",
             filter_text=f".{name.text}" if name.replaces_dot else None,
             text_edit=lsp.TextEdit(with_dot if name.replaces_dot else word, name.inserted or name.text),
@@ -187,14 +187,8 @@ def hover(server: ContractServer, params: lsp.HoverParams) -> lsp.Hover | None:
     name, range = found
     heading = f"{name.text}: {name.detail}" if name.detail and name.kind not in ("function", "type") else name.detail
     quoted = "" if name.quoted == heading else name.quoted
-    contents = _markdown(_fenced(heading, "text"), name.doc, _fenced(quoted, "yaml"))
+    contents = _markdown(heading and fenced(heading, "text"), name.doc, quoted and fenced(quoted, "yaml"))
     return lsp.Hover(contents, range) if contents else None
-
-
-def _fenced(text: str, language: str) -> str:
-    """The contract's own text stays text, whatever backticks it holds."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return text and f"{fence}{language}\n{text}\n{fence}"
 
 
 def _markdown(*parts: str) -> lsp.MarkupContent | None:

@@ -42,6 +42,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """The schemas that it enforces, with their limits. None if it enforces none."""
     reserved_fields: Mapping[str, str] = {}
     """The request fields that a contract cannot set, each with what to do instead."""
+    reserved_functions: Collection[str] = ()
+    """The names that it allows no function to have."""
 
 
 class Message(Struct, frozen=True):

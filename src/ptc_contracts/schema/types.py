@@ -53,6 +53,11 @@ class Type(Struct, frozen=True, eq=False):
     def is_test(self) -> bool:
         return self.kinds == {"boolean"}
 
+    @property
+    def families(self) -> set[str]:
+        """The kinds, with `number` for every kind of number and `text` for strings, dates and times."""
+        return {"number" if kind in NUMBERS else "text" if kind in TEXTS else kind for kind in self.kinds}
+
     def may_be(self, *kinds: str) -> bool:
         return self.loose or not self.kinds.isdisjoint(kinds)
 

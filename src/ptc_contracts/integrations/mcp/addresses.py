@@ -46,7 +46,8 @@ def without_secrets(text: str) -> str:
     if is_url(text):
         scheme, host, rest = re.split(r"(?<=://)(?:[^/?#]*@)?([^/?#]*)", text, maxsplit=1)
         plain = re.fullmatch(r"(/(mcp|api|v\d|\$\{\w+\})?)*([?&]\w+=\$\{\w+\})*", rest)
-        return scheme + f"{_HIDDEN}@" * (text != scheme + host + rest) + host + (rest if plain else f"/{_HIDDEN}")
+        user = "" if text == scheme + host + rest else f"{_HIDDEN}@"
+        return scheme + user + host + (rest if plain else f"/{_HIDDEN}")
     words = split(text)
     private = private_words(words)
     return " ".join(_HIDDEN if word in private else shlex.quote(word) for word in words) if private else text

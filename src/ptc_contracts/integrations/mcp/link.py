@@ -94,7 +94,9 @@ class Link:
             return ""
         size = self._log.seek(0, os.SEEK_END)
         self._log.seek(max(size - _LOG_TAIL, 0))
-        lines = self._log.read().decode(errors="replace").splitlines()[size > _LOG_TAIL :]
+        lines = self._log.read().decode(errors="replace").splitlines()
+        if size > _LOG_TAIL:
+            lines = lines[1:]  # Reading began in the middle of the first line.
         return "".join(f"\n  | {line}" for line in lines[-10:] if line.strip())
 
     async def _hold(self) -> None:

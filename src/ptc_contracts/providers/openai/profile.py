@@ -73,4 +73,10 @@ DIALECT = Dialect(
     large_enum=(250, 15_000),
     refused_characters=re.compile(r'["\\\x00-\x1f]'),
 )
-PROFILE = Profile(kinds=SUPPORT.keys(), runtimes=("hosted", "local"), dialect=DIALECT, reserved_fields=RESERVED)
+PROFILE = Profile(
+    kinds=SUPPORT.keys(),
+    runtimes=("hosted", "local"),
+    dialect=DIALECT,
+    reserved_fields=RESERVED,
+    reserved_functions=RESERVED_FUNCTIONS,
+)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
 from ...util.display import printable
+from ...util.markdown import fenced, inline_code
 from .change import KINDS, Change
 
 _MOST_LINES = 40
@@ -31,17 +31,16 @@ def text(title: str, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def markdown(title: str, changes: Sequence[Change]) -> Iterator[str]:
-    yield f"### {_code(title)}"
+    yield f"### {inline_code(_visible(title))}"
     yield ""
     needs_review = any(change.needs_review for change in changes)
     yield f"**Needs review** ({summary(changes)})" if needs_review else f"Nothing widens or breaks ({summary(changes)})"
     for kind, group in groupby(changes, lambda change: change.kind):
         yield from ("", f"#### {kind.capitalize()}: {KINDS[kind]}", "")
         for change in group:
-            yield f"- {_code(change.place)}: {change.message}"
+            yield f"- {inline_code(_visible(change.place))}: {change.message}"
             if lines := _excerpt(change):
-                fence = _ticks("".join(lines), 3)
-                yield from (f"  {line}" for line in (f"{fence}diff", *lines, fence))
+                yield from (f"  {line}" for line in fenced("\n".join(lines), "diff").split("\n"))
     yield ""
 
 
@@ -57,12 +56,3 @@ def _excerpt(change: Change) -> list[str]:
 
 def _visible(text: str) -> str:
     return printable(text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str) -> str:
-    ticks = _ticks(text, 1)
-    return f"{ticks} {_visible(text)} {ticks}" if "`" in text else f"`{_visible(text)}`"

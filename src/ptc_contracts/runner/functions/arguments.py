@@ -17,7 +17,7 @@ from ...util.jsondata import Json
 from . import injected
 from .converters import ANYTHING, Converter, Inconvertible, Misfit, contradiction, converter_for
 from .hints import Unresolved, parts, shown
-from .signatures import Parameter, Signature, is_field
+from .signatures import HandlerParameter, Signature, is_field
 
 
 class Arguments:
@@ -53,7 +53,7 @@ class Arguments:
 
     # Before the run
 
-    def _fit(self, parameter: Parameter) -> Iterator[str]:
+    def _fit(self, parameter: HandlerParameter) -> Iterator[str]:
         name, may_be_sent = parameter.name, self._is_open or parameter.name in self._declared
         try:
             converter = converter_for(parameter) if may_be_sent or _may_have_field(parameter) else ANYTHING
@@ -79,7 +79,7 @@ class Arguments:
             elif argument not in self._declared and not self._signature.decorator_may_supply(name, self._declared):
                 yield f"needs `{name}`, which is not an argument of the tool"
 
-    def _convert(self, argument: str, parameter: Parameter, converter: Converter) -> Iterator[str]:
+    def _convert(self, argument: str, parameter: HandlerParameter, converter: Converter) -> Iterator[str]:
         if converter is ANYTHING:
             return
         given = self._type_of(argument)
@@ -110,7 +110,7 @@ class Arguments:
             if self._is_open and converter is not ANYTHING:
                 self._for_others = converter
 
-    def _inject(self, parameter: Parameter, context: Callable[[], Type]) -> Iterator[str]:
+    def _inject(self, parameter: HandlerParameter, context: Callable[[], Type]) -> Iterator[str]:
         try:
             self._injected[parameter.name] = injected.converter(parameter, context)
         except injected.Collision as collision:
@@ -163,7 +163,7 @@ def _from_host(make: Callable[[], Any], what: str) -> Any:
         raise ArgumentsRefused("the host's arguments are invalid", f"{what} cannot be converted: {reason}") from error
 
 
-def _may_have_field(parameter: Parameter) -> bool:
+def _may_have_field(parameter: HandlerParameter) -> bool:
     """Whether pydantic's `Field` may give the parameter an alias or a default."""
     return is_field(parameter.default) or any(map(is_field, getattr(parameter.annotation(), "__metadata__", ())))
 
@@ -175,7 +175,7 @@ def _never(name: str) -> Converter:
     return Converter(refuse, types.ANY)
 
 
-def _unusable(parameter: Parameter, why: Exception) -> str:
+def _unusable(parameter: HandlerParameter, why: Exception) -> str:
     if isinstance(why, Unresolved):
         return f"has an annotation for `{parameter.name}` that cannot be evaluated: {why}"
     annotation = parameter.annotation()

@@ -17,11 +17,11 @@ import msgspec
 from msgspec import Struct
 
 from ...schema import types
-from ...schema.types import NUMBERS, TEXTS, Type
+from ...schema.types import TEXTS, Type
 from ...util import jsondata
 from ...util.diagnostics import listing
 from . import hints
-from .signatures import Parameter, is_field
+from .signatures import HandlerParameter, is_field
 
 _JSON_CLASSES = (str, int, float, bool, NoneType, list, dict, Any)
 _JSON_ORIGINS = (
@@ -58,7 +58,7 @@ class Misfit(Exception):
 ANYTHING = Converter(lambda value, name: value, types.ANY)
 
 
-def converter_for(parameter: Parameter) -> Converter:
+def converter_for(parameter: HandlerParameter) -> Converter:
     """Raises `Unresolved` or `Inconvertible`."""
     annotation = parameter.annotation()
     field = parameter.default if is_field(parameter.default) else inspect.Parameter.empty
@@ -114,7 +114,7 @@ def contradiction(given: Type, takes: Type, place: str, *, may_ignore_fields: bo
     """Why no value that the contract allows at `place`, null aside, reaches the handler whole."""
     if given.loose or takes.loose or given.kinds == {"null"}:
         return None
-    families = (_families(given) & _families(takes)) - {"null"}
+    families = (given.families & takes.families) - {"null"}
     if not families or (given.kinds & TEXTS == {"datetime"} and takes.kinds & TEXTS == {"date"}):
         return f"`{place}` is `{given}` in the contract"
     if families == {"list"} and given.item and takes.item:
@@ -124,10 +124,6 @@ def contradiction(given: Type, takes: Type, place: str, *, may_ignore_fields: bo
     if families <= {"text", "number"} and given.choices and takes.choices and not given.choices & takes.choices:
         return f"`{place}` is `{given}` in the contract"
     return None
-
-
-def _families(type: Type) -> set[str]:
-    return {"number" if kind in NUMBERS else "text" if kind in TEXTS else kind for kind in type.kinds}
 
 
 def _contradiction_in_fields(given: Type, takes: Type, place: str, may_ignore_fields: bool) -> str | None:

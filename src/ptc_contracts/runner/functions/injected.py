@@ -10,7 +10,7 @@ from ...schema import types
 from ...schema.types import Type
 from .converters import ANYTHING, Converter, Inconvertible, contradiction, converter_for
 from .hints import Unresolved, parts, shown
-from .signatures import Parameter
+from .signatures import HandlerParameter
 
 VALUES: dict[str, Callable[[Call], Any]] = {
     "context": lambda call: call.context,
@@ -27,7 +27,7 @@ class Collision(Exception):
         super().__init__(f"would be given {_MEANINGS[name]} as `{name}`, but {why}")
 
 
-def converter(parameter: Parameter, context: Callable[[], Type]) -> Converter | None:
+def converter(parameter: HandlerParameter, context: Callable[[], Type]) -> Converter | None:
     """What makes the injected value fit the parameter's annotation, if it does not already. Raises `Collision`."""
     name, default = parameter.name, parameter.default
     if not parameter.by_keyword:

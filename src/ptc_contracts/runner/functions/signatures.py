@@ -17,7 +17,7 @@ _EMPTY = inspect.Parameter.empty
 _MOST_LAYERS = 100
 
 
-class Parameter(Struct, frozen=True):
+class HandlerParameter(Struct, frozen=True):
     name: str
     written: Any
     """The annotation, which may still be text."""
@@ -56,8 +56,8 @@ class Signature:
         self.innermost = self.layers[-1]
         self._runs_first = next((each for each in self.layers if not _only_passes_on(each)), self.innermost)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, self._runs_first)))
-        self.parameters: dict[str, Parameter] = {}
-        self.others: Parameter | None = None
+        self.parameters: dict[str, HandlerParameter] = {}
+        self.others: HandlerParameter | None = None
         """Its `**args`."""
         self.preset = {name for each in self.layers if isinstance(each, partial) for name in each.keywords}
         """The keywords that a partial has given a value."""
@@ -91,7 +91,7 @@ class Signature:
             signature = inspect.signature(function)
             own = inspect.signature(function, follow_wrapped=False) if self._is_decorated else signature
         except (TypeError, ValueError):  # Written in C. It is taken to accept anything.
-            self.others = Parameter("args", _EMPTY, None)
+            self.others = HandlerParameter("args", _EMPTY, None)
             return
         self._returns = signature.return_annotation
         parameters = dict(signature.parameters)
@@ -99,16 +99,18 @@ class Signature:
             parameters = _through_wrapper(dict(own.parameters), parameters)
         for name, each in parameters.items():
             if each.kind is each.VAR_KEYWORD:
-                self._read_others(Parameter(name, each.annotation, self.innermost))
+                self._read_others(HandlerParameter(name, each.annotation, self.innermost))
             elif each.kind is not each.VAR_POSITIONAL:
                 by_keyword = each.kind is not each.POSITIONAL_ONLY
-                self.parameters[name] = Parameter(name, each.annotation, self.innermost, each.default, by_keyword)
+                self.parameters[name] = HandlerParameter(
+                    name, each.annotation, self.innermost, each.default, by_keyword
+                )
 
     @property
     def _is_decorated(self) -> bool:
         return any(inspect.isfunction(each) for each in self.layers[:-1])
 
-    def _read_others(self, others: Parameter) -> None:
+    def _read_others(self, others: HandlerParameter) -> None:
         """`**args: Unpack[Keys]` stands for one parameter for each key."""
         try:
             annotation = others.annotation()
@@ -123,7 +125,7 @@ class Signature:
             marker = str(typing.get_origin(each)).rpartition(".")[2]
             required = marker == "Required" or (marker != "NotRequired" and name in keys.__required_keys__)
             inner = typing.get_args(each)[0] if marker in ("Required", "NotRequired") else each
-            self.parameters[name] = Parameter(name, inner, keys, _EMPTY if required else LEFT_OUT)
+            self.parameters[name] = HandlerParameter(name, inner, keys, _EMPTY if required else LEFT_OUT)
 
 
 def layers_of(function: Any) -> list[Any]:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...compiler import source
-from ...compiler.structure import Document, Format
+from ...compiler.formats import Format
+from ...compiler.structure import Document
 from ...contract import Contract, load
 from ...errors import ContractError, InputError, PtcError, UsageError
 from ...harness.stubs import OUTCOMES, Stub

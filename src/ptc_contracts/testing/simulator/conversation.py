@@ -145,7 +145,8 @@ class Conversation:
             self.turn = max(self.turn, ids.turn_of(key) + 1)
         elif item.get("role") == "assistant":
             self.turn += 1
-        self.messages_since_program += item.get("role") == "assistant"
+        if item.get("role") == "assistant":
+            self.messages_since_program += 1
         if kind == "program" or (kind == "function_call" and item["name"] == RUN_PROGRAM):
             self._local_program = None if kind == "program" else item["call_id"]
             self.programs, self._turn_after_program = self.programs + 1, self.turn

@@ -57,7 +57,7 @@ def model_of(script: Script) -> Model:
     if callable(script):
         return script
     if not isinstance(script, Mapping):
-        return _Listed(script).next_turn
+        return _ListedScript(script).next_turn
     stages = {name: model_of(each) for name, each in script.items()}
     in_a_row = [turn for turns in script.values() if not callable(turns) for turn in turns]
 
@@ -72,7 +72,7 @@ def model_of(script: Script) -> Model:
     return by_stage
 
 
-class _Listed:
+class _ListedScript:
     """A list of turns. In a chat it goes on from one message to the next.
 
     A chat's history does not show how many turns each message took, so that is remembered here, by the user's messages.

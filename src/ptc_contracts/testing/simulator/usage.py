@@ -23,7 +23,8 @@ def usage(request: Json, read: list[Json], read_before: int, written: list[Json]
     if written:  # A response that only resumes a program costs nothing.
         tools = [_undeferred(tool) for tool in request.get("tools") or ()]
         fixed = len(encode([request.get("instructions"), request.get("text"), tools])) // 4
-        fixed += _PROGRAM_RULES * ({"type": "programmatic_tool_calling"} in tools)
+        if {"type": "programmatic_tool_calling"} in tools:
+            fixed += _PROGRAM_RULES
         total, known = fixed + tokens(read), fixed + tokens(read[:read_before])
         cached = known // 128 * 128 if read_before and known >= _SHORTEST_CACHED else 0
         reasoning = _REASONING * sum(item["type"] == "reasoning" for item in written)
