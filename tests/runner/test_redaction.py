@@ -103,18 +103,19 @@ def test_a_secret_where_a_long_error_is_cut_leaves_no_start(secret, monkeypatch)
     assert ("no " * 600 in kept, "no test" in kept) == (True, False)
 
 
-def test_a_hosted_tools_error_is_redacted():
+@pytest.mark.parametrize("before", ["", "no " * 321])
+def test_a_hosted_tools_error_is_redacted(before):
     guarded = contract("""
         tools: {look: {kind: mcp, effect: read, options: {server_label: shop, server_url: 'https://shop.example'}}}
         stages: {s: {mode: direct, goal: Look., tools: [look]}}
     """)
-    error = {"type": "mcp_tool_execution_error", "content": f"no login to postgres://app:{SECRET}@db"}
+    error = {"type": "mcp_tool_execution_error", "content": f"{before}no login to postgres://app:{SECRET}@db"}
     failed = {"type": "mcp_call", "id": "m", "server_label": "shop", "name": "look", "arguments": "{}", "error": error}
     journal = ptc.MemoryJournal()
     with serving([failed, call("look", {})], DONE) as api:
         ptc.run(guarded, client=api.client(), journal=journal, run_id="r")
     kept = repr(journal.read("r"))
-    assert ("no login to" in kept, SECRET in kept) == (True, False)
+    assert ("no login to" in kept, "hunter" in kept) == (True, False)
 
 
 def test_the_reason_why_a_response_is_unreadable_is_redacted():

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, convert, field
 
 from ...events import HostedCall, Item, ToolCall, ToolSearch
+from ...util.exceptions import text_of
 from ...util.jsondata import Json, dumps, leaves, show
 from ..functions import arguments_text
 
@@ -111,7 +112,7 @@ def mcp_call(raw: Json) -> HostedCall:
         return HostedCall(asked, call.output, request=call.approval_request_id)
     # Any error but the tool's own may quote the server's address.
     own = isinstance(call.error, dict) and call.error.get("type") == "mcp_tool_execution_error"
-    error = show(call.error.get("content"), 1000) if own else "the server gave no result"
+    error = text_of(dumps(call.error.get("content")), 1000) if own else "the server gave no result"
     return HostedCall(asked, error=error, request=call.approval_request_id)
 
 

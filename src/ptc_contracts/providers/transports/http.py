@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from ...util.exceptions import describe
+from ...util.exceptions import describe, text_of
 from ...util.jsondata import Json, encode
 from ...util.threads import Threads
 from .. import bodies, failures
@@ -86,4 +86,4 @@ class HttpTransport(SdkTransport):
                 pass
         elif b"data:" in data:
             return self._endpoint.assemble(bodies.events_in(data, self._endpoint.wanted_events), why_cut_off)
-        return failures.interrupted(f"the response is not JSON: {data[:100]!r}")
+        return failures.interrupted(f"the response is not JSON: {text_of(data.decode(errors='replace'), 100)!r}")
