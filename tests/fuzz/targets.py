@@ -178,6 +178,7 @@ def _conversations():
         {"type": "message_start", "message": {"model": "claude-opus-5-5", "content": [], "usage": used}},
         {"type": "content_block_start", "index": 0, "content_block": use},
         {"type": "content_block_delta", "index": 0, "delta": {"partial_json": '{"n": 1}'}},
+        {"type": "content_block_start", "index": 1, "content_block": said | {"partial_json": 0}},
         {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": used},
     ]
     yield [

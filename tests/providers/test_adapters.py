@@ -318,3 +318,8 @@ def test_a_call_in_a_second_choice_is_neither_lost_nor_passed_unchecked():
     assert codes(observed(body)[0].result) == ["protocol-error"]
     chunk = {"choices": [{"index": index, "delta": {"content": "a"}, "finish_reason": "stop"} for index in (0, 1)]}
     assert "error" in provider_named("openai-chat").endpoint.assemble([chunk], "")
+
+
+def test_an_output_between_tags():
+    result, _ = run(shop(pay(more=OUTPUT)), [SCRIPT[0], Say('<output>{"cents": 200}</output>')], "openai-chat")
+    assert (result.output, codes(result)) == ({"cents": 200}, [])

@@ -27,6 +27,7 @@ FINISHED = {
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
 """The reasons that servers give for a message that is whole. A gateway may pass on another API's."""
+_TAGGED = re.compile(r"<output>(.*)</output>", re.DOTALL | re.IGNORECASE)
 _CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
@@ -119,7 +120,9 @@ class TurnReader:
 
 
 def _answer_in(text: str, stage: CheckedStage) -> str:
-    """With no schema to hold it, a model often puts its output in a code block."""
+    """With no schema to hold it, a model often puts its output in a code block or between `<output>` tags."""
+    if stage.asked and not stage.is_program and (tagged := _TAGGED.fullmatch(text.strip())):
+        return tagged[1]
     if stage.asked and not stage.is_program and text.count("\n```") <= 2:
         blocks = _CODE_BLOCK.findall(text)
         return str(blocks[0]) if len(blocks) == 1 else text

@@ -46,7 +46,7 @@ def _whole(block: Json, deltas: list[Json]) -> Json:
             block[name] = str(block.get(name) or "") + "".join(pieces)
     if citations := [delta["citation"] for delta in deltas if "citation" in delta]:
         block["citations"] = citations
-    if arguments := block.pop("partial_json", "").strip():
+    if arguments := str(block.pop("partial_json", None) or "").strip():
         try:
             block["input"] = bodies.decode(arguments.encode(errors="replace"))
         except ValueError:  # The guard refuses the call, and the model is told why.
