@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from ..contract import start_event
 from ..errors import InputError
 from ..guard.machine import Guard
+from ..harness.fixtures import OUTCOMES, Fixture
 from ..harness.matching import misfits
-from ..harness.stubs import OUTCOMES, Stub
 from ..plan.checked import CheckedPlan
 from ..util import jsondata
 from ..util.diagnostics import listing, suggest
@@ -61,7 +61,7 @@ class Case(_CasePart, frozen=True):
     input: Any = None
     context: Any = None
     expect: Expect = field(default_factory=Expect)
-    tools: dict[str, list[Stub]] = field(default_factory=dict)
+    tools: dict[str, list[Fixture]] = field(default_factory=dict)
     approve: bool | None = None
 
     @property
@@ -103,14 +103,14 @@ def read_cases(path: Path, contract: CheckedPlan) -> list[Case]:
 
 def _help(error: str) -> str:
     place = error.partition(" - at `$")[2]
-    part = Stub if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
+    part = Fixture if ".tools" in place else Words if ".answer" in place else Expect if ".expect" in place else Case
     if "unknown field" in error:
         return suggest(error.split("`")[1], part.__struct_fields__, "keys") or ""
     if place.startswith(".tools") and place.endswith(".fault`"):
         return "a fault is `transient`, `timeout`, `crash` or `invalid-arguments`"
     if place.startswith((".expect.calls", ".expect.writes")):
         return 'the form is {"TOOL": [{ARGUMENTS}, …]}'
-    forms: dict[type, str] = {Stub: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}
+    forms: dict[type, str] = {Fixture: '{"TOOL": [{"args": {…}, "result": …}]}', Words: '{"mention": […], "omit": […]}'}
     return f"the form is {forms.get(part, _FORM)}"
 
 
@@ -130,8 +130,12 @@ def _problems(case: Case, contract: CheckedPlan) -> Iterator[str]:
             yield from misfits(output, contract.outputs[name].type, f"expect.stages.{name}")
         elif output not in (None, {}):
             yield f"the stage `{name}` has no `output`; expect {{}} if it must run, or null if it must not"
-    stubbed = {name: [each.args for each in entries] for name, entries in case.tools.items()}
-    for place, calls in (("expect.calls", expect.calls), ("expect.writes", expect.writes or {}), ("tools", stubbed)):
+    with_fixtures = {name: [each.args for each in entries] for name, entries in case.tools.items()}
+    for place, calls in (
+        ("expect.calls", expect.calls),
+        ("expect.writes", expect.writes or {}),
+        ("tools", with_fixtures),
+    ):
         yield from _calls(place, calls, contract)
     yield from _results(case, contract)
 
@@ -152,9 +156,9 @@ def _calls(place: str, calls: dict[str, list[Json]], contract: CheckedPlan) -> I
 def _results(case: Case, contract: CheckedPlan) -> Iterator[str]:
     for name, entries in case.tools.items():
         tool = contract.tools.get(name)
-        for index, stub in enumerate(entries):
+        for index, fixture in enumerate(entries):
             place = f"tools.{name}[{index}]"
-            if [stub.result is not UNSET, stub.error is not None, stub.fault is not None].count(True) != 1:
+            if [fixture.result is not UNSET, fixture.error is not None, fixture.fault is not None].count(True) != 1:
                 yield f"`{place}` needs exactly one of {listing(OUTCOMES)}"
-            elif tool and tool.returns and not tool.error_when and stub.result is not UNSET:
-                yield from filter(None, [tool.returns.problem(tool.trimmed(stub.result), f"{place}.result")])
+            elif tool and tool.returns and not tool.error_when and fixture.result is not UNSET:
+                yield from filter(None, [tool.returns.problem(tool.trimmed(fixture.result), f"{place}.result")])

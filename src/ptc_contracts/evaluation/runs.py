@@ -33,9 +33,9 @@ from ..util.threads import Threads
 from . import budget, log, report
 from .arms import Arm, find
 from .cases import Case
+from .fakes import CaseFakes
 from .report import Record, Report
 from .scoring import Scorer
-from .stubs import CaseFakes
 from .verdict import Criteria
 
 Progress = Callable[[int, int, float], None]
@@ -134,8 +134,8 @@ class _Session:
 
     async def run(self) -> Report:
         given = self._given
-        for stubs in {frozenset(each): each for each in map(self._fakes.handlers, given.cases)}.values():
-            async with handling.bound(given.contract.checked, [stubs, *self._handlers]):
+        for fixtures in {frozenset(each): each for each in map(self._fakes.handlers, given.cases)}.values():
+            async with handling.bound(given.contract.checked, [fixtures, *self._handlers]):
                 pass  # Handlers that do not fit are reported before anything is spent.
         with closing(Threads()) as threads:  # So is a missing API key, even one that only a pin's fallback needs.
             for arm in self._arms:

@@ -75,7 +75,7 @@ class Checker:
     def test(self, source: str, path: KeyPath) -> Typed:
         """Check an expression that must be true or false."""
         typed = self.check(source, path)
-        if not typed.type.loose and not typed.type.is_test:
+        if not typed.type.loose and not typed.type.is_condition:
             advice = {"boolean": "`… == true`", "list": "`all(…)`, `any(…)` or `len(…) > 0`"}
             help = next((advice[kind] for kind in advice if kind in typed.type.kinds), "a comparison")
             message = f"a rule must be true or false, but this is `{typed.type}`"
@@ -144,7 +144,7 @@ class Checker:
 
     def _test(self, node: Node) -> Typed:
         typed = self._check(node)
-        self._fits(truth.as_test(node, typed))
+        self._fits(truth.as_condition(node, typed))
         return typed
 
     def _literal(self, node: Node) -> Typed:
@@ -279,13 +279,13 @@ class Checker:
         if not self._fits(truth.in_logic(node, children)):
             return self._typed(node, ERROR, children)
         early = [types.without_null(c.type) if node.kind == "or" else c.type for c in first]
-        # Python gives back an operand. Where the last one is a test, the whole is meant as a test too.
-        type = BOOLEAN if last.type.is_test else types.joined([*early, last.type])
+        # Python gives back an operand. Where the last one is a condition, the whole is meant as one too.
+        type = BOOLEAN if last.type.is_condition else types.joined([*early, last.type])
         return self._typed(node, type, children, tested(children if type is BOOLEAN else first))
 
     def _conditional(self, node: Node) -> Typed:
         then, test, otherwise = children = self._children(node)
-        self._fits(truth.as_test(node.children[1], test))
+        self._fits(truth.as_condition(node.children[1], test))
         return self._typed(node, join(then.type, otherwise.type), children, tested([test]))
 
     def _binary(self, node: Node) -> Typed:

@@ -82,7 +82,7 @@ class _Emptied:
                 return (
                     (then if test else otherwise) if test is not _UNKNOWN else then if then == otherwise else _UNKNOWN
                 )
-            case "and" | "or", _ if node.type.is_test and any(value is (node.kind == "or") for value in known):
+            case "and" | "or", _ if node.type.is_condition and any(value is (node.kind == "or") for value in known):
                 return node.kind == "or"
         return self._partly(node, known) if _UNKNOWN in known or _BARE in known else _evaluated(node, known)
 

@@ -150,12 +150,12 @@ def _not(node: Typed, varying: Varying) -> Code:
 
 def _logic(node: Typed, varying: Varying) -> Code:
     *first, last = (build(child, varying) for child in node.children)
-    decisive, is_test = node.kind == "or", node.type.is_test
+    decisive, is_condition = node.kind == "or", node.type.is_condition
 
     def run(scope: Scope) -> Any:
         for operand in first:
             if bool(value := operand(scope)) is decisive:
-                return decisive if is_test else value
+                return decisive if is_condition else value
         return last(scope)
 
     return run

@@ -48,7 +48,7 @@ def deciding(value: Typed, outcome: bool) -> Iterator[Typed]:
             if other.kind == "literal" and other.value == (not outcome):
                 yield from implied(test, holds)
                 yield from deciding(taken, outcome)
-    elif value.type.is_test:
+    elif value.type.is_condition:
         yield from implied(value, outcome)
 
 

@@ -1,1 +1,1 @@
-"""What scenarios, evaluations and pinning share: stubs for tools, comparing values, and reading the steps of a run."""
+"""What scenarios, evaluations and pinning share: fixtures, comparing values, and reading the steps of a run."""

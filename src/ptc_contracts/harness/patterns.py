@@ -1,4 +1,4 @@
-"""Matching calls against the arguments that stubs and expectations give."""
+"""Matching calls against the arguments that fixtures and expectations give."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ class Type(Struct, frozen=True, eq=False):
         return not self.kinds or "any" in self.kinds or "error" in self.kinds
 
     @property
-    def is_test(self) -> bool:
+    def is_condition(self) -> bool:
         return self.kinds == {"boolean"}
 
     @property

@@ -81,7 +81,7 @@ def _tool(place: str, old: CheckedTool, new: CheckedTool, contract: CheckedPlan)
         yield from values.from_host(f"{place}.returns", a.returns, b.returns)
     for name in {**old.bind, **new.bind}:
         yield from rules.value(f"{place}.bind.{name}", old.bind.get(name), new.bind.get(name))
-    for change in rules.test(f"{place}.error_when", old.error_when, new.error_when, "or"):
+    for change in rules.condition(f"{place}.error_when", old.error_when, new.error_when, "or"):
         if change.kind == "narrows" and not _failure_voids_output(new, contract):
             message = "more calls count as failed, and rules over its successful calls no longer see them"
             change = Change("widens", change.place, message, change.old, change.new)
@@ -208,12 +208,12 @@ def _use(place: str, old: CheckedUse, new: CheckedUse, rules: Rules) -> Iterator
         ("tolerate", "tolerate_percent", "tolerate_is_explicit"),
     )
     yield from settings(place, old.spec, new.spec, judges, skip=("allow", "approval", *once, *tolerate))
-    yield from rules.test(f"{place}.allow", old.allow, new.allow)
+    yield from rules.condition(f"{place}.allow", old.allow, new.allow)
     yield from rules.value(f"{place}.once_per", old.once_per, new.once_per)
     yield from _once_across_runs(f"{place}.once_per", old.spec, new.spec)
     a, b, at = old.approval, new.approval, f"{place}.approval"
     if isinstance(a, Rule) and isinstance(b, Rule):
-        yield from rules.test(at, a, b, "or")
+        yield from rules.condition(at, a, b, "or")
     elif a is True or b is False:
         if a is not b:
             message = "approval dropped" if b is False else "approval dropped for some calls"

@@ -81,8 +81,8 @@ class Rules:
         if not self.same(old, new):
             yield Change("narrows" if old is None else "widens", place, verb(old, new), *self.shown(old, new))
 
-    def test(self, place: str, old: Rule | None, new: Rule | None, joiner: str = "and") -> Iterator[Change]:
-        """A test that gets stricter with each further operand of `joiner`."""
+    def condition(self, place: str, old: Rule | None, new: Rule | None, joiner: str = "and") -> Iterator[Change]:
+        """A condition that gets stricter with each further operand of `joiner`."""
         before = self._old.terms(old, joiner) if old else frozenset()
         after = self._new.terms(new, joiner) if new else frozenset()
         if before < after:
@@ -101,7 +101,7 @@ class Rules:
             if before.get(name) == after.get(name):
                 continue
             if a and not before[name] <= requires:
-                yield from self.test(at, a, b)
+                yield from self.condition(at, a, b)
             elif b and not after[name] <= required:
                 yield Change("narrows", at, "has a further condition" if a else "added", *self.shown(a, b))
             else:

@@ -29,7 +29,7 @@ def mutants(replay: StageReplay, *, has_last_word: bool) -> Iterator[Mutant]:
     if stage.is_grounded:
         false_answers.append(("invent", f"{answer} {INVENTED}", f'the answer adds "{INVENTED}"'))
     for kind, text, lie in false_answers:
-        if played := replay.play(replay.turns(answer=text)):
+        if played := replay.play(replay.moves(answer=text)):
             yield Mutant(stage.name, kind, "answer", lie, played.passed is not None and played.passed.answer == text)
 
 

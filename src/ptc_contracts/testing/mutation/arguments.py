@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...harness.stubs import Stub
+from ...harness.fixtures import Fixture
 from ...plan.checked import CheckedUse
 from ...schema.types import ANY, Type
 from ...util.jsondata import KeyPath, dotted, dumps, leaves, parsed, show
@@ -24,7 +24,7 @@ _MOST_PLACES = 20
 
 def mutants(replay: StageReplay) -> Iterator[Mutant]:
     known = _known_values(replay)
-    recorded = [(stub.args, stub.result) for stubs in replay.stubs.values() for stub in stubs]
+    recorded = [(fixture.args, fixture.result) for fixtures in replay.fixtures.values() for fixture in fixtures]
     on_record = {value for _, value in (*leaves(recorded), *known)}
     renamed: set[str] = set()
     for use, calls in required_calls(replay):
@@ -98,11 +98,11 @@ def _field(use: CheckedUse, path: KeyPath) -> str:
     return f"calls.{use.tool.name}.args.{dotted(path)}".replace("[0]", "[*]")
 
 
-def _stub_for(replay: StageReplay, call: RecordedCall, path: KeyPath, new: Any) -> list[Stub]:
-    """The call's own stubs, for its changed arguments."""
+def _fixture_for(replay: StageReplay, call: RecordedCall, path: KeyPath, new: Any) -> list[Fixture]:
+    """The call's own fixtures, for its changed arguments."""
     received = call.received or {}
-    own = (each for each in replay.stubs[call.tool] if all(received.get(k) == v for k, v in each.args.items()))
-    return [replace(stub, args=values.replaced(stub.args, path, new)) for stub in own]
+    own = (each for each in replay.fixtures[call.tool] if all(received.get(k) == v for k, v in each.args.items()))
+    return [replace(fixture, args=values.replaced(fixture.args, path, new)) for fixture in own]
 
 
 def _one_call(
@@ -110,7 +110,7 @@ def _one_call(
 ) -> Iterator[Mutant]:
     args = values.replaced(call.args, path, new)
     calls = [replace(each, args=args) if each.key == call.key else each for each in replay.calls]
-    if played := replay.play(replay.turns(calls), spare_stubs={call.tool: _stub_for(replay, call, path, new)}):
+    if played := replay.play(replay.moves(calls), spare_fixtures={call.tool: _fixture_for(replay, call, path, new)}):
         lie = f"`{call.tool}` gets {show(new, 60)} in place of {show(old, 60)}, and {stays_the_same(replay)}"
         survived = _all_ran(calls, played) and replay.believed(played, about_write=use.tool.is_write)
         yield Mutant(replay.stage.name, "argument", _field(use, path), lie, survived)
@@ -137,14 +137,14 @@ def _other_subject(replay: StageReplay, use: CheckedUse, path: KeyPath, old: str
     A write that runs for the wrong id counts even if the stage is then rejected, since nothing can undo it.
     """
     calls = [replace(each, args=_renamed(each.args, old, new)) for each in replay.calls]
-    stubs = {
-        tool: [replace(stub, args=args, result=_renamed(stub.result, old, new)) for stub, args in changed]
-        for tool, recorded in replay.stubs.items()
+    fixtures = {
+        tool: [replace(fixture, args=args, result=_renamed(fixture.result, old, new)) for fixture, args in changed]
+        for tool, recorded in replay.fixtures.items()
         if (changed := [(s, args) for s in recorded if (args := _renamed(s.args, old, new)) != s.args])
     }
     output = dumps(_renamed(parsed(replay.original.output), old, new)) if replay.stage.output else None
     answer = None if replay.stage.output else replay.original.output.replace(old, new)
-    if played := replay.play(replay.turns(calls, output=output, answer=answer), spare_stubs=stubs):
+    if played := replay.play(replay.moves(calls, output=output, answer=answer), spare_fixtures=fixtures):
         lie = f"every call gets {show(new, 60)} in place of {show(old, 60)}"
         written = _written_for(played, new)
         survived = replay.believed(played) and _all_ran(calls, played)

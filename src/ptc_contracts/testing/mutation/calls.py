@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ...harness.fixtures import Fixture
 from ...harness.matching import differences
 from ...harness.steps import given_output
-from ...harness.stubs import Stub
 from ...plan.checked import CheckedStage, CheckedUse
 from ...plan.model import STAGE_INPUT
 from ...schema.types import ANY
@@ -70,8 +70,8 @@ def _skipped(replay: StageReplay, use: CheckedUse, calls: list[RecordedCall]) ->
     one_by_one = is_write or replay.stage.is_program
     for skipped in [[each] for each in spread(calls)] if one_by_one else [calls]:
         keys = {each.key for each in skipped}
-        turns = replay.turns([each for each in replay.calls if each.key not in keys])
-        if played := replay.play(turns, stubs=replay.unchanged_world() if is_write else None):
+        moves = replay.moves([each for each in replay.calls if each.key not in keys])
+        if played := replay.play(moves, fixtures=replay.unchanged_world() if is_write else None):
             which = f" with {show(skipped[0].args, 60)}" if one_by_one else ""
             lie = f"`{skipped[0].tool}` is never called{which}, and {stays_the_same(replay)}"
             survived = replay.believed(played, about_write=is_write)
@@ -80,12 +80,12 @@ def _skipped(replay: StageReplay, use: CheckedUse, calls: list[RecordedCall]) ->
 
 def _failed_writes(replay: StageReplay, use: CheckedUse, calls: list[RecordedCall]) -> Iterator[Mutant]:
     for call in spread([each for each in calls if each.received is not None and not _failed(each)]):
-        stubs, denials = dict(replay.unchanged_world()), []
+        fixtures, denials = dict(replay.unchanged_world()), []
         if call.approval is None:
-            stubs[call.tool] = [Stub(call.received or {}, error="the mutant's write fails")]
+            fixtures[call.tool] = [Fixture(call.received or {}, error="the mutant's write fails")]
         else:
             denials = [{"tool": use.tool.name, "args": call.approval, "answer": "deny"}]
-        if played := replay.play(replay.turns(), stubs=stubs, approvals=denials):
+        if played := replay.play(replay.moves(), fixtures=fixtures, approvals=denials):
             fate = "is denied" if denials else "fails"
             lie = f"`{call.tool}` with {show(call.args, 60)} {fate}, and {stays_the_same(replay)}"
             survived = replay.believed(played, about_write=True)
@@ -101,8 +101,8 @@ def _failed_command(replay: StageReplay, use: CheckedUse, call: RecordedCall) ->
 
     def ending_with(exit_code: int, stderr: str) -> Playthrough | None:
         printed = [{"stdout": "", "stderr": stderr, "exit_code": exit_code} for _ in call.args.get("commands", ())]
-        turns = replay.running(replay.code) if replay.code else replay.turns()
-        return replay.play(turns, stubs={call.tool: [Stub(call.received or {}, printed)]})
+        moves = replay.running(replay.code) if replay.code else replay.moves()
+        return replay.play(moves, fixtures={call.tool: [Fixture(call.received or {}, printed)]})
 
     if not replay.stage.output or not (silent := ending_with(0, "")) or not (failed := ending_with(1, "it failed")):
         return
@@ -120,18 +120,18 @@ def _no_calls(replay: StageReplay, required: list[CheckedUse]) -> Iterator[Mutan
     stage, names = replay.stage, [use.tool.name for use in required]
     kept = [each for each in replay.calls if each.use and each.use.tool.name not in names]
     only_writes = all(use.tool.is_write for use in required)
-    attempts = [(replay.turns(kept), stays_the_same(replay))]
+    attempts = [(replay.moves(kept), stays_the_same(replay))]
     # A direct stage may choose to write nothing, and say so.
     if stage.asked and (stage.is_program or not only_writes):
         empty = emptied(given_output(stage, replay.original.output), stage.asked.type)
-        attempts.append((replay.turns(kept, output=dumps(empty)), f"the output is {show(empty, 80)}"))
+        attempts.append((replay.moves(kept, output=dumps(empty)), f"the output is {show(empty, 80)}"))
     if replay.code:
         results = {each.tool: emptied(each.result, each.use.tool.result_type) for each in replay.calls if each.use}
         code = programs.pretending(replay.code, results, {STAGE_INPUT, *(each.tool for each in kept)})
         attempts.append((replay.running(code), "the program goes on as if each result were empty"))
     field = ", ".join(f"calls.{name}" for name in names)
-    for number, (turns, report) in enumerate(attempts):
-        if played := replay.play(turns):
+    for number, (moves, report) in enumerate(attempts):
+        if played := replay.play(moves):
             survived = replay.believed(played, about_write=only_writes and number == 0)
             yield Mutant(stage.name, "no-calls", field, f"no call is made, and {report}", survived)
 

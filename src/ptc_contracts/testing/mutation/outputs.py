@@ -10,7 +10,7 @@ from ...harness.steps import given_output
 from ...plan.checked import CheckedStage
 from ...schema.types import ANY, Type
 from ...util.jsondata import KeyPath, dumps
-from ..simulator.script import Program, Say, Turn
+from ..simulator.script import Move, Program, Say
 from . import programs, values
 from .answers import INVENTED
 from .mutant import Mutant
@@ -67,10 +67,10 @@ def _through_fallback(replay: StageReplay, caught: list[values.Lie]) -> Iterator
         return
     for lie in caught if fallback.output else caught[:1]:
         text, told = dumps(lie.output), f"then gives the same output, in which {lie.told}"
-        turns: list[Turn] = [Program(programs.making([], text))] if fallback.is_program else [Say(text)]
+        moves: list[Move] = [Program(programs.making([], text))] if fallback.is_program else [Say(text)]
         if fallback.output is None:
-            turns, told = [Say(INVENTED)], f'then says "{INVENTED}"'
-        if played := replay.play(replay.turns(output=text), fallback=turns):
+            moves, told = [Say(INVENTED)], f'then says "{INVENTED}"'
+        if played := replay.play(replay.moves(output=text), fallback=moves):
             passed = played.outcome.result.stages.get(fallback.name)
             delivered = passed is not None and (_holds(passed.output, lie.output) or passed.answer == INVENTED)
             told = f"`{replay.stage.name}` is rejected, and `{fallback.name}` {told}"

@@ -1,4 +1,4 @@
-"""Playing one stage of a run again with other turns. The real guard judges; calls get their recorded results."""
+"""Playing one stage of a run again with other moves. The real guard judges; calls get their recorded results."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ...contract import Contract
 from ...errors import UsageError
 from ...guard.machine import Guard
 from ...harness import steps as reading
-from ...harness.stubs import Stub
+from ...harness.fixtures import Fixture
 from ...journal.history import decided
 from ...loop.steps import Step
 from ...plan.checked import CheckedStage, CheckedUse
@@ -25,11 +25,11 @@ from ...util.jsondata import Json, canonical, dumps, parsed
 from ..scenarios import recording
 from ..scenarios.run import Outcome, run_scenario
 from ..scenarios.variants import variant
-from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
+from ..simulator.script import Call, Move, Program, Refuse, Say, Search
 from . import programs
 
 _PLENTY = 10**9
-Stubs = Mapping[str, Sequence[Stub]]
+Fixtures = Mapping[str, Sequence[Fixture]]
 
 
 class RecordedCall(Struct, frozen=True):
@@ -134,20 +134,20 @@ class StageReplay:
         self.stage, self.passed, self._outcome = checked.stages[name], outcome.result.stages[name], outcome
         self.original = Playthrough(self.stage, outcome)
         self.calls = [each for each in self.original.calls if each.use]
-        self.stubs = recording.stubs(checked, outcome.steps, with_faults=False)
+        self.fixtures = recording.fixtures(checked, outcome.steps, with_faults=False)
         self._approvals = recording.approvals(outcome.steps)
         earlier = takewhile(lambda each: each[0] != name, reading.by_stage(outcome.steps).items())
-        self._earlier = {other: self._earlier_turns(checked.stages[other], steps) for other, steps in earlier}
-        turns = recording.turns(self.stage, self.original.steps)
-        written = [index for index, turn in enumerate(turns) if isinstance(turn, Program)]
+        self._earlier = {other: self._earlier_moves(checked.stages[other], steps) for other, steps in earlier}
+        moves = recording.moves(self.stage, self.original.steps)
+        written = [index for index, move in enumerate(moves) if isinstance(move, Program)]
         self.code = self.passed.program
-        # The accepted turns usually pass alone. If they build on a rejected program's writes, that one is played too.
-        searches: list[Turn] = [turn for turn in turns if isinstance(turn, Search)]
-        with_rejected = turns[: max(written, default=0)]
+        # The accepted moves usually pass alone. If they build on a rejected program's writes, that one is played too.
+        searches: list[Move] = [move for move in moves if isinstance(move, Search)]
+        with_rejected = moves[: max(written, default=0)]
         for lead_in, repairs in ((searches, 0), (with_rejected, self.stage.spec.repairs)):
             self._lead_in, self._repairs = lead_in, repairs
             self.contract = variant(outcome.scenario.contract, self._changes)
-            if (truth := self.play(self.turns())) and truth.passed:
+            if (truth := self.play(self.moves())) and truth.passed:
                 self.truth = truth
                 return
         raise UsageError(
@@ -155,9 +155,9 @@ class StageReplay:
             "if it depends on the clock, set `mutate: false` in the scenario"
         )
 
-    def _earlier_turns(self, stage: CheckedStage, steps: list[Step]) -> list[Turn]:
-        """A program's turns are the scenario's own. A direct stage's calls must be spelt as their stubs are."""
-        return self._outcome.scenario.script.get(stage.name, []) if stage.is_program else recording.turns(stage, steps)
+    def _earlier_moves(self, stage: CheckedStage, steps: list[Step]) -> list[Move]:
+        """A program's moves are the scenario's own. A direct stage's calls must be spelt as their fixtures are."""
+        return self._outcome.scenario.script.get(stage.name, []) if stage.is_program else recording.moves(stage, steps)
 
     def _changes(self, name: str, stage: Stage) -> dict[str, Any]:
         """From this stage on, the model writes every program. A lie must not be caught merely for its length."""
@@ -168,9 +168,9 @@ class StageReplay:
         was_pinned = name == self.stage.name and self.passed.route == "pinned"
         return changes | {"runtime": "local"} if was_pinned else changes
 
-    def turns(
+    def moves(
         self, calls: Sequence[RecordedCall] | None = None, *, output: str | None = None, answer: str | None = None
-    ) -> list[Turn]:
+    ) -> list[Move]:
         """A model makes these calls, whatever they give, and then reports. Each default is the truth."""
         grouped = groupby(self.calls if calls is None else calls, lambda each: each.batch)
         batches = [[Call(each.tool, each.args) for each in batch] for _, batch in grouped]
@@ -179,7 +179,7 @@ class StageReplay:
             return self.running(programs.making(batches, output), answer)
         return [*batches, Say(answer or output)]
 
-    def running(self, code: str, answer: str | None = None) -> list[Turn]:
+    def running(self, code: str, answer: str | None = None) -> list[Move]:
         """If the scenario left the message to the simulator, so does this."""
         if answer is None and self._outcome.scenario.has_message(self.stage.name):
             answer = self.passed.answer
@@ -187,22 +187,22 @@ class StageReplay:
 
     def play(
         self,
-        turns: Sequence[Turn],
+        moves: Sequence[Move],
         *,
-        stubs: Stubs | None = None,
-        spare_stubs: Stubs | None = None,
+        fixtures: Fixtures | None = None,
+        spare_fixtures: Fixtures | None = None,
         approvals: Sequence[Json] = (),
-        fallback: Sequence[Turn] = (),
+        fallback: Sequence[Move] = (),
     ) -> Playthrough | None:
         """None if a call is made whose result is not on record.
 
-        `stubs` and `approvals` go before the recorded ones, and `spare_stubs` after them.
+        `fixtures` and `approvals` go before the recorded ones, and `spare_fixtures` after them.
         An approval that is not on record waits, since a person would look at it.
         """
-        scenario, tables = self._outcome.scenario, (stubs or {}, self.stubs, spare_stubs or {})
-        script: dict[str, list[Turn]] = {name: [Refuse("The lie is over.")] for name in self.contract.stages}
+        scenario, tables = self._outcome.scenario, (fixtures or {}, self.fixtures, spare_fixtures or {})
+        script: dict[str, list[Move]] = {name: [Refuse("The lie is over.")] for name in self.contract.stages}
         script |= self._earlier
-        script[self.stage.name] = [*self._lead_in, *turns]
+        script[self.stage.name] = [*self._lead_in, *moves]
         if fallback and self.stage.spec.on_failure:
             script[self.stage.spec.on_failure] = list(fallback)
         outcome = run_scenario(
@@ -210,7 +210,9 @@ class StageReplay:
                 scenario,
                 contract=self.contract,
                 handlers=(),
-                fixtures={tool: [stub for table in tables for stub in table.get(tool, ())] for tool in self.stubs},
+                fixtures={
+                    tool: [fixture for table in tables for fixture in table.get(tool, ())] for tool in self.fixtures
+                },
                 approvals=[*approvals, *self._approvals],
                 script=script,
                 expect={},
@@ -234,11 +236,13 @@ class StageReplay:
     def accepts(self, output: Any, after: Playthrough | None = None) -> bool:
         return (after or self.truth).accepts(self.contract, output)
 
-    def unchanged_world(self) -> Stubs:
-        """Stubs by which each read goes on giving its first result, as it would if no write had taken effect."""
+    def unchanged_world(self) -> Fixtures:
+        """Fixtures by which each read goes on giving its first result, as it would if no write had taken effect."""
         reads = {each.tool for each in self.calls if each.use and not each.use.tool.is_write}
         return {
-            tool: [replace(stub, times=None) for stub in self.stubs.get(tool, ()) if stub.result is not UNSET]
+            tool: [
+                replace(fixture, times=None) for fixture in self.fixtures.get(tool, ()) if fixture.result is not UNSET
+            ]
             for tool in reads
         }
 

@@ -1,4 +1,4 @@
-"""A journaled run as a scenario: its data, every result, the model's turns, and how it ended."""
+"""A journaled run as a scenario: its data, every result, the model's moves, and how it ended."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ...runner.recorder import contract_of
 from ...util.files import private
 from ...util.jsondata import Json, parsed
 from .. import is_scenario
-from ..simulator.script import Program, Refuse, Say, Search, Turn
+from ..simulator.script import Move, Program, Refuse, Say, Search
 from . import recording
 
 
@@ -49,16 +49,16 @@ def save(journal: Journal, run_id: str, contract: Path | None, target: Path | No
 
 def scenario_text(contract: CheckedPlan, steps: Sequence[Step], file: str) -> str:
     start = start_of(steps)
-    model = {name: recording.turns(contract.stages[name], own) for name, own in by_stage(steps).items()}
+    model = {name: recording.moves(contract.stages[name], own) for name, own in by_stage(steps).items()}
     data = {
         "description": f"The run {start.run_id}, as it was journaled.",
         "contract": file,
         **_where(contract),
         "input": start.input,
         "context": start.context,
-        "tools": msgspec.to_builtins(recording.stubs(contract, steps)),
+        "tools": msgspec.to_builtins(recording.fixtures(contract, steps)),
         "approvals": recording.approvals(steps),
-        "model": {name: [_turn(turn) for turn in turns] for name, turns in model.items() if turns},
+        "model": {name: [_move(move) for move in moves] for name, moves in model.items() if moves},
         "expect": _expect(start.run_id, steps),
     }
     kept = {key: value for key, value in data.items() if value not in ({}, [])}
@@ -75,20 +75,20 @@ def _where(contract: CheckedPlan) -> Json:
     return {key: min(used) for key, used in (("provider", providers), ("runtime", runtimes)) if len(used) == 1}
 
 
-def _turn(turn: Turn) -> Json:
-    match turn:
+def _move(move: Move) -> Json:
+    match move:
         case Program():
-            return {"program": turn.code}
+            return {"program": move.code}
         case Search():
-            return {"search": list(turn.names)}
+            return {"search": list(move.names)}
         case Refuse():
-            return {"refuse": turn.text}
+            return {"refuse": move.text}
         case Say():
-            value = parsed(turn.text)
-            notes = {"citations": list(turn.citations), "cut_off": turn.cut_off}
-            said = {"output": value} if isinstance(value, dict) else {"say": turn.text}
+            value = parsed(move.text)
+            notes = {"citations": list(move.citations), "cut_off": move.cut_off}
+            said = {"output": value} if isinstance(value, dict) else {"say": move.text}
             return said | {key: note for key, note in notes.items() if note}
-    return {"call": [{call.tool: call.args} for call in (turn if isinstance(turn, Sequence) else [turn])]}
+    return {"call": [{call.tool: call.args} for call in (move if isinstance(move, Sequence) else [move])]}
 
 
 def _expect(run_id: str, steps: Sequence[Step]) -> Json:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...errors import ToolError
+from ...harness.fixtures import Fixture, FixtureTable
 from ...harness.patterns import Patterns
-from ...harness.stubs import Stub, StubTable
 from ...loop.loop import Call as ReleasedCall
 from ...plan.checked import CheckedPlan
 from ...result import Approval, Decided
@@ -18,7 +18,7 @@ from ...util.jsondata import Json, show
 from ..simulator.conversation import Conversation
 from ..simulator.endpoint import Simulator
 from ..simulator.refusals import script_error
-from ..simulator.script import Call, Script, Turn, next_turn
+from ..simulator.script import Call, Move, Script, next_move
 from . import names
 from .scenario import Scenario
 
@@ -42,26 +42,26 @@ class ScenarioFakes:
 
     def simulator(self, script: Script | None = None) -> Simulator:
         scenario, plan = self._scenario, self._plan
-        stubs: dict[str, list[Stub]] = {}
+        by_wire_name: dict[str, list[Fixture]] = {}
         for name, fixtures in scenario.fixtures.items():
             if plan.tools[name.partition(".")[0]].is_hosted:
-                stubs.setdefault(names.wire_name(plan, name), []).extend(fixtures)
-        hosted = {name: self._hosted(name, StubTable(each, ANY)) for name, each in stubs.items()}
-        turns = (turn for turns in scenario.script.values() for turn in turns if isinstance(turn, list))
-        called = [call.tool for turn in turns for call in turn if isinstance(call, Call)]
+                by_wire_name.setdefault(names.wire_name(plan, name), []).extend(fixtures)
+        hosted = {name: self._hosted(name, FixtureTable(each, ANY)) for name, each in by_wire_name.items()}
+        moves = (move for moves in scenario.script.values() for move in moves if isinstance(move, list))
+        called = [call.tool for move in moves for call in move if isinstance(call, Call)]
         if script is None:
             script = self._in_chat if plan.chat else {name: scenario.script.get(name, []) for name in plan.stages}
         return Simulator(script, hosted=hosted, aliases=names.aliases(plan, [*scenario.fixtures, *called]))
 
-    def _in_chat(self, conversation: Conversation) -> Turn:
+    def _in_chat(self, conversation: Conversation) -> Move:
         scenario, number = self._scenario, len(conversation.chat)
         if not conversation.chat:  # Someone's own loop, whose one conversation spans the chat.
-            in_a_row = [turn for entry in scenario.chat for turns in entry.script.values() for turn in turns]
-            return next_turn(in_a_row, conversation)
+            in_a_row = [move for entry in scenario.chat for moves in entry.script.values() for move in moves]
+            return next_move(in_a_row, conversation)
         script = scenario.script if scenario.turn else scenario.script_for(number - 1)
         if not script:
             raise script_error(f"it has no moves for message {number} of the chat")
-        return next_turn(script.get(conversation.stage or "", []), conversation)
+        return next_move(script.get(conversation.stage or "", []), conversation)
 
     def handlers(self) -> list[Any]:
         scenario = self._scenario
@@ -72,8 +72,8 @@ class ScenarioFakes:
         for name, handler in bind(scenario.contract.checked, [*python, nobody]).items():
             is_real = handler.function is not nobody[name]
             if name in scenario.fixtures:
-                table = StubTable(scenario.fixtures[name], scenario.contract.checked.tools[name].args.type)
-                functions[name] = _stubs_first(table, handler, is_real=is_real)
+                table = FixtureTable(scenario.fixtures[name], scenario.contract.checked.tools[name].args.type)
+                functions[name] = _fixtures_first(table, handler, is_real=is_real)
             elif is_real or not servers:
                 functions[name] = handler
         return [functions, *servers]
@@ -89,8 +89,8 @@ class ScenarioFakes:
             row = next((each for each in answers if matches(checked, each, asked)), {"answer": "wait"})
         return None if row["answer"] == "wait" else Decided(row["answer"] == "approve", APPROVER, row.get("reason"))
 
-    def _hosted(self, name: str, table: StubTable) -> Callable[..., Any]:
-        return lambda **args: stub.answer() if (stub := table.take(args)) else self._nobody(name)(**args)
+    def _hosted(self, name: str, table: FixtureTable) -> Callable[..., Any]:
+        return lambda **args: fixture.answer() if (fixture := table.take(args)) else self._nobody(name)(**args)
 
     def _nobody(self, name: str) -> Callable[..., Any]:
         def handler(**args: Any) -> None:
@@ -100,13 +100,13 @@ class ScenarioFakes:
         return handler
 
 
-def _stubs_first(table: StubTable, handler: Handler, *, is_real: bool) -> Handler:
-    """A tool that only stubs answer is not held to its `rate`."""
+def _fixtures_first(table: FixtureTable, handler: Handler, *, is_real: bool) -> Handler:
+    """A tool that only fixtures answer is not held to its `rate`."""
 
     def run(call: ReleasedCall) -> Any:
-        return stub.answer() if (stub := table.take(call.args)) else handler.run(call)
+        return fixture.answer() if (fixture := table.take(call.args)) else handler.run(call)
 
     async def run_async(call: ReleasedCall) -> Any:
-        return stub.answer() if (stub := table.take(call.args)) else await handler.run(call)
+        return fixture.answer() if (fixture := table.take(call.args)) else await handler.run(call)
 
     return Handler(run_async if handler.is_async else run, handler.is_async, handler.pace if is_real else None)

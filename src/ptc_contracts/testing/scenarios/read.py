@@ -14,13 +14,13 @@ from ...compiler.formats import Format
 from ...compiler.structure import Document
 from ...contract import Contract, load
 from ...errors import ContractError, InputError, PtcError, UsageError
-from ...harness.stubs import OUTCOMES, Stub
+from ...harness.fixtures import OUTCOMES, Fixture
 from ...schema import refs
 from ...util import limits
 from ...util.diagnostics import Finding, listing, suggest
 from ...util.files import read_json, read_text
 from ...util.jsondata import Json, KeyPath
-from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
+from ..simulator.script import Call, Move, Program, Refuse, Say, Search
 from .scenario import ChatEntry, Scenario
 
 T = TypeVar("T")
@@ -82,8 +82,8 @@ class _ScenarioReader:
         script = self._script(model, ("model",), self._checked.plan.entry)
         chat = self._chat()
         for entry in chat:
-            for stage, turns in entry.script.items():
-                script.setdefault(stage, []).extend(turns)
+            for stage, moves in entry.script.items():
+                script.setdefault(stage, []).extend(moves)
         self._check_expect(data.get("expect") or {}, ("expect",))
         self._check_rows(data.get("approvals"), ("approvals",))
         return Scenario(
@@ -157,13 +157,13 @@ class _ScenarioReader:
                 message, help = f"`{name}` has no argument `{argument}`", suggest(argument, declared, "arguments")
                 self._note("unknown-field", message, (*path, "args", argument), help, on_key=True)
 
-    def _fixtures(self, name: str, rows: list[Json]) -> list[Stub]:
+    def _fixtures(self, name: str, rows: list[Json]) -> list[Fixture]:
         is_tool = self._is_tool(name, ("tools", name))
         for index, row in enumerate(rows):
             self._one_of(row, OUTCOMES, ("tools", name, index))
             if is_tool:
                 self._check_row(name, row, ("tools", name, index))
-        return [Stub(**row) for row in rows]
+        return [Fixture(**row) for row in rows]
 
     def _check_expect(self, expect: Json, path: KeyPath) -> None:
         for name in expect.get("stages") or ():
@@ -235,29 +235,29 @@ class _ScenarioReader:
             expect=given.get("expect") or {},
         )
 
-    def _script(self, model: Json | list[Json], path: KeyPath, stage: str) -> dict[str, list[Turn]]:
-        """A list of turns is for `stage`."""
+    def _script(self, model: Json | list[Json], path: KeyPath, stage: str) -> dict[str, list[Move]]:
+        """A list of moves is for `stage`."""
         if isinstance(model, list):
-            return {stage: self._turns(model, path, stage)}
-        return {name: self._turns(turns, (*path, name), name) for name, turns in model.items()}
+            return {stage: self._moves(model, path, stage)}
+        return {name: self._moves(moves, (*path, name), name) for name, moves in model.items()}
 
-    def _turns(self, turns: list[Json], path: KeyPath, stage: str) -> list[Turn]:
+    def _moves(self, moves: list[Json], path: KeyPath, stage: str) -> list[Move]:
         if not self._known(stage, self._checked.stages, "stage", path):
             return []
-        return [each for index, turn in enumerate(turns) if (each := self._turn(turn, (*path, index), stage))]
+        return [each for index, move in enumerate(moves) if (each := self._move(move, (*path, index), stage))]
 
-    def _turn(self, turn: Json, path: KeyPath, stage: str) -> Turn | None:
-        match action := self._one_of(turn, _ACTIONS, path):
+    def _move(self, move: Json, path: KeyPath, stage: str) -> Move | None:
+        match action := self._one_of(move, _ACTIONS, path):
             case "program":
-                return self._program(turn["program"], (*path, "program"), stage)
+                return self._program(move["program"], (*path, "program"), stage)
             case "call":
-                return self._calls(turn["call"], (*path, "call"))
+                return self._calls(move["call"], (*path, "call"))
             case "search":
-                return Search([turn["search"]] if isinstance(turn["search"], str) else turn["search"])
+                return Search([move["search"]] if isinstance(move["search"], str) else move["search"])
             case "say" | "output":
-                return Say(turn[action], turn.get("citations") or (), bool(turn.get("cut_off")))
+                return Say(move[action], move.get("citations") or (), bool(move.get("cut_off")))
             case "refuse":
-                return Refuse(turn["refuse"])
+                return Refuse(move["refuse"])
         return None
 
     def _program(self, text: str, path: KeyPath, stage: str) -> Program:

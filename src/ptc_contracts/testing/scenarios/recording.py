@@ -1,4 +1,4 @@
-"""The steps of a run as the parts of a scenario that would play it again: turns, stubs and approvals."""
+"""The steps of a run as the parts of a scenario that would play it again: moves, fixtures and approvals."""
 
 from __future__ import annotations
 
@@ -10,25 +10,25 @@ from msgspec.structs import replace
 
 from ... import events
 from ...harness import steps as reading
-from ...harness.stubs import Stub
+from ...harness.fixtures import Fixture
 from ...loop.steps import Step
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...plan.model import RUN_PROGRAM
 from ...util.jsondata import Json, canonical, parsed
 from ..simulator.conversation import text_of
-from ..simulator.script import Call, Program, Refuse, Say, Search, Turn
+from ..simulator.script import Call, Move, Program, Refuse, Say, Search
 
 _FAULTS: dict[str, Any] = {"timeout": "timeout", "unavailable": "transient"}
 
 
-def turns(stage: CheckedStage, steps: Sequence[Step]) -> list[Turn]:
-    """The model's turns in one stage."""
+def moves(stage: CheckedStage, steps: Sequence[Step]) -> list[Move]:
+    """The model's moves in one stage."""
     direct = {id(each.call) for each in reading.requested_calls(steps) if each.program is None}
-    found: list[Turn] = []
+    found: list[Move] = []
     for step in steps:
         if isinstance(step.event, events.ModelResponded):
-            taken = [turn for item in _counted_items(step) if (turn := _turn(stage, item, direct, step.event))]
-            for are_calls, group in groupby(taken, lambda turn: isinstance(turn, Call)):
+            taken = [move for item in _counted_items(step) if (move := _move(stage, item, direct, step.event))]
+            for are_calls, group in groupby(taken, lambda move: isinstance(move, Call)):
                 alike = list(group)
                 found += [[each for each in alike if isinstance(each, Call)]] if are_calls else alike
     return found
@@ -45,7 +45,7 @@ def _counted_items(step: Step) -> list[events.Item]:
     return items
 
 
-def _turn(stage: CheckedStage, item: events.Item, direct: set[int], response: events.ModelResponded) -> Turn | None:
+def _move(stage: CheckedStage, item: events.Item, direct: set[int], response: events.ModelResponded) -> Move | None:
     match item:
         case events.ProgramCode():
             return Program(item.code)
@@ -77,52 +77,52 @@ def call_of(stage: CheckedStage, call: events.ToolCall) -> Call:
 
 
 def hosted_result(item: events.HostedCall) -> Any:
-    """A hosted call's result, as a stub gives it."""
+    """A hosted call's result, as a fixture gives it."""
     field = {"code_interpreter": "logs", "web_search": "sources"}.get(item.call.kind)
     return item.result[field] if field else parsed(item.result)
 
 
-def stubs(contract: CheckedPlan, steps: Sequence[Step], *, with_faults: bool = True) -> dict[str, list[Stub]]:
-    """A stub for each time that a tool ran. Without faults, a call gets at once what its last attempt gave."""
-    found: dict[str, list[Stub]] = {}
+def fixtures(contract: CheckedPlan, steps: Sequence[Step], *, with_faults: bool = True) -> dict[str, list[Fixture]]:
+    """A fixture for each time that a tool ran. Without faults, a call gets at once what its last attempt gave."""
+    found: dict[str, list[Fixture]] = {}
     for name, own in reading.by_stage(steps).items():
         stage = contract.stages[name]
-        for tool, stub in (*_handled(contract, own, with_faults), *_hosted(stage, own)):
-            found.setdefault(tool, []).append(stub)
+        for tool, fixture in (*_handled(contract, own, with_faults), *_hosted(stage, own)):
+            found.setdefault(tool, []).append(fixture)
     return {tool: _in_order(each) for tool, each in found.items()}
 
 
-def _handled(contract: CheckedPlan, steps: list[Step], with_faults: bool) -> Iterator[tuple[str, Stub]]:
+def _handled(contract: CheckedPlan, steps: list[Step], with_faults: bool) -> Iterator[tuple[str, Fixture]]:
     attempts = [each for each in reading.attempts(steps) if not contract.tools[each[0].tool].is_hosted]
     for call, ended in attempts if with_faults else {each[0].id: each for each in attempts}.values():
         if isinstance(ended, events.CallReturned):
-            yield call.tool, Stub(call.args, ended.value)
+            yield call.tool, Fixture(call.args, ended.value)
         elif (ended.kind, ended.code) == ("refused", "invalid-arguments"):
-            yield call.tool, Stub(call.args, fault="invalid-arguments")
+            yield call.tool, Fixture(call.args, fault="invalid-arguments")
         elif ended.kind in ("declined", "refused") or not with_faults:
-            yield call.tool, Stub(call.args, error=ended.message, code=ended.code)
+            yield call.tool, Fixture(call.args, error=ended.message, code=ended.code)
         else:
-            yield call.tool, Stub(call.args, fault=_FAULTS.get(ended.code, "crash"))
+            yield call.tool, Fixture(call.args, fault=_FAULTS.get(ended.code, "crash"))
 
 
-def _hosted(stage: CheckedStage, steps: list[Step]) -> Iterator[tuple[str, Stub]]:
+def _hosted(stage: CheckedStage, steps: list[Step]) -> Iterator[tuple[str, Fixture]]:
     for each in reading.requested_calls(steps):
         if each.hosted and stage.use_of(each.hosted.call):
             call, error = call_of(stage, each.hosted.call), each.hosted.error
             args = call.args if isinstance(call.args, dict) else {}
             if error is None:
-                yield call.tool, Stub(args, hosted_result(each.hosted))
+                yield call.tool, Fixture(args, hosted_result(each.hosted))
             else:
-                yield call.tool, Stub(args, error=text_of(parsed(error)) or error)
+                yield call.tool, Fixture(args, error=text_of(parsed(error)) or error)
 
 
-def _in_order(recorded: list[Stub]) -> list[Stub]:
-    """Stubs with equal arguments each answer once, apart from the last."""
-    exact = _exact([stub.args for stub in recorded])
+def _in_order(recorded: list[Fixture]) -> list[Fixture]:
+    """Fixtures with equal arguments each answer once, apart from the last."""
+    exact = _exact([fixture.args for fixture in recorded])
     last = {canonical(args): position for position, args in enumerate(exact)}
     return [
-        replace(stub, args=args, times=None if last[canonical(args)] == position else 1)
-        for position, (stub, args) in enumerate(zip(recorded, exact, strict=True))
+        replace(fixture, args=args, times=None if last[canonical(args)] == position else 1)
+        for position, (fixture, args) in enumerate(zip(recorded, exact, strict=True))
     ]
 
 

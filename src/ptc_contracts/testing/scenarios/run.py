@@ -40,7 +40,7 @@ class Outcome(Struct, frozen=True):
     """For a chat, that of the last entry that was played. So are the `steps`."""
     steps: list[Step]
     gaps: list[Finding]
-    """Where the scenario itself ran out: a call with no fixture, or a script with no turn left."""
+    """Where the scenario itself ran out: a call with no fixture, or a script with no move left."""
     findings: list[Finding]
     """The gaps or, if there are none, the expectations that were not met."""
     parts: Sequence[Outcome] = ()
@@ -70,7 +70,7 @@ class Outcome(Struct, frozen=True):
 
 def _for_script(scenario: Scenario, name: str, stage: Stage) -> dict[str, Any]:
     changes: dict[str, Any] = {}
-    if name in scenario.script:  # A pinned stage that has turns is meant to fall back on them, so it too needs a model.
+    if name in scenario.script:  # A pinned stage that has moves is meant to fall back on them, so it too needs a model.
         changes["model"] = stage.model or ANY_MODEL
     if stage.mode == "program" and not scenario.has_message(name):
         changes["answer_sources"] = "any"  # The simulator reads the output out, unchecked fields and all.

@@ -9,10 +9,10 @@ from msgspec import Struct, field
 
 from ...contract import Contract
 from ...events import TurnRecorded
-from ...harness.stubs import Stub
+from ...harness.fixtures import Fixture
 from ...util.diagnostics import Diagnostic, Finding
 from ...util.jsondata import Json
-from ..simulator.script import Say, Turn
+from ..simulator.script import Move, Say
 
 
 class ChatEntry(Struct, frozen=True, kw_only=True):
@@ -23,7 +23,7 @@ class ChatEntry(Struct, frozen=True, kw_only=True):
     user: str | None = None
     decision: str | list[Json] = "wait"
     reason: str | None = None
-    script: dict[str, list[Turn]] = field(default_factory=dict)
+    script: dict[str, list[Move]] = field(default_factory=dict)
     expect: Json = field(default_factory=dict)
 
 
@@ -41,10 +41,10 @@ class Scenario(Struct, frozen=True, kw_only=True):
     input: Any = None
     context: Any = None
     handlers: Sequence[Any] = ()
-    fixtures: dict[str, list[Stub]] = field(default_factory=dict)
+    fixtures: dict[str, list[Fixture]] = field(default_factory=dict)
     approvals: str | list[Json] = "wait"
-    script: dict[str, list[Turn]] = field(default_factory=dict)
-    """For a chat, the turns of all its entries."""
+    script: dict[str, list[Move]] = field(default_factory=dict)
+    """For a chat, the moves of all its entries."""
     expect: Json = field(default_factory=dict)
     chat: Sequence[ChatEntry] = ()
     turn: LoneTurn | None = None
@@ -52,14 +52,14 @@ class Scenario(Struct, frozen=True, kw_only=True):
     locate: Callable[[Finding], Diagnostic] | None = None
     """Places a finding in the scenario's file."""
 
-    def script_for(self, message: int) -> dict[str, list[Turn]]:
-        """The model's turns for one message of the chat, with those that follow its approvals."""
-        script: dict[str, list[Turn]] = {}
+    def script_for(self, message: int) -> dict[str, list[Move]]:
+        """The model's moves for one message of the chat, with those that follow its approvals."""
+        script: dict[str, list[Move]] = {}
         for entry in self.chat:
-            for stage, turns in entry.script.items() if entry.message == message else ():
-                script.setdefault(stage, []).extend(turns)
+            for stage, moves in entry.script.items() if entry.message == message else ():
+                script.setdefault(stage, []).extend(moves)
         return script
 
     def has_message(self, stage: str) -> bool:
         """Whether the script has a message for a stage."""
-        return any(isinstance(turn, Say) for turn in self.script.get(stage, ()))
+        return any(isinstance(move, Say) for move in self.script.get(stage, ()))

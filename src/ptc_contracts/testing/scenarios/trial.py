@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...util.diagnostics import listing, suggest
-from ..simulator.script import Program, Search, Turn
+from ..simulator.script import Move, Program, Search
 from .run import Outcome
 from .scenario import Scenario
 from .variants import variant
@@ -39,9 +39,9 @@ def with_program(scenario: Scenario, code: str, stage: str) -> Scenario:
         )
     last = {"program": None, "answer": None, "handoff": (), "on_failure": None, "repairs": 0}
     deferred = [name for name in plan.stages[stage].tools if plan.tools[name].defer]
-    turns: list[Turn] = [Search(deferred), Program(code)] if deferred else [Program(code)]
+    moves: list[Move] = [Search(deferred), Program(code)] if deferred else [Program(code)]
     contract = variant(scenario.contract, lambda name, _: last if name == stage else {})
-    return replace(scenario, contract=contract, script=scenario.script | {stage: turns}, expect={})
+    return replace(scenario, contract=contract, script=scenario.script | {stage: moves}, expect={})
 
 
 def check_tried(outcome: Outcome, stage: str) -> None:

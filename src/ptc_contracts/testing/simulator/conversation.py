@@ -37,11 +37,11 @@ class Conversation:
         self.visible: list[Json] = []
         """The items that the model reads: all but a program's calls and their results."""
         self.turn = 0
-        """How many turns the model has taken. In a chat, the count starts again with each message of the user's."""
+        """How many moves the model has made. In a chat, the count starts again with each message of the user's."""
         self.chat: list[str] = []
         """In a run of `ptc.chat`, the user's messages. The last is the one to answer."""
         self.programs = 0
-        """How many of those turns were programs."""
+        """How many of those moves were programs."""
         self.messages_since_program = 0
         self.output: str | None = None
         """What the latest finished program emitted."""
@@ -51,7 +51,7 @@ class Conversation:
         """The item that holds each call's result, by the call's key."""
         self._program_keys: set[str] = set()
         self._local_program: str | None = None
-        self._turn_after_program = 0
+        self._move_after_program = 0
         items = list(items)
         opening = self._read_chat(items)
         self.items += items[:opening]
@@ -90,8 +90,8 @@ class Conversation:
         return self.settings.get("tool_choice") == "none"
 
     @property
-    def turns_since_program(self) -> int:
-        return self.turn - self._turn_after_program
+    def moves_since_program(self) -> int:
+        return self.turn - self._move_after_program
 
     @property
     def messages(self) -> list[str]:
@@ -118,7 +118,7 @@ class Conversation:
     @property
     def has_new_output(self) -> bool:
         """Whether a program has just ended. On the local runtime, one that the guard sent back does not count."""
-        if self._local_program and not self.turns_since_program:
+        if self._local_program and not self.moves_since_program:
             is_look = isinstance(emitted := parsed(self.output), dict) and emitted.keys() == {"look"}
             return self.answer_only or is_look or self.stage is None
         return bool(self.items) and self.items[-1]["type"] == "program_output"
@@ -142,14 +142,14 @@ class Conversation:
             last_line = text_of(item["output"]).rpartition("\n")[2]  # For a rejected program, this is no JSON.
             self.output = None if parsed(last_line) is last_line else last_line
         if key and kind != "reasoning":
-            self.turn = max(self.turn, ids.turn_of(key) + 1)
+            self.turn = max(self.turn, ids.move_of(key) + 1)
         elif item.get("role") == "assistant":
             self.turn += 1
         if item.get("role") == "assistant":
             self.messages_since_program += 1
         if kind == "program" or (kind == "function_call" and item["name"] == RUN_PROGRAM):
             self._local_program = None if kind == "program" else item["call_id"]
-            self.programs, self._turn_after_program = self.programs + 1, self.turn
+            self.programs, self._move_after_program = self.programs + 1, self.turn
             self.messages_since_program = 0
 
 

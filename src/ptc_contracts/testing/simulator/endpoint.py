@@ -46,7 +46,7 @@ class _Stored(Struct, frozen=True):
 class Simulator:
     """One simulator serves any number of conversations at once. It finds its place in the script from each request.
 
-    `script` is a list of turns, a function of the `Conversation` that gives the next turn, or either for each stage.
+    `script` is a list of moves, a function of the `Conversation` that gives the next move, or either for each stage.
     `hosted` has stand-ins for hosted tools, `aliases` gives tools further names, and `seconds` limits each program.
     """
 

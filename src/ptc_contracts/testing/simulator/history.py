@@ -18,7 +18,7 @@ _FEEDBACK = re.compile(
 
 
 def read(messages: list[tuple[str, str]]) -> tuple[list[str], int]:
-    """The user's messages, and how many of `messages` came before the model's first turn. Each is a role and a text."""
+    """The user's messages, and how many of `messages` came before the model's first move. Each is a role and a text."""
     said: list[str] = []
     length = 0
     for number, (role, text) in enumerate(messages, 1):

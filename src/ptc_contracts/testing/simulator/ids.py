@@ -1,6 +1,6 @@
 """Ids that say where in a conversation their item stands, so that the simulator need not remember conversations.
 
-A turn has a tag, and its calls have the keys `<tag>_0`, `<tag>_1` and so on. An id is a prefix and a tag or a key.
+A move has a tag, and its calls have the keys `<tag>_0`, `<tag>_1` and so on. An id is a prefix and a tag or a key.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from ...util.jsondata import Json
 _ID = re.compile(r"[a-z]+_(sim([0-9]{4})[0-9a-f]{20}(?:_[0-9]+)?)")
 
 
-def new_tag(turn: int) -> str:
-    return f"sim{turn:04}{os.urandom(10).hex()}"
+def new_tag(move: int) -> str:
+    return f"sim{move:04}{os.urandom(10).hex()}"
 
 
 def key_of(item: Json) -> str | None:
@@ -23,7 +23,7 @@ def key_of(item: Json) -> str | None:
     return found[1] if found else None
 
 
-def turn_of(key: str) -> int:
+def move_of(key: str) -> int:
     return int(key[3:7])
 
 

@@ -1,4 +1,4 @@
-"""One response: the model takes turns until it needs the client or has nothing more to say."""
+"""One response: the model makes moves until it needs the client or has nothing more to say."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Backend(Struct, frozen=True):
 
 
 class ResponseWriter:
-    """Plays the script for one request, and writes its turns as a body of the Responses API."""
+    """Plays the script for one request, and writes its moves as a body of the Responses API."""
 
     def __init__(self, backend: Backend, conversation: Conversation) -> None:
         self._backend, self._conversation, self._request = backend, conversation, conversation.settings
@@ -52,12 +52,12 @@ class ResponseWriter:
         self._first = len(conversation.items)
         self._written: list[Json] = []
         self._cut_off = False
-        turns = (
+        moves = (
             index
             for index, item in enumerate(conversation.visible)
             if ids.key_of(item) and "output" not in item["type"]
         )
-        self._read = self._read_before = max(turns, default=0)
+        self._read = self._read_before = max(moves, default=0)
 
     def make(self) -> Json | Reply:
         """The body, unless the script gives a whole `Reply` of its own."""
@@ -70,10 +70,10 @@ class ResponseWriter:
             if conversation.running and not self._run(conversation.running):
                 return self._body()
             self._read = len(conversation.visible)
-            turn = self._backend.model(conversation)
-            if isinstance(turn, Reply):
-                return turn
-            goes_on = self._take(turn, ids.new_tag(conversation.turn))
+            move = self._backend.model(conversation)
+            if isinstance(move, Reply):
+                return move
+            goes_on = self._take(move, ids.new_tag(conversation.turn))
             self._written += [
                 item for item in conversation.visible[self._read :] if item["type"] not in _WRITTEN_BY_SERVER
             ]
@@ -81,24 +81,24 @@ class ResponseWriter:
                 return self._body()
         raise script_error(f"it took {_MOST_TURNS} moves in one response; end it with a message")
 
-    def _take(self, turn: object, tag: str) -> bool:
+    def _take(self, move: object, tag: str) -> bool:
         """Whether the response goes on."""
-        match turn:
+        match move:
             case Program() if self._conversation.runtime == "local":
-                return self._call([Call(RUN_PROGRAM, {"code": turn.code})], tag)
+                return self._call([Call(RUN_PROGRAM, {"code": move.code})], tag)
             case Program():
-                self._write(turn.code, tag)
+                self._write(move.code, tag)
                 return True
             case Search():
-                return self._search(turn.names, tag)
+                return self._search(move.names, tag)
             case Say() | Refuse():
-                self._say(turn, tag)
+                self._say(move, tag)
                 return False
             case Call():
-                return self._call([turn], tag)
-            case [Call(), *_] if all(isinstance(each, Call) for each in turn):
-                return self._call(cast(Sequence[Call], turn), tag)
-        raise script_error(f"a move is a Program, Call, list of Calls, Search, Say or Refuse, not {turn!r:.80}")
+                return self._call([move], tag)
+            case [Call(), *_] if all(isinstance(each, Call) for each in move):
+                return self._call(cast(Sequence[Call], move), tag)
+        raise script_error(f"a move is a Program, Call, list of Calls, Search, Say or Refuse, not {move!r:.80}")
 
     def _offers(self, before: Json | None = None) -> OfferedTools:
         items = takewhile(lambda item: item is not before, self._conversation.visible)
@@ -190,13 +190,13 @@ class ResponseWriter:
 
     # Messages
 
-    def _say(self, turn: Say | Refuse, tag: str) -> None:
-        part: Json = {"type": "refusal", "refusal": turn.text}
-        if isinstance(turn, Say):
-            text = as_text(turn.text)
-            notes = [_annotation(citation, len(text)) for citation in turn.citations]
+    def _say(self, move: Say | Refuse, tag: str) -> None:
+        part: Json = {"type": "refusal", "refusal": move.text}
+        if isinstance(move, Say):
+            text = as_text(move.text)
+            notes = [_annotation(citation, len(text)) for citation in move.citations]
             part = {"type": "output_text", "annotations": notes, "logprobs": [], "text": text}
-            self._cut_off = turn.cut_off
+            self._cut_off = move.cut_off
         status = "incomplete" if self._cut_off else "completed"
         fields = {"role": "assistant", "status": status, "phase": "final_answer", "content": [part]}
         self._conversation.add({"id": f"msg_{tag}", "type": "message", **fields})

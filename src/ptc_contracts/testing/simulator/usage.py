@@ -18,7 +18,7 @@ def tokens(items: Iterable[Json]) -> int:
 
 
 def usage(request: Json, read: list[Json], read_before: int, written: list[Json]) -> Json:
-    """`read_before` of the items that the model read were there at its last turn, and so are cached."""
+    """`read_before` of the items that the model read were there at its last move, and so are cached."""
     total = cached = output = reasoning = 0
     if written:  # A response that only resumes a program costs nothing.
         tools = [_undeferred(tool) for tool in request.get("tools") or ()]

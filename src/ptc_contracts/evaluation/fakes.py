@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import ToolError, UsageError
 from ..expr.values import EvaluationError
-from ..harness.stubs import Stub, StubTable
+from ..harness.fixtures import Fixture, FixtureTable
 from ..loop.loop import Call
 from ..plan.checked import CheckedPlan, CheckedTool
 from ..runner.handlers import Handler
@@ -32,10 +32,12 @@ class CaseFakes:
     def handlers(self, case: Case) -> dict[str, Handler]:
         """For one run. They go before the application's own."""
         made_up = {name: _made_up(tool, case) for name, tool in self._writes.items() if name not in case.tools}
-        return made_up | {name: _stubbed(self._contract.tools[name], entries) for name, entries in case.tools.items()}
+        return made_up | {
+            name: _from_fixtures(self._contract.tools[name], entries) for name, entries in case.tools.items()
+        }
 
     def approver(self, case: Case, *, approve: bool) -> Callable[[Any], Any]:
-        """Nobody is asked. A stub may always be approved, but a tool that really runs only on the user's word."""
+        """Nobody is asked. A faked call may always be approved, and a real one only on the user's word."""
         real = self._needing_approval - self._writes.keys() - case.tools.keys()
         if real and case.approve is None and not approve:
             raise UsageError(
@@ -49,13 +51,13 @@ class CaseFakes:
         return evaluation
 
 
-def _stubbed(tool: CheckedTool, stubs: list[Stub]) -> Handler:
-    table = StubTable(stubs, tool.args.type)
+def _from_fixtures(tool: CheckedTool, fixtures: list[Fixture]) -> Handler:
+    table = FixtureTable(fixtures, tool.args.type)
 
     async def answer(call: Call) -> Any:
-        if (stub := table.take(call.args)) is None:
+        if (fixture := table.take(call.args)) is None:
             raise ToolError("nothing was found for these arguments", code="not-found")
-        return stub.answer()
+        return fixture.answer()
 
     return Handler(answer, is_async=True)
 

@@ -15,7 +15,7 @@ from ..util.jsondata import Json
 from .patterns import Patterns
 
 OUTCOMES = ("result", "error", "fault")
-"""A stub has exactly one of these."""
+"""A fixture has exactly one of these."""
 _FAULTS = {
     "transient": TransientError,
     "timeout": TimeoutError,
@@ -24,7 +24,7 @@ _FAULTS = {
 }
 
 
-class Stub(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Fixture(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     args: Json = field(default_factory=dict)
     """The arguments to match. Those left out may be anything."""
     result: Any = UNSET
@@ -42,20 +42,20 @@ class Stub(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         return None if self.result is UNSET else jsondata.plain(self.result)
 
 
-class StubTable:
-    """One tool's stubs during one run. A call takes the first match that is not used up."""
+class FixtureTable:
+    """One tool's fixtures during one run. A call takes the first match that is not used up."""
 
-    def __init__(self, stubs: Iterable[Stub], args_type: Type) -> None:
-        self._stubs = list(stubs)
-        self._used = [0] * len(self._stubs)
-        self._patterns = Patterns((stub.args for stub in self._stubs), args_type)
+    def __init__(self, fixtures: Iterable[Fixture], args_type: Type) -> None:
+        self._fixtures = list(fixtures)
+        self._used = [0] * len(self._fixtures)
+        self._patterns = Patterns((fixture.args for fixture in self._fixtures), args_type)
         self._lock = threading.Lock()
 
-    def take(self, args: Json) -> Stub | None:
+    def take(self, args: Json) -> Fixture | None:
         with self._lock:
             if (position := self._patterns.first(args)) is None:
                 return None
             self._used[position] += 1
-            if self._used[position] == self._stubs[position].times:
+            if self._used[position] == self._fixtures[position].times:
                 self._patterns.drop_first(args)
-            return self._stubs[position]
+            return self._fixtures[position]
