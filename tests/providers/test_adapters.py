@@ -323,3 +323,17 @@ def test_a_call_in_a_second_choice_is_neither_lost_nor_passed_unchecked():
 def test_an_output_between_tags():
     result, _ = run(shop(pay(more=OUTPUT)), [SCRIPT[0], Say('<output>{"cents": 200}</output>')], "openai-chat")
     assert (result.output, codes(result)) == ({"cents": 200}, [])
+
+
+@pytest.mark.parametrize(
+    ("tokens", "echoed", "expected"),
+    [(20, {}, ["response-incomplete"]), (19, {}, []), (20, {"max_output_tokens": 20}, [])],
+)
+def test_a_server_that_calls_a_cut_off_response_completed(tokens, echoed, expected):
+    guarded = shop("  s: {mode: direct, goal: G., request: {max_output_tokens: 20}}")
+    guard = guarded.guard(IDS, model="m")
+    guard.request()
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "It is"}]}
+    usage = {"input_tokens": 5, "output_tokens": tokens}
+    list(guard.observe({"id": "r", "status": "completed", "output": [message], "usage": usage} | echoed))
+    assert codes(guard.result) == expected

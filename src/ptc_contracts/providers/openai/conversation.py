@@ -59,7 +59,14 @@ class ResponsesConversation(ModelConversation):
             return event, None
         if dropped := wire.dropped_tools(self._fixed["tools"], body):
             return replace(event, malformed=dropped), None
+        if not event.cut_off and self._stopped_at_limit(body, event):
+            event = replace(event, cut_off="max_output_tokens")
         return event, RawResponse(body.get("id"), body["output"])
+
+    def _stopped_at_limit(self, body: Json, event: ModelResponded) -> bool:
+        """llama.cpp calls a response `completed` even if the limit cut it off. Unlike OpenAI, it echoes no limit."""
+        limit = self._fixed.get("max_output_tokens")
+        return isinstance(limit, int) and body.get("max_output_tokens") is None and 0 < limit <= event.usage.output
 
     def add_response(self, response: RawResponse) -> None:
         output = response.output
