@@ -69,7 +69,7 @@ class ArgumentsRefused(ToolError):
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message, code="invalid-arguments")
         self.detail = detail
-        """For the journal alone."""
+        """What was wrong in full. Only the journal gets it."""
 
 
 class TransientError(Exception):

@@ -144,7 +144,7 @@ class TurnRecorded(_Value, frozen=True):
     answer_for_model: str | None = None
     """The answer without the context's values, if a template or a computed field put any into it."""
     calls: list[PastCall] = field(default_factory=list)
-    """Its writes, and the reads that rules look at."""
+    """The turn's writes, and the reads that rules look at."""
     sources: list[Any] = field(default_factory=list)
     """The results in `note`, from which a later answer may take figures."""
     open_writes: list[PastCall] = field(default_factory=list)
@@ -225,9 +225,9 @@ class CallFailed(_Value, frozen=True):
     kind: Literal["declined", "refused", "transient", "crashed", "unreadable"]
     code: str
     message: str
-    """For the model."""
+    """What the model is told."""
     detail: str = ""
-    """For the journal alone."""
+    """What went wrong in full. Only the journal gets it."""
     retry_after: float | None = None
     unprocessed: bool = False
     """A `transient` failure after which nothing can have happened, such as a rate limit."""

@@ -38,7 +38,7 @@ class Packing(Struct, frozen=True):
 
 
 def packings(contract: CheckedPlan) -> dict[str, Packing]:
-    """For each program stage whose model gives both an output and an answer."""
+    """A packing for each program stage whose model gives both an output and an answer."""
     whole: set[str] = set()
     for name, checked in contract.stages.items():
 

@@ -30,7 +30,7 @@ class CaseFakes:
                 )
 
     def handlers(self, case: Case) -> dict[str, Handler]:
-        """For one run. They go before the application's own."""
+        """The fake handlers for one run. They go before the application's own."""
         made_up = {name: _made_up(tool, case) for name, tool in self._writes.items() if name not in case.tools}
         return made_up | {
             name: _from_fixtures(self._contract.tools[name], entries) for name, entries in case.tools.items()

@@ -127,7 +127,7 @@ def _differences(values: _ByCase, base: _ByCase, confidence: float) -> Iterator[
 
 
 def concluded(arms: Sequence[ArmReport], criteria: Criteria, required: str | None) -> tuple[bool, str]:
-    """It passes if an arm is accepted and quality held for all, or if the one that is required is accepted."""
+    """An evaluation passes if an arm is accepted and quality held for all, or if the required arm is accepted."""
     judged = [arm for arm in arms[1:] if required in (None, arm.label)]
     accepted = sorted(
         (a for a in judged if a.verdict == "accepted"), key=lambda a: a.differences[criteria.saving].value

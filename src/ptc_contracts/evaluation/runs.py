@@ -23,6 +23,7 @@ from ..journal.history import happened, latest_result
 from ..journal.memory import MemoryJournal
 from ..loop.timeline import Update
 from ..providers import prices as price_tables
+from ..providers import provider_named
 from ..providers.base import TransportName
 from ..providers.prices import PriceSource
 from ..runner import handlers as handling
@@ -41,7 +42,6 @@ from .verdict import Criteria
 Progress = Callable[[int, int, float], None]
 """Takes the runs that are over, all runs, and the dollars spent."""
 _MOST_API_ERRORS = 3
-_VENDORS = {"openai": "api.openai.com", "openai-chat": "api.openai.com", "anthropic": "api.anthropic.com"}
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -137,7 +137,8 @@ class _Session:
         for fixtures in {frozenset(each): each for each in map(self._fakes.handlers, given.cases)}.values():
             async with handling.bound(given.contract.checked, [fixtures, *self._handlers]):
                 pass  # Handlers that do not fit are reported before anything is spent.
-        with closing(Threads()) as threads:  # So is a missing API key, even one that only a pin's fallback needs.
+        # A missing API key is reported now too, even one that only a pin's fallback needs.
+        with closing(Threads()) as threads:
             for arm in self._arms:
                 for provider in arm.providers:
                     client = next(filter(provider.takes_client, self._clients), None)
@@ -172,8 +173,10 @@ class _Session:
 
     def _hosts(self) -> dict[str, str]:
         """Where each provider's requests go."""
-        addresses = sorted(self._addresses.items())
-        return {name: urlsplit(address or "").hostname or _VENDORS.get(name, name) for name, address in addresses}
+        return {
+            name: urlsplit(address or "").hostname or provider_named(name).vendor_host or name
+            for name, address in sorted(self._addresses.items())
+        }
 
     def _advance(self, count: int) -> None:
         self._over += count
@@ -262,7 +265,7 @@ class _Session:
 
     def _notes(self, *, missing: int) -> Iterator[str]:
         for name, host in self._hosts().items():
-            if host != (vendor := _VENDORS.get(name, host)) and not self._log.simulated:
+            if host != (vendor := provider_named(name).vendor_host or host) and not self._log.simulated:
                 yield f"The responses of `{name}` came from {host}, not from {vendor}."
         if missing:
             yield f"{missing:,} of {len(self._jobs):,} runs are missing. {self._cap.reached or ''}".strip()

@@ -26,7 +26,7 @@ _LONGEST_DESCRIPTION, _LONGEST_ENUM = 1_500, 6_000
 
 
 class Approximator:
-    """It serves one schema. `described` and `unread` collect what was left out."""
+    """Approximates one schema. `described` and `unread` collect what was left out."""
 
     def __init__(self, document: Json, described: set[str], unread: set[str], *, is_result: bool) -> None:
         self._document, self._described, self._unread = document, described, unread

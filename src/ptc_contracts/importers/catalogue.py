@@ -124,7 +124,7 @@ def _members(tools: list[Any], catalogue: Catalogue, namespace: str | None = Non
         if kind == "namespace" and isinstance(entry.get("tools"), list) and (name := _name(entry)):
             catalogue.namespaces[name] = _text(entry.get("description")) or f"The tools of {name}."
             yield from _members(entry["tools"], catalogue, name)
-        elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):  # As Chat Completions nests it.
+        elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):  # Chat Completions nests a tool.
             yield entry[kind] | {"type": kind}, namespace
         elif kind not in _COMPILERS_OWN:
             yield entry, namespace

@@ -46,7 +46,7 @@ class Selection:
         """The names in the file, by id. A tool that the user has copied has several."""
         for name, tool in tools.items():
             id = tool_id(tool.namespace, tool.upstream or name)
-            is_known = id in self.listed or id in last.tools  # Otherwise the namespace is the user's.
+            is_known = id in self.listed or id in last.tools  # An unknown id's namespace is the user's own.
             self.present.setdefault(id if is_known else tool.upstream or name, []).append(name)
         self.new: dict[str, str] = {}
         """The name of each tool to add, by id."""

@@ -20,10 +20,10 @@ class _Block(Struct):
     """The lines of one key."""
 
     head: str
-    """Its own line, or all its lines if the keys inside cannot be edited one by one."""
+    """The entry's own line, or all its lines if the keys inside cannot be edited one by one."""
     indent: int
     node: YamlNode | None = None
-    """Its value, if that was in the file."""
+    """The entry's value, if that was in the file."""
     inner: dict[str, _Block] = field(default_factory=dict)
     tail: str = ""
     """The blank lines and the comments that follow it."""

@@ -26,7 +26,7 @@ def as_schema(outline: Json) -> Json:
     """What was only ever null or empty may be anything."""
 
     def opened(part: Json) -> Json:
-        if "anyOf" in part:  # Its options came here first.
+        if "anyOf" in part:  # The options have been opened already, which made a null one `{}`.
             return {"anyOf": [option or {"type": "null"} for option in part["anyOf"]]}
         if part.get("properties") == {}:
             return {"type": "object"}

@@ -44,7 +44,7 @@ def _is_module(names: list[str]) -> bool:
     spec = PathFinder.find_spec(names[0], [str(Path.cwd())])
     try:
         spec = spec or importlib.util.find_spec(names[0])
-    except ValueError:  # It is imported already, and has no spec.
+    except ValueError:  # The module is imported already, and has no spec.
         return False
     for name in names[1:]:
         folders = spec and spec.submodule_search_locations

@@ -80,7 +80,7 @@ class _Function:
         if name in injected.VALUES:
             try:
                 injected.converter(parameter, lambda: _ANY_CONTEXT)
-            except injected.Collision as found:  # It means something of its own, so it is an argument.
+            except injected.Collision as found:  # The parameter has a meaning of its own, so it is an argument.
                 collision = found
             else:
                 self._note_injected(parameter)

@@ -33,7 +33,7 @@ def repaired(written: Any, role: str, notes: list[str]) -> Json:
     if not isinstance(written, dict):
         raise Unusable(f"`{role}` is {show(written, 40)}, not a JSON Schema")
     try:
-        plain([[[[written]]]])  # As deep as it will stand in the files.
+        plain([[[[written]]]])  # The schema is nested as deep as it will stand in the files.
     except ValueError as error:
         raise Unusable(f"`{role}`: {str(error).removeprefix('[0]' * 4 + '.')}") from None
     schema = refs.rewrite(modernised(refs.rewrite(written, _mended)), _mended)  # Twice, to reach `components` too.

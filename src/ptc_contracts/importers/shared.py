@@ -93,7 +93,7 @@ class _Components:
 
 
 class _SharedSpeller(Speller):
-    """It writes a reference as a name, and spells what that names after the tools."""
+    """Writes a reference as a type's name. The types that are named are spelt after the tools."""
 
     def __init__(self, document: Json, prefix: str) -> None:
         self._names_in_use: Json = {}

@@ -46,7 +46,7 @@ class ToolFile:
         self._defined_elsewhere = self._uses.keys() - self.types.keys()
         data["types"] = self.types | dict.fromkeys(shared, OPAQUE)
         self.tools = build(document, path, lambda _: None).tools
-        """As they were read. A type may be another file's, so mistakes are left to the compiler."""
+        """The tools as they were read. A type may be another file's, so mistakes are left to the compiler."""
 
     def has_comments(self, name: str, key: str | None = None) -> bool:
         """Whether replacing a key, or a whole tool, would lose a comment."""

@@ -105,7 +105,7 @@ class PostgresSession:
             return self._db
         self._drop()
         when, why = self._refusal
-        if when > asked:  # Those who queued behind a failed attempt do not each wait for a timeout of their own.
+        if when > asked:  # Callers who queued behind a failed attempt do not each wait for a timeout.
             raise Disconnected(why)
         try:
             self._db = psycopg.connect(**self._parameters, autocommit=True)

@@ -278,7 +278,7 @@ def _undamaged(name: str) -> Iterator[None]:
 
 @contextmanager
 def _decoding(name: str) -> Iterator[None]:
-    """For a row that has matched its checksum, and so is what some release wrote."""
+    """A row that matches its checksum but cannot be decoded is a newer release's, and is not damaged."""
     try:
         yield
     except msgspec.DecodeError as error:

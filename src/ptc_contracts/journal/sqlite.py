@@ -120,7 +120,8 @@ class SqliteJournal(SqlJournal):
                 raise JournalError(f"{self._place} is not a database; name a new file, or restore a backup") from None
             if code in _DAMAGE:
                 raise JournalError(f"{self} is damaged ({str(error)!r:.100}); restore a backup") from None
-            if not code and not isinstance(error, sqlite3.ProgrammingError):  # Its message quotes the stored text.
+            # An error with no code quotes the stored text, so its message is not shown.
+            if not code and not isinstance(error, sqlite3.ProgrammingError):
                 raise JournalError(f"{self} is damaged (it holds unreadable text); restore a backup") from None
             raise self._unavailable(error) from None
 

@@ -21,7 +21,7 @@ _KEY = r"""[ \t]*(?:- +)?[^\s:#"'\[{][^:#]*:(?: +|$)"""
 
 class Mended(Struct, frozen=True):
     text: str
-    """Its lines have the numbers that they had before."""
+    """The mended text, in which each line has the number that it had before."""
     cursor: int
     root: YamlNode
 

@@ -19,7 +19,7 @@ class Name(Struct, frozen=True):
     text: str
     kind: NameKind
     detail: str = ""
-    """Its type or signature."""
+    """The type or signature of what is named."""
     doc: str = ""
     """The project's own words, as Markdown."""
     quoted: str = ""

@@ -122,7 +122,7 @@ class Project:
         return list(dict.fromkeys(found)) or ([path] if is_marked else [])
 
     def _includers(self, path: Path, text: str) -> list[Path]:
-        """Those that are open come first, since the user most likely works on them."""
+        """Open files come first, since the user most likely works on them."""
         name = real(path)
         if name not in self._saved_includers and _SECTION.search(text):
             near = _yaml_files([path.parent, *self.folders], path.parent.parent)

@@ -43,7 +43,7 @@ def programs(contract: CheckedPlan, steps: Sequence[Step]) -> dict[str, Accepted
 
 
 def _last_program(stage: CheckedStage, steps: list[Step]) -> Accepted:
-    """Those before it were rejected, or only looked at the data."""
+    """The programs before the last were rejected, or only looked at the data."""
     began, written = list(reading.written_programs(steps))[-1]
     outputs = (
         item for step in steps for item in reading.items_of(step.event) if isinstance(item, events.ProgramOutput)

@@ -38,7 +38,7 @@ def tools_read(rules: Iterable[Rule]) -> set[str]:
 
 
 def with_hint(report: Callable[[Finding], None]) -> Callable[[Finding], None]:
-    """For a contract that is no chat. There `chat` is free as a name, so only its absence can be explained."""
+    """Adds help to the error for an unknown name `chat`, which is a free name in a contract that is no chat."""
 
     def hinted(finding: Finding) -> None:
         is_chat = finding.code == "unknown-name" and finding.message.endswith("named `chat`")

@@ -104,6 +104,8 @@ class Transport(ABC):
 class Provider(ABC):
     name: str
     profile: Profile
+    vendor_host: str | None = None
+    """Where the vendor itself serves the API. An evaluation says so if its responses came from elsewhere."""
 
     def findings(self, contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
         """What this provider would refuse in these stages, beyond what its profile says."""

@@ -159,7 +159,7 @@ def _referred_to(schema: Json) -> set[str]:
 
 
 def _united(sets: Iterable[frozenset[str]]) -> frozenset[str]:
-    """Their union. Types that refer to each other all reach the same set, which is then not copied."""
+    """The sets' union. Types that refer to each other all reach the same set, which is then not copied."""
     return reduce(lambda a, b: a if a is b or b <= a else b if a <= b else a | b, sets, frozenset())
 
 

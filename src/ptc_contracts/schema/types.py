@@ -261,7 +261,7 @@ class _TypeReader:
 
 
 class _LevelReader(_TypeReader):
-    """For a schema with many definitions, where each may lead to all the others.
+    """Reads a schema with many definitions, where each may lead to all the others.
 
     References are followed as many levels deep as keeps the type small, and are `any` below that. A reference's type
     then does not depend on the path to it, so schemas that share their definitions read each one once between them.

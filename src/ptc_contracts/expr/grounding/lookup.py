@@ -38,7 +38,7 @@ _LARGER_UNIT = "(?i)[ -]?(?:" + "|".join(f"({words})" for words in _SMALLER_UNIT
 
 
 class Lookup:
-    """It knows the whole text, since the words around a figure say how it is to be read."""
+    """Finds the sources of one text's figures. The words around a figure say how it is to be read."""
 
     def __init__(self, text: str, found: list[Figure], known: Known, totals: Totals) -> None:
         self._text, self._known, self._totals = text, known, totals

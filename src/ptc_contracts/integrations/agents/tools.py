@@ -111,7 +111,7 @@ class _Tool:
         self._in_thread = not inspect.iscoroutinefunction(getattr(tool, "__wrapped__", tool.on_invoke_tool))
 
     def _signature_of(self, tool: FunctionTool) -> inspect.Signature:
-        """For the runner, which checks it against the contract and passes `idempotency_key` to those that name it."""
+        """The runner checks this signature against the contract, and passes `idempotency_key` if it is named."""
         function, keyword = getattr(tool, "__wrapped__", None), inspect.Parameter.KEYWORD_ONLY
         if function is None:
             taken = [inspect.Parameter("args", inspect.Parameter.VAR_KEYWORD)]

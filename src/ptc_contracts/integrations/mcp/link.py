@@ -56,7 +56,7 @@ class Link:
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._deadline = asyncio.timeout(server.start_timeout)
         self.tools: list[Any] = []
-        """As the server lists them, valid or not."""
+        """The tools as the server lists them, valid or not."""
         self._listed: set[bytes] = set()
         self._is_lost = False
         self._from_command: Any = None

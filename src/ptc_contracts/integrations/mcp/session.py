@@ -83,14 +83,14 @@ class McpSession:
         """A tool's whole result, as it came."""
         try:
             return await self._send(name, args, key)
-        except SessionNotFoundError:  # It expired, perhaps during an approval. The server has not read the call.
+        except SessionNotFoundError:  # The session expired, perhaps during an approval, so the call went unread.
             try:
                 return await self._send(name, args, key)
             except SessionNotFoundError:
                 raise NotSent(f"the MCP server `{self._server.name}` forgets its sessions") from None
 
     async def _send(self, name: str, args: Json, key: str | None) -> Json:
-        if self._links[-1].is_lost:  # It may have died while the run waited. This call has not been sent yet.
+        if self._links[-1].is_lost:  # The server may have died while the run waited. This call is not sent yet.
             self._links.append(Link(self._server))
         link = self._links[-1]
         try:

@@ -147,7 +147,7 @@ class Spans:
     # Requests and programs
 
     def _on_request(self, update: Update) -> None:
-        if self._request:  # It was asked for again before it was sent.
+        if self._request:  # The request was asked for again before it was sent.
             return
         model = self._loop.setup.requests[update.stage]["model"]
         provider = provider_of(self._loop.contract.stages[update.stage]).name
@@ -183,7 +183,7 @@ class Spans:
     # Calls
 
     def _call(self, id: str, tool: str, attempt: int, at: float) -> _OpenSpan:
-        """Its handler may start before its update comes, or after."""
+        """A call's span, opened by whichever comes first: the start of its handler, or its update."""
         if (id, attempt) not in self._calls:
             labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.type": "function"}
             parent = self._program or self._stage

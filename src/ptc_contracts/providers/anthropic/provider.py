@@ -43,6 +43,7 @@ class AnthropicSdk(Sdk):
 
 class AnthropicProvider(HttpProvider):
     name = "anthropic"
+    vendor_host = "api.anthropic.com"
     profile = Profile(reserved_fields=request_fields.RESERVED)
     endpoint = Endpoint(AnthropicSdk(), "/v1/messages", stream.assemble)
 

@@ -40,7 +40,7 @@ def _result_text(block: Json) -> str:
 
 
 class MessagesTextFilter(TextFilter):
-    """It removes text blocks, since the API would refuse an empty one when the application sends it back."""
+    """Removes whole text blocks, since the API would refuse an empty one when the application sends it back."""
 
     def __init__(self) -> None:
         self._withheld: dict[str, list[tuple[int, Json]]] = {}

@@ -19,6 +19,7 @@ _KEYWORDS = {*request_fields.CHAT, "model", "messages", "tools", "tool_choice", 
 
 class ChatProvider(HttpProvider):
     name = "openai-chat"
+    vendor_host = "api.openai.com"
     profile = Profile(dialect=DIALECT, reserved_fields=request_fields.RESERVED)
     endpoint = Endpoint(
         SDK, "/chat/completions", stream.assemble, {"stream": True, "stream_options": {"include_usage": True}}

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 class OpenAiProvider(HttpProvider):
     name = "openai"
+    vendor_host = "api.openai.com"
     profile = PROFILE
     endpoint = Endpoint(SDK, "/responses", stream.assemble, wanted_events=stream.WANTED_EVENTS)
 

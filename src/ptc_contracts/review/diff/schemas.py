@@ -145,7 +145,7 @@ class _SchemaComparison:
             for before, after in pairs:
                 yield from self.compare(before, after, path, plain and key == "prefixItems")
         elif key in ("$ref", "$dynamicRef", "dependencies") and self._roots[0] != self._roots[1]:
-            yield _keyword("other", path, key, old, new)  # It may lead anywhere in the schema, which has changed.
+            yield _keyword("other", path, key, old, new)  # A reference may lead anywhere in the changed schema.
         elif (key in old, canonical(a)) != (key in new, canonical(b)):
             known = key in _UPPER | _LOWER | _FILTERS | {"enum"}
             way: Way = "other" if not known else "tighter" if a is None else "looser" if b is None else "other"

@@ -32,7 +32,7 @@ def settings(
 
 
 def entries(judges: Mapping[str, Judge], others: Judge) -> Judge:
-    """For a mapping, key by key."""
+    """A judge that compares a mapping key by key."""
 
     def judge(place: str, old: Json, new: Json) -> Iterator[Change]:
         for key in {**old, **new}:
@@ -69,7 +69,7 @@ def limit(place: str, old: Any, new: Any) -> Iterator[Change]:
 
 
 def permission(meaning: str) -> Judge:
-    """For a flag that is off by default."""
+    """A judge of a flag that is off by default."""
 
     def judge(place: str, old: Any, new: Any) -> Iterator[Change]:
         if bool(old) != bool(new):
@@ -79,7 +79,7 @@ def permission(meaning: str) -> Judge:
 
 
 def signature(kinds: Mapping[Way, Kind], *, from_model: bool) -> Judge:
-    """For a schema. A way of changing that `kinds` leaves out breaks."""
+    """A judge of a schema. A way of changing that `kinds` leaves out breaks."""
 
     def judge(place: str, old: Json | None, new: Json | None) -> Iterator[Change]:
         if old is None or new is None:

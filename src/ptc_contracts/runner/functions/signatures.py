@@ -58,7 +58,7 @@ class Signature:
         self.is_async = any(map(inspect.iscoroutinefunction, (function, self._runs_first)))
         self.parameters: dict[str, HandlerParameter] = {}
         self.others: HandlerParameter | None = None
-        """Its `**args`."""
+        """The handler's `**args`."""
         self.preset = {name for each in self.layers if isinstance(each, partial) for name in each.keywords}
         """The keywords that a partial has given a value."""
         self.converts_itself = any(hasattr(each, "raw_function") for each in self.layers)

@@ -34,7 +34,7 @@ Fixtures = Mapping[str, Sequence[Fixture]]
 
 class RecordedCall(Struct, frozen=True):
     tool: str
-    """Its name in a script. For a tool of a whole MCP server, that is `server.tool`."""
+    """The tool's name in a script. For a tool of a whole MCP server, that is `server.tool`."""
     args: Any
     use: CheckedUse | None
     """None for `stage_input`."""

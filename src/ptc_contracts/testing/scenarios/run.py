@@ -37,7 +37,7 @@ _CHAT_ID = "scenario"
 class Outcome(Struct, frozen=True):
     scenario: Scenario
     result: Result
-    """For a chat, that of the last entry that was played. So are the `steps`."""
+    """For a chat, `result` and `steps` are those of the last entry that was played."""
     steps: list[Step]
     gaps: list[Finding]
     """Where the scenario itself ran out: a call with no fixture, or a script with no move left."""
@@ -110,7 +110,7 @@ class _Player:
         return block_on(Stream(start.run_id, self._host, lambda _: nullcontext(recorder)).finish)
 
     def chat(self) -> Outcome:
-        """It stops at the first entry that fails, since the later ones build on it."""
+        """Plays a chat up to the first entry that fails, since the later ones build on it."""
         scenario = self._scenario
         talk = chat(self._contract, _CHAT_ID, input=scenario.input, context=scenario.context, **self._host)
         parts: list[Outcome] = []

@@ -81,7 +81,7 @@ class Simulator:
         return _sdk_client(provider, httpx2.AsyncClient(transport=httpx2.MockTransport(post)), is_async=True)
 
     def serve(self, port: int = 0) -> Server:
-        """For a `with` block, in which a loopback server speaks all three APIs."""
+        """A loopback server that speaks all three APIs. Use it in a `with` block."""
         return Server(self.routes, port)
 
     @property

@@ -49,7 +49,7 @@ class Refuse(Struct, frozen=True):
 
 Move = Program | Call | Sequence[Call] | Search | Say | Refuse
 Model = Callable[[Conversation], Move | Reply]
-"""It may also give a whole `Reply`, such as an API error, or raise `ConnectionError` to drop the connection."""
+"""A model may also give a whole `Reply`, such as an API error, or raise `ConnectionError` to drop the connection."""
 Script = Model | Sequence[Move] | Mapping[str, Model | Sequence[Move]]
 
 
