@@ -77,7 +77,8 @@ def test_a_waiting_turn_is_denied_with_a_reason_by_the_command_that_it_prints(sa
 def test_a_terminal_asks_for_approvals_and_takes_up_those_left_for_later(api):
     with Terminal(words=CHAT) as terminal:
         for shown, typed in [
-            ("you: ", "charge big"),
+            ("you: ", "/help"),
+            ("Ctrl-D to leave", "charge big"),
             ("approve? ", "later"),
             ("you: ", "/resume"),
             ("approve? ", "not sure"),

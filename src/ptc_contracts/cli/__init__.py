@@ -61,6 +61,9 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if not words:
+        parser(None).print_help(sys.stderr)
+        return 2
     try:
         options = parser(next(iter(words), None)).parse_args(words)
         status: int = options.main(options)

@@ -40,7 +40,9 @@ def servers(options: Namespace) -> list[OpenApi]:
     if len(starts) == 1:
         return [_server(given)]
     if given and starts[:1] != [0]:
-        raise UsageError(f"{given[0][0]} belongs after an --openapi FILE")
+        flag = given[0][0]
+        other = "; for the address of a model's server, set OPENAI_BASE_URL" if flag == "--base-url" else ""
+        raise UsageError(f"{flag} belongs after an --openapi FILE{other}")
     return [_server(given[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from . import options as shared
 from .render import EXITS, delivered, print_diagnostics, written
 
 _RESUME = "/resume"
+_HOW_TO_TYPE = f"type a message, {_RESUME} to take up the turns that wait, or Ctrl-D to leave"
 _MOST_RECALLED = 10
 _SPEAKERS = {"user": "you", "assistant": "answer"}
 
@@ -45,6 +47,9 @@ def main(options: Namespace) -> int:
     for message in _messages(is_typed):
         if is_typed and message == _RESUME:
             results = _resume_waiting(talk, host)
+        elif is_typed and re.fullmatch("/[a-z]+", message):  # Such as /help or /quit, which are not for the model.
+            print(_HOW_TO_TYPE, file=sys.stderr)
+            continue
         else:
             turn = talk.stream(message)
             results = iter([host.drive(turn.run_id, partial(block_on, turn.finish))])
@@ -60,7 +65,7 @@ def _introduce(talk: Chat, is_typed: bool) -> None:
         lines += [f"{_SPEAKERS[role]}: {text}" for role, text in talk.history()[-_MOST_RECALLED:]]
         if waiting := talk.waiting():
             lines.append(f"waiting for an approval or a resume: {plural(len(waiting), 'turn')}")
-        lines.append(f"type a message, {_RESUME} to take up the turns that wait, or Ctrl-D to leave")
+        lines.append(_HOW_TO_TYPE)
     print(entries(lines), file=sys.stderr)
 
 

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from ..util.files import read_json
+from ..util.files import json_value, read_json
+
+VALUE_HELP = {
+    "input": "the run's input: a JSON file, or the JSON itself",
+    "context": "what rules may read and the model may not, such as who is signed in: given like --input",
+}
 
 
 def add_contract(parser: ArgumentParser) -> None:
@@ -14,14 +20,24 @@ def add_contract(parser: ArgumentParser) -> None:
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("--input", type=Path, metavar="FILE", help="the run's input, as JSON")
-    parser.add_argument("--context", type=Path, metavar="FILE", help="the host's context, as JSON")
+    for name, help in VALUE_HELP.items():
+        parser.add_argument(f"--{name}", metavar="JSON", help=help)
     parser.add_argument("--prices", type=Path, metavar="FILE", help="prices that add to or replace the built-in ones")
 
 
 def data(options: Namespace) -> dict[str, Any]:
-    files = {"input": options.input, "context": options.context}
-    return {name: file and read_json(file) for name, file in files.items()} | {"prices": options.prices}
+    return {"input": None, "context": None, **given_values(options), "prices": options.prices}
+
+
+def given_values(options: Namespace) -> dict[str, Any]:
+    """The input and the context, as far as they were given."""
+    return {name: _value(text, f"--{name}") for name in VALUE_HELP if (text := getattr(options, name)) is not None}
+
+
+def _value(text: str, option: str) -> Any:
+    # `Path.exists` raises for a text that is too long to be a name.
+    is_json = text.lstrip().startswith(("{", "[")) and not os.path.exists(text)  # noqa: PTH110
+    return json_value(text, option) if is_json else read_json(Path(text))
 
 
 def add_journal(parser: ArgumentParser) -> None:

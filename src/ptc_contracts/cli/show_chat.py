@@ -48,12 +48,18 @@ def turns_of(journal: Journal, chat_id: str) -> list[ShownTurn]:
     return turns
 
 
+def _could_not_start(records: list[TurnRecorded]) -> bool:
+    """A turn's message is recorded when it first stops. One without an API key, say, stops before it has a run."""
+    return records[-1].state != "running" and all(record.message is None for record in records)
+
+
 def notes_for_list(journal: Journal, most_chats: int | None) -> dict[str, str]:
     """By id, what the list of runs adds about each of the latest chats and their turns."""
     notes = {}
     for info in journal.runs(state="chat", limit=most_chats):
         with suppress(JournalError):  # One chat that cannot be read must not hide the list.
             turns = _by_turn(journal, info.run_id)
-            notes[info.run_id] = plural(len(turns), "turn")
+            started = [records for records in turns.values() if not _could_not_start(records)]
+            notes[info.run_id] = plural(len(started), "turn")
             notes |= dict.fromkeys(turns, f"a turn of {info.run_id}")
     return notes

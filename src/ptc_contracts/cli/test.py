@@ -27,7 +27,7 @@ from ..testing.scenarios.variants import moved
 from ..util import jsondata
 from ..util.diagnostics import plural
 from ..util.display import entry, error_text
-from ..util.files import read_json, read_text
+from ..util.files import read_text
 from ..util.jsondata import Json
 from . import hosting, narration
 from . import options as shared
@@ -48,8 +48,8 @@ def configure(parser: ArgumentParser) -> None:
     one = parser.add_argument_group("trying one program, on a contract or a scenario")
     one.add_argument("--program", type=Path, metavar="FILE", help="the JavaScript")
     one.add_argument("--stage", metavar="NAME", help="its stage (default: the first program stage)")
-    one.add_argument("--input", type=Path, metavar="FILE", help="the run's input, as JSON")
-    one.add_argument("--context", type=Path, metavar="FILE", help="the host's context, as JSON")
+    for name, help in shared.VALUE_HELP.items():
+        one.add_argument(f"--{name}", metavar="JSON", help=help)
     saving = parser.add_argument_group("saving a journaled run as a scenario")
     saving.add_argument("--export", metavar="RUN_ID", help="the run; PATH names its contract, if that has moved")
     saving.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: RUN_ID.scenario.yaml, beside it")
@@ -139,7 +139,7 @@ def _try_program(options: Namespace) -> int:
     [file] = options.paths
     scenario = load_scenario(file) if is_scenario(file) else Scenario(name=str(file), contract=load(file))
     scenario = moved(scenario, options.provider, options.runtime)
-    data = {name: read_json(path) for name in ("input", "context") if (path := getattr(options, name))}
+    data = shared.given_values(options)
     code, stage = read_text(options.program), trial.program_stage(scenario, options.stage)
     checked = _check(trial.with_program(replace(scenario, **data), code, stage), options)
     outcome = checked.outcome

@@ -177,7 +177,7 @@ class _Builder:
         percent = isinstance(tolerate, str)
         once = data["once_per"] if isinstance(data.get("once_per"), dict) else None
         return Use(
-            approval=(data.get("approval") or ("always" if tool and tool.effect == "write" else "never")).strip(),
+            approval=_approval(data.get("approval"), is_write=bool(tool and tool.effect == "write")),
             once_per=data.get("once_per") if once is None else once.get("key") or UNREADABLE,
             once_across_runs=bool(once and once.get("across")),
             once_for=self._seconds(once or {}, (*path, "once_per"), "for").get("for"),
@@ -242,3 +242,9 @@ def _answer_sources(data: Json) -> tuple[str, ...] | Literal["any"] | None:
 
 def _handoff(data: Json) -> Handoff:
     return Handoff(to=data.get("to") or UNREADABLE, when=data["when"] or UNREADABLE if "when" in data else None)
+
+
+def _approval(written: str | None, *, is_write: bool) -> str:
+    """The rules `true` and `false` mean `always` and `never`, and so get the same warnings and prompt."""
+    text = (written or ("always" if is_write else "never")).strip()
+    return {"true": "always", "True": "always", "false": "never", "False": "never"}.get(text, text)

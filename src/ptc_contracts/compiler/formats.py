@@ -8,10 +8,11 @@ from functools import cached_property
 from ..schema import refs
 from ..schema.validate import Validator
 from ..util import grammars, jsondata
-from ..util.diagnostics import Finding, suggest
+from ..util.diagnostics import Finding, listing, suggest
 from ..util.jsondata import Json, dotted
 
 _NOUNS = {"object": "a mapping", "array": "a list", "integer": "a whole number", "number": "a number", "string": "text"}
+_MOST_KEYS_SHOWN = 8
 
 
 class Format:
@@ -75,6 +76,8 @@ def _wanted(part: Json, format: Format) -> str:
         form = " or ".join(f"`{choice}`" for choice in schema["enum"])
     else:
         form = " or ".join(_NOUNS.get(kind, "`true` or `false`") for kind in refs.type_names(schema) if kind != "null")
+    if "object" in refs.type_names(schema) and 0 < len(keys := schema.get("properties", ())) <= _MOST_KEYS_SHOWN:
+        form = form.replace(_NOUNS["object"], f"a mapping (its keys are {listing(keys)})")
     form += f" from {schema['minimum']} up" if schema.get("type") == "integer" and "minimum" in schema else ""
     form += ", in digits alone" if schema.get("type") == "integer" and "enum" not in schema else ""
     form += ", with no name twice" if schema.get("uniqueItems") else ""

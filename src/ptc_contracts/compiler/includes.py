@@ -58,6 +58,8 @@ def _check_it_is_a_contract(root: source.YamlNode) -> None:
     known = contract_format().schema["properties"]
     if keys >= {"format", "context", "stages"} and "ptc" not in keys:
         message, help = "this is a compiled contract", "give the YAML file that it was compiled from"
+    elif keys and "ptc" not in keys and root.span.file.endswith(".scenario.yaml"):
+        message, help = "this is a scenario, not a contract", "run it with `ptcc test`"
     elif keys and not any(key in known for key in keys) and not any(nearest(key, known) for key in sorted(keys)[:20]):
         message, help = "this file has none of a contract's keys", "`ptcc init` writes a starter"
     else:
@@ -114,7 +116,7 @@ class _Includer:
                 merged = whole.data[section] = whole.data.get(section) or {}
                 if name in merged:
                     first = whole.locate(Finding("", "", (section, name), on_key=True)).span
-                    help = f"it is also defined at {first.file}:{first.line}; rename one"
+                    help = f"it is also defined at {first.file}:{first.line}; rename one, or move its keys here"
                     finding = Finding(
                         "duplicate-name", f"`{name}` is defined twice", (section, name), help, on_key=True
                     )

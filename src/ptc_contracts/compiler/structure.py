@@ -161,9 +161,11 @@ class Document:
                     self._damage((*path, key.text))
         return inherited | pairs
 
-    def _misplaced(self, key: YamlNode) -> bool:
+    def _misplaced(self, key: YamlNode, parent: KeyPath = ()) -> bool:
         if homes := self._format.homes.get(key.text):
             help = f"it belongs {' or '.join(homes)}; check its indentation"
+            if len(parent) == 4 and parent[::2] == ("stages", "tools") and "under `tools.<name>`" in homes:
+                help = f"it belongs where `{parent[3]}` is defined: under the top-level `tools`, or in an included file"
             self.note("misplaced-key", f"`{key.text}` does not belong here", key.span, help)
         return bool(homes)
 
@@ -173,7 +175,7 @@ class Document:
         other = _OTHER_NAMES.get(name)
         meant = other if other in known else nearest(name.strip(), known)
         if name in self._format.homes and not (meant and meant.rstrip("s") == name.rstrip("s")):
-            self._misplaced(key)
+            self._misplaced(key, path)
             meant = None
         elif re.search("[\xa0\u3000\u200b\ufeff]", name):
             self.note(

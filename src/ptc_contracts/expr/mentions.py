@@ -1,4 +1,4 @@
-"""Whether a text mentions a value: whole words and names, and numbers by value."""
+"""Whether a text mentions a value: whole words and names, and numbers and dates by value."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from itertools import combinations
 from typing import Any
 from urllib.parse import unquote
 
+from .figures.figure import Day
 from .figures.numerals import LETTER, SPACED_DIGITS, normal, numerals
+from .figures.scan import figures
 from .tolerance import rounded
 from .values import EvaluationError, kind_of
 
@@ -18,6 +20,7 @@ _GROUPED = r"[0-9]{1,3}(?:[.,'][0-9]{2,3}){0,9}[,'][0-9]{3}(?![0-9])|(?<![0-9],)
 _TOKEN = rf"(?:{SPACED_DIGITS}|{_GROUPED}|{LETTER}+){LETTER}*(?:(?:[-/.@+]|_+|(?<=[0-9])\^){LETTER}+)*|\S"
 _URL = r"(?:https?://|www\.)[^\s<>\"]+"
 _WIDE_LIST = r"(?<!\d)(?<!\d，)\d{3}(?:，\d{3})+(?!，?\d)"
+_ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _SHORTEST_INDEXED = 1_000
 """A shorter text is scanned first: a rule may search each message of a chat, and most do not hold the value."""
 _LONGEST_PATH = 12
@@ -41,7 +44,7 @@ class Text:
     """A text, indexed so that each look-up takes about constant time."""
 
     def __init__(self, text: str) -> None:
-        self._text = _folded(text)
+        self._written, self._text = text, _folded(text)
 
     def missing(self, values: Any) -> list[Any]:
         """Those of the values, in a list of any depth or alone, that the text does not mention."""
@@ -50,6 +53,9 @@ class Text:
     def _has(self, value: str | float) -> bool:
         if not isinstance(value, str):
             return rounded(value) in self._numbers or str(value) in self._linked
+        return self._has_words(value) or (bool(re.fullmatch(_ISO_DATE, value)) and value in self._dates)
+
+    def _has_words(self, value: str) -> bool:
         name = _folded(value)
         if name in self._linked:
             return True
@@ -82,6 +88,13 @@ class Text:
                 readings = [reading for part in numeral.split() for reading in part.readings()]
             numbers.update(rounded(-each.value if numeral.negative else each.value) for each in readings)
         return numbers
+
+    @cached_property
+    def _dates(self) -> set[str]:
+        """Only those that are whole and have one reading: neither `May 6` nor `5/6/2027` says which day is meant."""
+        readings = (set(figure.names) for figure in figures(normal(self._written)) if figure.kind == "date")
+        days = (day for each in readings if len(each) == 1 for day in each if isinstance(day, Day))
+        return {f"{day.year}-{day.month:02}-{day.day:02}" for day in days if day.year and day.day}
 
     @cached_property
     def _linked(self) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import TransientError, UsageError
 from ..events import RequestFailed
 from ..util import durations
-from ..util.exceptions import describe, is_transient, never_connected, text_of
+from ..util.exceptions import describe, is_instance, is_transient, never_connected, text_of
 from ..util.jsondata import Json, dumps, leaves
 
 USE_LOCAL_RUNTIME = "set `runtime: local` (`--runtime local`), so that programs run here"
@@ -38,6 +38,7 @@ _OVERFLOW = re.compile(
     r"|(input token|tokens in the prompt).{0,40}exceed|reduce the length of the messages"
     r"|`inputs` tokens .{0,30}must be|range of input length"
 )
+_NO_SCHEME = dict.fromkeys(("httpx", "httpx2"), ("UnsupportedProtocol",))
 _NO_HOSTED_RUNTIME = re.compile(r"programmatic_tool_calling|allowed_callers|output_schema")
 _UNSUPPORTED = re.compile(r"(?i)not support|unsupported|unknown|unrecognized|invalid (value|tool|type)|not permitted")
 LOST_RESPONSE = re.compile(r"(?i)previous[_ ]response")
@@ -98,13 +99,25 @@ def read_exception(error: BaseException) -> RequestFailed:
         error = error.__cause__ or error
     if isinstance(error, UsageError):
         return RequestFailed("permanent", str(error), unprocessed=True)
+    if is_instance(error.__cause__, _NO_SCHEME):
+        return RequestFailed("permanent", "the base URL must start with `http://` or `https://`", unprocessed=True)
     if body := body_of(error):
         failed = read_error(body)
     else:
         cause = f" ({describe(error.__cause__)})" if error.__cause__ else ""
-        failed = RequestFailed("transient" if is_transient(error) else "permanent", describe(error) + cause)
+        message = describe(error) + cause + _address_advice(error)
+        failed = RequestFailed("transient" if is_transient(error) else "permanent", message)
     unprocessed = (unsent or failed.unprocessed) and not _was_sent_before(error)
     return RequestFailed(failed.kind, failed.message, failed.retry_after, unprocessed)
+
+
+def _address_advice(error: BaseException) -> str:
+    """Where no server answered. Only the host and the port are shown, since the rest of a URL may hold a secret."""
+    try:
+        address = error.request.url.netloc.decode()  # type: ignore[attr-defined]
+    except (AttributeError, RuntimeError):
+        return ""
+    return f"; check that the server at {address} is running and can be reached" if never_connected(error) else ""
 
 
 def _was_sent_before(error: BaseException) -> bool:

@@ -18,6 +18,7 @@ from ..plan.model import Runtime
 from ..providers import stages_by_provider
 from ..providers.prices import PriceSource
 from ..result import Approval, Result
+from ..util.diagnostics import listing
 from .blocking import block_on
 from .chatlog import ChatLog, records_for_resume, taking_turn
 from .holding import holding, in_journal_thread
@@ -112,7 +113,9 @@ async def _held_for_resume(
         journal, (info, header, history) = held
         start, answers = history[0].event, _new_answers(history, options)
         if not isinstance(start, events.RunStarted):
-            raise UsageError(f"`{run_id}` is a chat; resume one of its turns, by the `run_id` of its result")
+            turns = await in_journal_thread(journal, lambda: ChatLog(journal, run_id).waiting())
+            waiting = listing([turn.run_id for turn in turns]) or "none"
+            raise UsageError(f"`{run_id}` is a chat; resume one of its turns, by its run's id. Waiting now: {waiting}")
         if info.state in FINAL:
             if answers:
                 raise UsageError(

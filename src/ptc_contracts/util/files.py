@@ -30,15 +30,23 @@ def read_text(path: Path, limit: int = limits.DATA_BYTES) -> str:
 
 def read_json(path: Path) -> Any:
     """The one JSON value in a file."""
-    values = read_json_values(path)
+    return json_value(read_text(path), path)
+
+
+def json_value(text: str, origin: Path | str) -> Any:
+    """The one JSON value in a text. An error names the text's `origin`."""
+    values = _json_values(text, origin)
     if len(values) != 1:
-        raise InputError(f"{path} holds {len(values)} JSON values; it must hold exactly one")
+        raise InputError(f"{origin} holds {len(values)} JSON values; it must hold exactly one")
     return values[0]
 
 
 def read_json_values(path: Path) -> list[Any]:
     """The JSON values in a file: one for a JSON file, one a line for JSON Lines."""
-    text = read_text(path)
+    return _json_values(read_text(path), path)
+
+
+def _json_values(text: str, origin: Path | str) -> list[Any]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates)
     values = []
     position = 0
@@ -48,13 +56,13 @@ def read_json_values(path: Path) -> list[Any]:
             values.append(jsondata.plain(value))
         except json.JSONDecodeError as error:
             raise InputError(
-                f"{path}:{error.lineno}:{error.colno}: not valid JSON ({error.msg.removesuffix(' at')}); "
+                f"{origin}:{error.lineno}:{error.colno}: not valid JSON ({error.msg.removesuffix(' at')}); "
                 "JSON needs straight double quotes and allows no comments, trailing commas or Markdown fences"
             ) from None
         except RecursionError:
-            raise InputError(f"{path}: {jsondata.TOO_DEEP}") from None
+            raise InputError(f"{origin}: {jsondata.TOO_DEEP}") from None
         except ValueError as error:
-            raise InputError(f"{path}: {str(error).partition('; use sys.')[0]}") from None
+            raise InputError(f"{origin}: {str(error).partition('; use sys.')[0]}") from None
     return values
 
 

@@ -21,12 +21,17 @@ def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
             continue
         if all(holds_without_calls(test, name) for test in tests if uses_calls(test, name)):
             message = f"no rule accounts for the calls to `{name}`, so the model could claim a write that it never made"
-            made = f"{member('calls', name)}[*].args.{_likely_key(use)}"
-            help = (
-                f"add an `ensure` rule that compares `{made}` with what must be written or with a field of `output`, "
-                f"or leave the calls to the model with `unchecked: [calls.{name}]`"
-            )
-            yield at_tool(stage, name, "unchecked-write", message, help)
+            leave = f"leave the calls to the model with `unchecked: [calls.{name}]`"
+            yield at_tool(stage, name, "unchecked-write", message, f"{_rule_for(stage, name)}, or {leave}")
+
+
+def _rule_for(stage: CheckedStage, name: str) -> str:
+    """In a chat the user decides what is written, so there it is the answer that a rule can hold to the calls."""
+    if stage.contract.plan.chat and stage.spec.output is None:
+        rule = f'len({member("chat.calls", name)}) > 0 or not mentions(answer, "WORD")'
+        return f"add a rule under `answer.ensure` for each word that would claim it, as in `{rule}`"
+    made = f"{member('calls', name)}[*].args.{_likely_key(stage.uses[name])}"
+    return f"add an `ensure` rule that compares `{made}` with what must be written or with a field of `output`"
 
 
 def missing_once_per(stage: CheckedStage) -> Iterator[Finding]:
@@ -43,7 +48,7 @@ def _second_attempt(stage: CheckedStage, tool: str) -> str | None:
     if stage.is_program and stage.spec.budget.programs > 1:
         return "a program is replaced"
     if stage.spec.repairs:
-        return "the stage is sent back"
+        return "the model is asked for a repair"
     stages = stage.contract.plan.stages.items()
     return next((f"`{name}` has failed" for name, s in stages if s.on_failure == stage.name and tool in s.tools), None)
 

@@ -22,7 +22,8 @@ _ADVICE = {  # By a pattern for the start of the field. The first match counts.
     "if the model is to choose these calls, list `calls.TOOL` under `unchecked`",
     "calls": "add an `ensure` rule that says which calls must have been made; "
     "if the model is to choose them, list `calls.TOOL` under `unchecked`",
-    "errors": "require the write in `ensure`, or report failures in an output field or an `answer.template`",
+    "errors": "require the write in `ensure`, or report failures in an output field, an `answer.template` or "
+    "an `answer.ensure` rule over `errors`",
     "on_failure": "give the fallback stage rules of its own, or an `answer.template` that says the work failed",
     "answer": "add `answer.mention`, `answer.ensure` or an `answer.template`",
 }
