@@ -89,6 +89,20 @@ def test_a_scenario_that_is_checked_as_a_contract_gets_one_error(ptcc):
     assert "`ptcc test`" in error["help"]
 
 
+def test_a_contract_that_is_served_as_a_scenario_gets_one_error(ptcc):
+    done = ptcc("simulate", "desk.yaml")
+    assert ("not a scenario" in done.err, done.err.endswith("1 error\n")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "help"), [("", "add `contract: FILE`"), ("contract: desk.yaml", "`approvals: approve`")]
+)
+def test_a_first_scenario_is_told_what_it_lacks(ptcc, first, help):
+    moves = "[{call: {charge: {id: a, cents: 1}}}, {say: Done.}]"
+    Path("a.scenario.yaml").write_text(f"{first}\ncontext: {CONTEXT}\nchat: [{{user: Pay, model: {moves}}}]")
+    assert help in ptcc("test").out
+
+
 def test_the_rule_that_a_warning_suggests_for_a_chat_ends_the_warning(ptcc):
     [warning] = findings(ptcc, DESK)  # `approval: true` always asks, so `once_per` is not missed.
     rule = re.search("as in `(.*?)`", warning["help"])[1]

@@ -17,12 +17,14 @@ from ...util.jsondata import Json, KeyPath, show
 from .fixtures import matches
 
 CODE = "unmet-expectation"
+_UNANSWERED_HELP = "answer it with `approvals: approve` at the top level, or expect `status: awaiting_approval`"
 
 
 def unmet(contract: CheckedPlan, expect: Json, result: Result) -> Iterator[Finding]:
     status = expect.get("status", "completed")
     if result.status != status:
-        yield _finding(f"the run ended as `{result.status}`, not `{status}`", "status")
+        help = _UNANSWERED_HELP if result.status == "awaiting_approval" else None
+        yield Finding(CODE, f"the run ended as `{result.status}`, not `{status}`", ("expect", "status"), help)
         return
     if "output" in expect:
         yield from _differences(expect["output"], result.output, ("output",), _output_type(contract, result.stages))

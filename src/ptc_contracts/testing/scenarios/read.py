@@ -17,7 +17,7 @@ from ...errors import ContractError, InputError, PtcError, UsageError
 from ...harness.fixtures import OUTCOMES, Fixture
 from ...schema import refs
 from ...util import limits
-from ...util.diagnostics import Finding, listing, suggest
+from ...util.diagnostics import Diagnostic, Finding, listing, suggest
 from ...util.files import read_json, read_text
 from ...util.jsondata import Json, KeyPath
 from ..simulator.script import Call, Move, Program, Refuse, Say, Search
@@ -33,7 +33,12 @@ def _format() -> Format:
 
 
 def _document(path: Path) -> Document:
-    return Document(source.parse(str(path), read_text(path, limits.CONTRACT_BYTES)), _format())
+    root = source.parse(str(path), read_text(path, limits.CONTRACT_BYTES))
+    if root.kind == "mapping" and {"ptc", "stages"} <= {key.text for key, _ in root.pairs()}:
+        help = "give a `*.scenario.yaml` file, which scripts the model; `ptcc init` writes an example"
+        span = root.children[0].span
+        raise ContractError([Diagnostic("invalid-value", "this is a contract, not a scenario", span, help)])
+    return Document(root, _format())
 
 
 def _contract_file(path: Path, data: Json) -> Path:
@@ -66,7 +71,10 @@ class _ScenarioReader:
         try:
             self._contract = load_contract(_contract_file(file, document.data))
         except InputError as error:
-            self._note("unreadable-file", str(error), ("contract",), "`contract` names it, relative to this file")
+            help = "`contract` names it, relative to this file"
+            if not self._data.get("contract"):
+                help = "add `contract: FILE`, since the default is `stage.yaml`"
+            self._note("unreadable-file", str(error), ("contract",), help)
             raise ContractError(document.diagnostics) from None
         try:
             self._contract = self._contract.using(self._data.get("provider"), self._data.get("runtime"))
