@@ -5,7 +5,7 @@ BASE := .venv/.base
 DEV := .venv/.dev
 PEERS := .venv/peers
 
-.PHONY: demo test lint bench docs prices
+.PHONY: demo test lint bench real-model docs prices
 
 demo: $(BASE)
 	$(BIN)/ptcc compile src/ptc_contracts/cli/starter/stage.yaml
@@ -24,11 +24,14 @@ lint: $(DEV)
 bench: $(DEV) $(PEERS)/.ready
 	$(BIN)/python tests/bench/run.py --peers $(PEERS)/bin/python $(SECTIONS)
 
+real-model: $(DEV)
+	$(BIN)/python tests/real_model/report.py
+
 docs: $(DEV)
 	$(BIN)/python docs/tables.py
 
 prices: $(DEV)
-	$(BIN)/python tools/prices.py
+	$(BIN)/python docs/prices.py
 
 $(BASE): pyproject.toml
 	$(PYTHON) -m venv .venv

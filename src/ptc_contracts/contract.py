@@ -15,7 +15,7 @@ from .loop.loop import Loop, Setup
 from .plan.checked import CheckedPlan, CheckedStage
 from .plan.model import DEFAULT_PROVIDER, Runtime
 from .providers import prices as price_tables
-from .providers import provider_named, provider_of
+from .providers import provider_named, provider_of, stages_by_provider
 from .runner.keywords import checking_keywords
 from .util import jsondata, limits
 from .util.diagnostics import Diagnostic, suggest
@@ -103,14 +103,17 @@ class Contract:
         for name, stage in self.checked.plan.stages.items():
             chosen = model or stage.model
             if not chosen and not (runs_pins and stage.program is not None and not self._needs_answer(name)):
-                raise UsageError(f"the stage `{name}` has no model; set `model` in the contract, or pass one")
+                raise UsageError(
+                    f"the stage `{name}` has no model; set `model` in the contract, or pass `model=` (`--model`)"
+                )
             if chosen and stage.budget.cost and not price_tables.find(table, chosen):
                 raise UsageError(
                     f"the stage `{name}` has a `budget.cost`, but no price is known for `{chosen}`; "
                     "pass `prices` (`--prices FILE`), or budget `tokens` instead"
                 )
             requests[name] = {"model": chosen, **self._requests[name]}
-        return Setup(requests, table, runs_pins)
+        elsewhere = tuple(each.name for each in stages_by_provider(self.checked) if each.uses_other_server(client))
+        return Setup(requests, table, runs_pins, elsewhere)
 
     def _needs_answer(self, name: str) -> bool:
         """Whether the model must write the stage's answer even if its program is pinned."""

@@ -199,3 +199,14 @@ def test_a_kill_at_any_step_neither_repeats_nor_loses_a_write(tmp_path, idempote
         executions = set(log.splitlines()) if idempotent else log.splitlines()
         assert (status, sorted(line[0] for line in executions)) == ("completed", ["a", "b", "c"])
     assert idempotent or any(first["status"] == "failed" for first, *_ in trials)
+
+
+def test_a_run_on_a_server_of_your_own_is_not_resumed_at_the_vendor(tmp_path, monkeypatch):
+    host = {"handlers": HANDLERS, "journal": tmp_path / "runs.db"}
+    with serving([charge("a")], DONE) as api:
+        paused = ptc.run(shop(pay("")), IDS, client=api.client(), **host)
+        with pytest.raises(ptc.UsageError, match="a server of your own"):  # With no key set, nothing could be sent.
+            ptc.resume(paused.run_id, approved=paused.approvals, **host)
+        monkeypatch.setenv("OPENAI_BASE_URL", api.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        assert ptc.resume(paused.run_id, approved=paused.approvals, **host).status == "completed"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ..errors import UsageError
 from ..events import DENIED, ApprovalAnswered, AskApproval
 from ..result import Approval
+from ..util.diagnostics import listing
 from .entries import Entry, Key
 from .pending import PendingCall
 from .state import RunState
@@ -54,7 +55,8 @@ class Approvals:
             call.approved = event.granted
             return call
         if event.id not in self._asked_earlier:
-            raise UsageError(f"no approval `{event.id}` is waiting")
+            waiting = [*self._waiting, *self._asked_earlier]
+            raise UsageError(f"no approval `{event.id}` is waiting" + (f"; give {listing(waiting)}" if waiting else ""))
         entry = self._asked_earlier.pop(event.id)
         if event.granted:
             self.keep(entry)

@@ -99,9 +99,6 @@ class WriteLog:
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._by_id.values())
 
-    def with_id(self, write_id: str) -> Entry | None:
-        return self._by_id.get(write_id)
-
     def last_like(self, entry: Entry) -> Entry | None:
         """The latest write with the same tool and arguments."""
         same = self._by_key.get(entry.key)

@@ -19,7 +19,8 @@ def offer(stage: CheckedStage, scope: Scope, query: str) -> list[str]:
         spec = use.tool.spec
         if spec.defer and _may_be_called(use, scope):
             about = f"{spec.description} {spec.namespace or ''} {spaces.get(spec.namespace or '', '')}"
-            scores[name] = 100 * (name in query) + 3 * len(wanted & _words(name)) + len(wanted & _words(about))
+            named = 100 if name in query else 0
+            scores[name] = named + 3 * len(wanted & _words(name)) + len(wanted & _words(about))
     return (sorted(filter(scores.__getitem__, scores), key=lambda name: -scores[name]) or list(scores))[:_MOST]
 
 

@@ -65,18 +65,6 @@ class StageRun:
         """In the phase `HELD`, the response that waits."""
         self._entry = StageEntered(stage.name)
 
-    @property
-    def accepted(self) -> Verdict | None:
-        return self.judgement.accepted
-
-    @property
-    def final_messages(self) -> Sequence[Answer]:
-        return self.judgement.final_messages
-
-    @property
-    def given(self) -> dict[str, object]:
-        return self.records.given
-
     def _move(self, trigger: Trigger) -> None:
         self.phase = phases.after(self.phase, trigger)
 
@@ -217,7 +205,9 @@ class StageRun:
             if isinstance(item, ModelRefusal):
                 raise run.failure("model-refusal", f"the model refused: {show(item.text)}", "fallback")
         if event.cut_off:
-            raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}", "fallback")
+            ran_out = "length" in event.cut_off or "tokens" in event.cut_off
+            fix = "; raise `request.max_output_tokens`, or the server's context size" if ran_out else ""
+            raise run.failure("response-incomplete", f"the response was cut off: {event.cut_off}{fix}", "fallback")
 
     def _read_items(self, event: ModelResponded) -> tuple[Calls, list[Answer], Verdict | None]:
         """The response's calls, the messages that follow its last piece of work, and the verdict on its program."""

@@ -46,6 +46,7 @@ class Header(Struct, frozen=True, kw_only=True):
     plan_hash: str
     requests: dict[str, Json]
     prices: dict[str, Price]
+    on_other_servers: tuple[str, ...] = ()
 
 
 class RunInfo(Struct, frozen=True):

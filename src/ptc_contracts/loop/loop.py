@@ -65,6 +65,8 @@ class Setup(Struct, frozen=True):
     prices: prices.Prices
     runs_pins: bool = True
     """Whether the driver can run a pinned program. If not, the model writes one."""
+    on_other_servers: tuple[str, ...] = ()
+    """The providers that the run reaches at another address than their vendor's."""
 
 
 class Loop:

@@ -142,6 +142,10 @@ class Provider(ABC):
         """The URL that requests go to, if it is known. `client` is a run's option: None, a client or a list."""
         return None
 
+    def uses_other_server(self, client: Any) -> bool:
+        """Whether requests go somewhere other than the vendor's own API, such as a gateway or a local server."""
+        return False
+
     @abstractmethod
     def takes_client(self, client: object) -> bool: ...
 
@@ -156,6 +160,8 @@ class Sdk(ABC):
     module: str
     client: str
     """The name of its plain synchronous client."""
+    host: str
+    """Where its clients send requests unless they are told otherwise."""
     request_options: Mapping[str, Any] = {}
     harmless_routes: str
     """The pattern of the routes through which an application gets no call and no message from a model."""
@@ -209,6 +215,10 @@ class HttpProvider(Provider):
             if self.takes_client(each):
                 return str(each.base_url)
         return os.environ.get(f"{self.endpoint.sdk.module.upper()}_BASE_URL")
+
+    def uses_other_server(self, client: Any) -> bool:
+        address = self.address(client)
+        return address is not None and f"//{self.endpoint.sdk.host}/" not in f"{address}/"
 
     def takes_client(self, client: object) -> bool:
         return self.endpoint.sdk.has_client(client)

@@ -68,7 +68,7 @@ class _Driver:
         self._followers = followers
         self._recorder, self._loop, self._host, self._pool, self._threads = recorder, recorder.loop, host, pool, threads
         self._programs = ProgramRunner(threads)
-        self._transports = Transports(self._loop.contract, host.transport, host.client, threads)
+        self._transports = Transports(self._loop, host.transport, host.client, threads)
         self._loop.censor = partial(_redacted, self._loop.secrets, self._transports)
         self._writing = False
         """The call in flight is a write, and so the only one."""

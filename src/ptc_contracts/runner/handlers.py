@@ -79,6 +79,8 @@ def _bind(contract: CheckedPlan, python: list[Any], offers: list[ServedTools]) -
             handlers[name] = Handler(partial(offering[0].call, tool), True, pace_of(tool))
         else:
             problems.append(_missing(tool, python, offers))
+    if problems and not offers and all(each is None for each in python):
+        problems.append("pass `handlers=` (`--handlers FILE`); a resume needs them again")
     if problems:
         raise UsageError("the handlers do not fit the contract:" + "".join(f"\n  {each}" for each in problems))
     return handlers

@@ -54,6 +54,7 @@ def header_of(contract: Contract, setup: Setup) -> Header:
         plan_hash=contract.digest,
         requests=dict(setup.requests),
         prices=dict(setup.prices),
+        on_other_servers=setup.on_other_servers,
     )
 
 
@@ -92,7 +93,12 @@ class Recorder:
         chat_log: Sequence[events.TurnRecorded] = (),
     ) -> Recorder:
         """Take a run up under the contract that it began with."""
-        loop = Loop(contract_of(header), Setup(header.requests, header.prices), time.time, chat_log)
+        loop = Loop(
+            contract_of(header),
+            Setup(header.requests, header.prices, on_other_servers=header.on_other_servers),
+            time.time,
+            chat_log,
+        )
         loop.restore(history)
         return cls(journal, run_id, loop, history)
 

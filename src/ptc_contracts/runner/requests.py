@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, get_args
 
 from ..errors import UsageError
-from ..plan.checked import CheckedPlan
+from ..loop.loop import Loop
 from ..providers import stages_by_provider
 from ..providers.base import Provider, Transport, TransportName
 from ..util.diagnostics import listing
@@ -13,11 +13,12 @@ from ..util.threads import Threads
 
 
 class Transports:
-    def __init__(self, contract: CheckedPlan, name: TransportName, client: Any, threads: Threads) -> None:
+    def __init__(self, loop: Loop, name: TransportName, client: Any, threads: Threads) -> None:
         """`client` is an SDK's client, or a list of them for a contract with several providers."""
         if name not in get_args(TransportName):
             raise UsageError(f"`transport` is `http`, `stream` or `websocket`, not `{name}`")
-        self._name, self._threads = name, threads
+        self._name, self._threads, contract = name, threads, loop.contract
+        self._on_other_servers = loop.setup.on_other_servers
         self._clients = [] if client is None else list(client) if isinstance(client, list | tuple) else [client]
         self._open: dict[Provider, Transport] = {}
         providers = stages_by_provider(contract)
@@ -32,6 +33,11 @@ class Transports:
     def of(self, provider: Provider) -> Transport:
         if provider not in self._open:
             client = next(filter(provider.takes_client, self._clients), None)
+            if provider.name in self._on_other_servers and client is None and provider.address(None) is None:
+                raise UsageError(
+                    f"the run began on a server of your own, and would now be sent to the vendor of `{provider.name}`; "
+                    "set the SDK's `…_BASE_URL` variable as before, or pass `client=`"
+                )
             self._open[provider] = provider.transport(self._name, client, self._threads)
         return self._open[provider]
 

@@ -89,5 +89,8 @@ def _hint(message: str, tools: Sequence[str]) -> str:
     if "is not valid JSON" in message:
         return ". A tool's result is already parsed"
     if re.search("Cannot read properties|Cannot destructure|is not iterable|is not a function", message):
-        return ". Check that each call is awaited, that its result has this shape, and that it has no `tool_error`"
+        return (
+            ". Check that each call is awaited, that its result has this shape (a list or a single value is under "
+            "`.result`), and that it has no `tool_error`"
+        )
     return ""

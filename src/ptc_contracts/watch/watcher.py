@@ -147,7 +147,7 @@ class Watcher:
                 case events.ReportViolation():
                     self.violations.append(decision.violation)
                 case events.EndStage():
-                    self.answers += self._guard.stage.final_messages
+                    self.answers += self._guard.stage.judgement.final_messages
                     if decision.result and self._guard.stage.stage.template:
                         self.template_text = decision.result.answer
                     self._calls, self._released, self.approvals, claims = {}, {}, {}, []
@@ -252,7 +252,11 @@ class Watcher:
     def _cross_into_next_stage(self, event: ModelResponded) -> ModelResponded | None:
         """If a response goes on into another stage, judge the part before that point and give back the rest."""
         stage = self._guard.stage
-        cut = None if event.cut_off else crossing(stage.stage, event.items, has_output=stage.accepted is not None)
+        cut = (
+            None
+            if event.cut_off
+            else crossing(stage.stage, event.items, has_output=stage.judgement.accepted is not None)
+        )
         if cut is None:
             return None
         before = event.items[:cut]
@@ -369,7 +373,7 @@ class Watcher:
             elif not expected_error:
                 self.break_off("unhandled-error", f"a repeated call to {show(call.tool)} failed")
         elif answer and call.tool == STAGE_INPUT and not expected_error:
-            if stage.stage.given.as_declared(jsondata.parsed(text)) != stage.given:
+            if stage.stage.given.as_declared(jsondata.parsed(text)) != stage.records.given:
                 self.break_off("protocol-error", f"`{STAGE_INPUT}` was answered with other data than the stage's")
         elif not error_in(text) and not self._seen.has_failed(call.id):
             code = (expected_error or {}).get("code")

@@ -23,7 +23,7 @@ _MOST_TOKENS_BY_DEFAULT = 21_000
 
 
 class AnthropicSdk(Sdk):
-    module, client = "anthropic", "Anthropic"
+    module, client, host = "anthropic", "Anthropic", "api.anthropic.com"
     harmless_routes = r"(files|models|skills|organizations|user_profiles)(/.*)?|messages/count_tokens"
 
     def load(self) -> Any:

@@ -11,7 +11,7 @@ from ..base import Sdk
 
 
 class OpenAiSdk(Sdk):
-    module, client = "openai", "OpenAI"
+    module, client, host = "openai", "OpenAI", "api.openai.com"
     request_options = {"security": {"bearer_auth": True}}  # noqa: RUF012 - It is never changed.
     harmless_routes = (
         r"(embeddings|moderations|content_provenance_checks|audio|images|videos|files|uploads|vector_stores|containers"
