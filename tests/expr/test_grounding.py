@@ -1,8 +1,8 @@
 import random
 import time
 
-import grounding_rates
 import pytest
+from measurements import grounding_rates
 
 from ptc_contracts.expr.grounding import Sources
 

@@ -10,7 +10,7 @@ from ..plan.checked import CheckedPlan, CheckedStage
 from ..util.diagnostics import Finding, suggest
 
 
-def unknown_explored_tool(contract: CheckedPlan) -> Iterator[Finding]:
+def unknown_unchecked_tool(contract: CheckedPlan) -> Iterator[Finding]:
     for name, stage in contract.stages.items():
         is_field = stage.output and "calls" in (stage.output.type.fields or ())
         for index, written in enumerate(stage.spec.unchecked):
@@ -50,4 +50,4 @@ def no_answer(stage: CheckedStage) -> Iterator[Finding]:
 
 
 WARNINGS = (grounding_off, no_answer)
-CHECKS = (unknown_explored_tool, computed_from_context)
+CHECKS = (unknown_unchecked_tool, computed_from_context)

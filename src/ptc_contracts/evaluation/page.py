@@ -9,7 +9,7 @@ import jinja2
 from msgspec import Struct
 
 from ..util import jsondata
-from ..util.diagnostics import printable
+from ..util.display import printable
 from . import measures, text
 from .cases import Case
 from .report import ArmReport, Report

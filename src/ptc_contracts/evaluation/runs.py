@@ -74,7 +74,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
         return await _Session(self).run()
 
 
-class _Job(Struct, frozen=True):
+class _PlannedRun(Struct, frozen=True):
     arm: Arm
     case: Case
     repeat: int
@@ -123,14 +123,16 @@ class _Session:
         self._errors_in_a_row: Counter[str] = Counter()
         self._over = 0
 
-    def _schedule(self) -> Iterator[_Job]:
+    def _schedule(self) -> Iterator[_PlannedRun]:
         """A case's runs are close in time, and the arms take turns to go first, so that drift favours none."""
         arms, digests = self._arms, [case.digest for case in self._given.cases]
         for index, case in enumerate(self._given.cases):
             for repeat in range(1, self._given.repeats + 1):
                 first = (index + repeat - 1) % len(arms)
                 for arm in (*arms[first:], *arms[:first]):
-                    yield _Job(arm, case, repeat, _digest([arm.label, arm.contract.digest, digests[index], repeat]))
+                    yield _PlannedRun(
+                        arm, case, repeat, _digest([arm.label, arm.contract.digest, digests[index], repeat])
+                    )
 
     async def run(self) -> Report:
         given = self._given
@@ -183,7 +185,7 @@ class _Session:
         if self._given.on_progress:
             self._given.on_progress(self._over, len(self._jobs), self._log.spent)
 
-    async def _work(self, waiting: Iterator[_Job]) -> None:
+    async def _work(self, waiting: Iterator[_PlannedRun]) -> None:
         for job in waiting:
             if self._cap.reached:
                 return
@@ -198,7 +200,7 @@ class _Session:
             if self._cap.reached:
                 raise _CapReached
 
-    async def _one(self, job: _Job) -> None:
+    async def _one(self, job: _PlannedRun) -> None:
         given, arm, case = self._given, job.arm, job.case
         journal, run_id = MemoryJournal(), new_run_id()
         with suppress(_CapReached):

@@ -16,7 +16,7 @@ def ingredients(expression: Typed) -> set[Origin]:
         if (node := waiting.pop()) not in seen:
             seen.add(node)
             parts = _parts(node)
-            if node.kind in ("binary", "call") and not node.type.all_origins():  # It makes a new value.
+            if node.kind in ("binary", "call") and not node.type.all_origins():  # The node makes a new value.
                 found.update(*(part.type.all_origins() for part in parts))
             waiting += parts
     return found

@@ -41,7 +41,7 @@ def catalogue_of(functions: Mapping[str, Callable[..., Any]]) -> Catalogue:
     catalogue, schemas, read = Catalogue(), Schemas(), {}
     for name, function in functions.items():
         try:
-            read[name] = _Function(Signature(function), schemas)
+            read[name] = _FunctionReader(Signature(function), schemas)
         except Unusable as why:
             catalogue.refused[name] = str(why)
     fields, definitions = schemas.together([model for each in read.values() for model in each.models()])
@@ -51,7 +51,7 @@ def catalogue_of(functions: Mapping[str, Callable[..., Any]]) -> Catalogue:
     return catalogue
 
 
-class _Function:
+class _FunctionReader:
     def __init__(self, signature: Signature, schemas: Schemas) -> None:
         """Raises `Unusable`."""
         self._signature, self._schemas = signature, schemas

@@ -32,7 +32,7 @@ def open_journal(location: str | os.PathLike[str], *, create: bool = True) -> Jo
 
 
 @dataclass
-class _Shared:
+class _SharedJournal:
     journal: Journal | None = None
     users: int = 0
     opening: threading.Lock = field(default_factory=threading.Lock)
@@ -42,7 +42,7 @@ class _OpenJournals:
     """The journals that are in use, by their place."""
 
     def __init__(self) -> None:
-        self.by_place: dict[str, _Shared] = {}
+        self.by_place: dict[str, _SharedJournal] = {}
         self.mutex = threading.Lock()
 
     def after_fork(self) -> None:
@@ -63,7 +63,7 @@ def opened(source: JournalSource, *, create: bool = True) -> Iterator[Journal]:
         raise UsageError(f"`journal` is a path, a URL or a `Journal`, not {type(source).__name__}")
     place, by_place = os.fspath(source) if is_url(source) else os.path.realpath(source), _open.by_place
     with _open.mutex:
-        shared = by_place.setdefault(place, _Shared())
+        shared = by_place.setdefault(place, _SharedJournal())
         shared.users += 1
     try:
         with shared.opening:

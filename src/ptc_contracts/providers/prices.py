@@ -153,7 +153,7 @@ def _migrated(price: Price) -> Price:
 
 class _Model(Struct, array_like=True):
     name: str | None
-    """Its usual name, if no earlier model's pattern takes that. This spares compiling the patterns."""
+    """The model's usual name, if no earlier model's pattern takes that. This spares compiling the patterns."""
     pattern: str
     price: msgspec.Raw
     """Null if tokens alone do not decide it."""
@@ -168,14 +168,14 @@ class _Seller(Struct):
     models: msgspec.Raw
 
 
-class _Catalogue(Struct):
+class _PriceList(Struct):
     date: datetime.date
     sellers: dict[str, _Seller]
 
 
 @cache
-def _catalogue() -> _Catalogue:
-    return msgspec.json.decode(Path(__file__).with_name("prices.json").read_bytes(), type=_Catalogue)
+def _catalogue() -> _PriceList:
+    return msgspec.json.decode(Path(__file__).with_name("prices.json").read_bytes(), type=_PriceList)
 
 
 @lru_cache(maxsize=64)

@@ -23,7 +23,7 @@ _SLACK = 0.002
 second, so that catching up never puts more than `rate` calls into one."""
 
 
-class _Line(Struct):
+class _WaitingLine(Struct):
     """The calls of one event loop that wait, in their order. Only the first watches the clock."""
 
     first: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -37,12 +37,12 @@ class Pace:
         self._mutex = threading.Lock()
         self._queued: list[Job] = []
         """Calls that have had their turn, but still wait for a thread."""
-        self._lines: dict[asyncio.AbstractEventLoop, _Line] = {}
+        self._lines: dict[asyncio.AbstractEventLoop, _WaitingLine] = {}
 
     async def turn(self) -> None:
         """Wait until a call may start."""
         loop = asyncio.get_running_loop()
-        line = self._lines.setdefault(loop, _Line())
+        line = self._lines.setdefault(loop, _WaitingLine())
         line.length += 1
         try:
             async with line.first:

@@ -12,7 +12,8 @@ from msgspec import Struct, field
 from ..loop.loop import Call
 from ..plan.checked import CheckedTool
 from ..schema import refs
-from ..util.diagnostics import listing, printable
+from ..util.diagnostics import listing
+from ..util.display import printable
 
 
 class ServedTools(Struct, frozen=True):

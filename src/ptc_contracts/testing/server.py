@@ -95,7 +95,7 @@ class Server:
 
     def __init__(self, respond: Respond | Routes, port: int = 0) -> None:
         try:
-            self._server = _Listener(("127.0.0.1", port), _Connection)
+            self._server = _Listener(("127.0.0.1", port), _RequestHandler)
         except (OSError, OverflowError) as error:
             raise UsageError(f"cannot listen on port {port}: {error}; choose another") from None
         self._server.routes = respond if isinstance(respond, Mapping) else dict.fromkeys(PATHS, respond)
@@ -129,7 +129,7 @@ class _Listener(ThreadingHTTPServer):
     connections: set[socket.socket]
 
 
-class _Connection(BaseHTTPRequestHandler):
+class _RequestHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: _Listener

@@ -49,7 +49,7 @@ class Handlers:
         if problems:
             raise UsageError(f"the agent `{agent.name}` cannot be guarded:" + "".join(f"\n  {p}" for p in problems))
         self._given = given
-        self._tools = [_Tool(tool, contract) for tool in tools if isinstance(tool, FunctionTool)]
+        self._tools = [_SdkToolHandler(tool, contract) for tool in tools if isinstance(tool, FunctionTool)]
         if given is None:
             handlers.bind(contract, self.within(None))
 
@@ -98,7 +98,7 @@ def _by_keyword(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(kind=parameter.KEYWORD_ONLY)
 
 
-class _Tool:
+class _SdkToolHandler:
     def __init__(self, tool: FunctionTool, contract: CheckedPlan) -> None:
         # The SDK would turn an exception into text, which the guard would take for a result.
         self._raising = set_function_tool_failure_error_function(copy.copy(tool), None)

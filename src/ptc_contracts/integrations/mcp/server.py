@@ -15,7 +15,7 @@ from ...errors import UsageError
 from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import secrets
-from ...util.diagnostics import printable
+from ...util.display import printable
 from ...util.extras import needing
 
 if TYPE_CHECKING:

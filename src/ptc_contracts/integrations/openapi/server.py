@@ -14,7 +14,7 @@ from ...errors import InputError, UsageError
 from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import jsondata, secrets
-from ...util.diagnostics import printable
+from ...util.display import printable
 from . import document, operations
 from .parameters import is_header_text, is_hosts_own
 from .requests import RequestWriter

@@ -132,7 +132,7 @@ class ApiSession:
                         return await self._value(response, tool)
                     if not response.next_request:
                         raise await self._failure(response, may_be_done)
-                    await self._read(response, _ERROR_BYTES)  # So that the connection can be used again.
+                    await self._read(response, _ERROR_BYTES)  # Reading the body lets the connection be used again.
                     request = _redirected(response, response.next_request, tool.is_write)
                     may_be_done = may_be_done or (tool.is_write and response.status_code == httpx2.codes.SEE_OTHER)
             except httpx2.RequestError as error:
@@ -179,7 +179,7 @@ class ApiSession:
         )
 
     async def _read(self, response: httpx2.Response, limit: int) -> bytes:
-        """It stops as soon as it has more than `limit` bytes, which are counted after decompression."""
+        """Reading stops once there are more than `limit` bytes, which are counted after decompression."""
         content = bytearray()
         async for chunk in response.aiter_bytes():
             content += chunk

@@ -32,7 +32,7 @@ from ...runner.keywords import check_keywords
 from . import records
 from .driving import Drive, between_beats, driving
 from .updates import delivered, is_absent
-from .workflow import Answers, Job, RunWorkflow, Standing
+from .workflow import Answers, RunWorkflow, Standing, WorkflowInput
 
 T = TypeVar("T")
 
@@ -69,7 +69,7 @@ class Fleet:
         )
 
     def activity(self, **host: Unpack[HostOptions]) -> Drive:
-        """For a `Worker` of your own, beside `RunWorkflow`."""
+        """The activity to register on a `Worker` of your own, beside `RunWorkflow`."""
         check_keywords(host, HostOptions.__optional_keys__ - {"journal"})
         return driving({**host, "journal": self._journal})
 
@@ -155,7 +155,7 @@ class Fleet:
 
     def _job(self, run_id: str) -> dict[str, Any]:
         return {
-            "args": [Job(run_id, self._timeout)],
+            "args": [WorkflowInput(run_id, self._timeout)],
             "id": self.workflow_id(run_id),
             "task_queue": self._queue,
         }
@@ -186,7 +186,8 @@ class Fleet:
                 return result
             if standing.error:
                 raise UsageError(f"nobody is driving the run `{run_id}`: {standing.error}; `resume` it")
-            # It has moved on since that turn. One more waits for whoever drives it, and ends its workflow with it.
+            # The run has moved on since that turn.
+            # One more turn waits for whoever drives the run, and ends the workflow with it.
             standing = await self._answer(run_id, Answers())
 
     async def _in_journal(self, work: Callable[[Journal], T], *, create: bool = False) -> T:

@@ -42,7 +42,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkflowInput:
     run_id: str
     heartbeat_timeout: float
     standing: Standing | None = None
@@ -61,13 +61,13 @@ class RunWorkflow:
     """Takes turns one at a time. Each is one activity, which drives the run until it pauses or ends."""
 
     @workflow.init
-    def __init__(self, job: Job) -> None:
-        self._job, self._standing = job, job.standing or Standing()
+    def __init__(self, given: WorkflowInput) -> None:
+        self._given, self._standing = given, given.standing or Standing()
         self._turns: deque[_Turn] = deque()
 
     @workflow.run
-    async def run(self, job: Job) -> Standing:
-        if not (job.standing or self._turns):
+    async def run(self, given: WorkflowInput) -> Standing:
+        if not (given.standing or self._turns):
             self._turns.append(_Turn(Answers()))
         try:
             while True:
@@ -84,7 +84,7 @@ class RunWorkflow:
                 await workflow.wait_condition(lambda: bool(self._turns) or workflow.all_handlers_finished())
             raise
         if self._standing.state not in FINAL:
-            workflow.continue_as_new(replace(job, standing=self._standing))
+            workflow.continue_as_new(replace(given, standing=self._standing))
         return self._standing
 
     def _may_close(self) -> bool:
@@ -94,10 +94,10 @@ class RunWorkflow:
     async def _take(self, answers: Answers) -> Standing:
         driving: asyncio.Task[Standing] = workflow.start_activity(
             DRIVE,
-            args=[self._job.run_id, answers],
+            args=[self._given.run_id, answers],
             result_type=Standing,
             start_to_close_timeout=_ENDLESS,
-            heartbeat_timeout=timedelta(seconds=self._job.heartbeat_timeout),
+            heartbeat_timeout=timedelta(seconds=self._given.heartbeat_timeout),
             retry_policy=_RETRIES,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
@@ -128,7 +128,7 @@ class RunWorkflow:
     def _check(self, answers: Answers) -> None:
         if (answers.approved or answers.denied or answers.resolved) and not answers.by:
             raise ApplicationError("`by` must say who decided")
-        if self._turns and "retry" in answers.resolved.values():  # It would fall on an attempt that nobody has seen.
+        if self._turns and "retry" in answers.resolved.values():  # The retry would apply to an unseen attempt.
             raise ApplicationError("it is being driven, so a write cannot be retried now; wait, and look again")
 
     @workflow.update

@@ -25,12 +25,12 @@ _PASSIVE = {
 """Items that neither act nor say anything to the user."""
 
 
-class _Program(Struct):
+class _ProgramItem(Struct):
     call_id: str
     code: str = ""
 
 
-class _ProgramOutput(Struct):
+class _ProgramOutputItem(Struct):
     call_id: str
     result: str = ""
     status: str | None = None
@@ -43,7 +43,7 @@ class _ContentPart(Struct):
     annotations: list[Json] | None = None
 
 
-class _Message(Struct):
+class _MessageItem(Struct):
     content: str | list[_ContentPart]
     phase: str | None = None
 
@@ -58,7 +58,7 @@ class _Details(Struct):
     cache_write_tokens_details: _Writes | None = None
 
 
-class _Usage(Struct):
+class _WireUsage(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     input_tokens_details: _Details | None = None
@@ -70,22 +70,22 @@ class _Response(Struct):
     model: str | None = None
     service_tier: str | None = None
     incomplete_details: Json | None = None
-    usage: _Usage | None = None
+    usage: _WireUsage | None = None
     metadata: Any = None
 
 
 def _program(raw: Json) -> Item:
-    program = msgspec.convert(raw, _Program)
+    program = msgspec.convert(raw, _ProgramItem)
     return events.ProgramCode(program.call_id, program.code)
 
 
 def _program_output(raw: Json) -> Item:
-    output = msgspec.convert(raw, _ProgramOutput)
+    output = msgspec.convert(raw, _ProgramOutputItem)
     return events.ProgramOutput(output.call_id, output.result, output.status == "completed")
 
 
 def _message(raw: Json) -> Item | None:
-    message = msgspec.convert(raw, _Message)
+    message = msgspec.convert(raw, _MessageItem)
     parts = [_ContentPart("output_text", message.content)] if isinstance(message.content, str) else message.content
     if refusals := [part.refusal or "" for part in parts if part.type == "refusal"]:
         return events.ModelRefusal(" ".join(refusals))

@@ -1,6 +1,6 @@
 """Measure grounding on real answers: how many are sent back, and how many are caught once one figure is altered.
 
-    python tests/grounding_rates.py [--show]
+    python tests/measurements/grounding_rates.py [--show]
 
 The conversations are GPT-4o's in tau-bench's airline task. An answer's sources are the policy, the tool definitions,
 and the customer's messages and tool results before it. The check was developed on the tasks whose number divides by
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ptc_contracts.expr.grounding import Sources
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data/tau-airline"
+DATA = Path(__file__).resolve().parents[3] / "shared/data/tau-airline"
 AMOUNT = r"(?<=\$)[0-9]+(?:,[0-9]{3})*"
 ID = r"\b(?=\w*[0-9])(?=\w*[A-Za-z])(?![0-9]+(?:st|nd|rd|th)\b)\w{5,}\b"
 

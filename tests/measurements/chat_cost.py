@@ -1,6 +1,6 @@
 """The CPU time of one turn as a chat grows, beside the time that the SDK needs to send the same requests.
 
-    python tests/chat_cost.py [JOURNAL]
+    python tests/measurements/chat_cost.py [JOURNAL]
 
 The model is a canned reply in process. Each turn opens the chat anew and reads an order, and every fifth refunds it.
 """
@@ -11,12 +11,15 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from pathlib import Path
 from statistics import median
 
 import httpx2
 import openai
 
 import ptc_contracts as ptc
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from support import call, contract, message, response
 
