@@ -20,6 +20,7 @@ from ..plan.model import DEFAULT_PROVIDER
 from ..schema.types import TEXTS, Type
 from ..util.grammars import cache_folder
 from ..util.jsondata import dumps
+from ..util.markdown import fenced, inline_code
 from .notation import declared_tools, typescript
 
 _ROUNDING = "Round as on paper: a half goes away from zero, so 0.145 gives 0.15 and -2.5 gives -3."
@@ -33,17 +34,8 @@ def _one_line(source: str) -> str:
     return re.sub(strings, lambda found: (found[1] or " ").replace("\n", "\\n"), source.strip(), flags=re.DOTALL)
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(source: str) -> str:
-    text = _one_line(source)
-    return f"`{text}`" if "`" not in text else f"{_ticks(text, 1)} {text} {_ticks(text, 1)}"
-
-
-def _fenced(text: str) -> str:
-    return f"{_ticks(text, 3)}ts\n{text}\n{_ticks(text, 3)}"
+    return inline_code(_one_line(source))
 
 
 @cache
@@ -89,13 +81,13 @@ def render(stage: CheckedStage) -> str:
             is_local=is_local,
             is_chat=stage.contract.chat is not None,
             reads_chat=any(name.startswith("chat.") for rule in shown for name in rule.typed.free),
-            data=_fenced(typescript(given.schema, "Data", absent_as_null=given.absent_as_null)),
+            data=fenced(typescript(given.schema, "Data", absent_as_null=given.absent_as_null), "ts"),
             has_context=any("context" in rule.typed.free for rule in shown),
-            declarations=is_local and tools and _fenced(declared_tools(tools)),
+            declarations=is_local and tools and fenced(declared_tools(tools), "ts"),
             tools={name: list(_terms(stage, use)) for name, use in stage.uses.items()},
             deferred=spec.provider == DEFAULT_PROVIDER and not is_local and any(tool.spec.defer for tool in tools),
             has_writes=any(tool.is_write for tool in tools),
-            output=asked and _fenced(typescript(asked.schema, "Output")),
+            output=asked and fenced(typescript(asked.schema, "Output"), "ts"),
             has_rules=bool(shown),
             rules=[*stage.ensure.items(), *(stage.answer_ensure.items() if has_template else ())],
             definitions=list(_definitions(stage, nodes)),

@@ -29,6 +29,7 @@ from ..providers.prices import PriceSource
 from ..runner import handlers as handling
 from ..runner.api import arun
 from ..runner.blocking import block_on
+from ..runner.functions import loading
 from ..util import jsondata
 from ..util.threads import Threads
 from . import budget, log, report
@@ -116,7 +117,7 @@ class _Session:
         self._fakes = CaseFakes(contract, real_writes=given.real_writes)
         self._approvers = {case.id: self._fakes.approver(case, approve=given.approve) for case in given.cases}
         sources = given.handlers if isinstance(given.handlers, list | tuple) else [given.handlers or {}]
-        self._handlers = [handling.load(each) if isinstance(each, str | os.PathLike) else each for each in sources]
+        self._handlers = [loading.load(each) if isinstance(each, str | os.PathLike) else each for each in sources]
         self._scorer = Scorer(contract, given.fees)
         self._jobs = list(self._schedule())
         self._api_errors: dict[str, str] = {}

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..providers.base import TransportName
-from ..runner import handlers
+from ..runner.functions import loading
 from ..testing.scenarios.fixtures import ScenarioFakes
 from ..testing.scenarios.read import load_scenario
 from ..testing.simulator.endpoint import Simulator
@@ -19,7 +19,7 @@ from .arms import Arm
 def _simulator(source: str) -> Simulator:
     if source.endswith((".yaml", ".yml")):
         return ScenarioFakes(load_scenario(Path(source))).simulator()
-    module = handlers.load(source)
+    module = loading.load(source)
     if not hasattr(module, "model"):
         raise InputError(f"{source} defines no `model`; it is a function from a conversation to the next move")
     return Simulator(module.model, hosted=getattr(module, "hosted", None))

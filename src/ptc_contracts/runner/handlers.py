@@ -13,14 +13,13 @@ from ..errors import UsageError
 from ..loop.loop import Call
 from ..plan.checked import CheckedPlan, CheckedTool
 from ..schema import types
-from ..util.diagnostics import listing, nearest, printable
+from ..util.diagnostics import listing, nearest
+from ..util.display import printable
 from .functions.arguments import Arguments
-from .functions.loading import find, load, sources
+from .functions.loading import find, sources
 from .functions.signatures import Signature
 from .pace import Pace, pace_of
 from .servers import ServedTools, ToolServer, candidates, objections
-
-__all__ = ["Handler", "bind", "bound", "load"]
 
 
 class Handler(Struct, frozen=True):

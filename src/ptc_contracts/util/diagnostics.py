@@ -12,8 +12,7 @@ from itertools import islice
 from msgspec import Struct
 
 from . import limits
-from .display import entries
-from .display import printable as printable
+from .display import entries, printable
 from .jsondata import Json, KeyPath
 
 ERRORS = {
