@@ -108,8 +108,10 @@ def test_show_draws_a_whole_chat_even_after_its_turns_are_pruned(say, ptcc):
     assert re.search(r"awaiting_approval +shop \(a turn of ada\)\nada .* chat +shop \(3 turns\)", ptcc("show").out)
 
 
-@pytest.mark.parametrize("words", [["test", "--export"], ["resume"]])
-def test_a_command_for_runs_explains_that_an_id_is_a_chats(say, ptcc, words):
+@pytest.mark.parametrize(
+    ("words", "reason"), [(["test", "--export"], "a chat cannot be exported"), (["resume"], "one of its turns")]
+)
+def test_a_command_for_runs_explains_that_an_id_is_a_chats(say, ptcc, words, reason):
     say("say hello\n")
     done = ptcc(*words, "ada")
-    assert (done.status, "one of its turns" in done.err) == (2, True)
+    assert (done.status, reason in done.err) == (2, True)

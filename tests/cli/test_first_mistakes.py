@@ -78,7 +78,7 @@ def test_a_key_in_the_wrong_place_is_shown_the_right_one(ptcc, added, help):
 def test_a_file_of_tools_may_bind_to_the_context_of_the_contract_that_includes_it(ptcc):
     assert findings(ptcc, TOOLS, "tools.yaml") == []
     assert findings(ptcc, TOOLS.replace("context.", "input."), "tools.yaml") == []
-    assert ptcc("compile", "tools.yaml").status == 0
+    assert (ptcc("compile", "tools.yaml").status, ptcc("check", "build/tools/guard.json").status) == (0, 0)
     [undeclared] = findings(ptcc, DESK)
     assert undeclared["message"].startswith("`input`")
     assert [each["code"] for each in findings(ptcc, TOOLS + "context: {id: string}", "tools.yaml")] == ["unknown-field"]

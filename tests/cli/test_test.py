@@ -87,6 +87,8 @@ def test_bad_usage_is_explained(ptcc, words, message):
 def test_an_exported_run_passes_with_no_handlers(ptcc, file, monkeypatch):
     monkeypatch.setenv("CARRIER_TOKEN", "made-up-token")
     scenario = load_scenario(file)
+    if scenario.chat:
+        pytest.skip("a chat cannot be exported")
     fakes = ScenarioFakes(scenario)
     host = {"handlers": fakes.handlers(), "client": fakes.simulator().client(), "approve": fakes.approve}
     real = ptc.run(scenario.contract, scenario.input, context=scenario.context, journal="runs.db", **host)

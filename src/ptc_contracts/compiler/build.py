@@ -54,11 +54,13 @@ class _Builder:
         stages = data.get("stages") or {}
         if not tools and not stages and not data.get("types") and not self._document.diagnostics:
             self._report(Finding("missing-key", "the file has no `stages`", (), "`ptcc init` writes a starter"))
+        # A file of tools may bind to the context or the input, which only the contract that includes it can declare.
+        undeclared = {} if not stages and any(tool.bind for tool in tools.values()) else refs.record({})
         return Plan(
             name=data.get("name") or self._file.stem,
             description=data.get("description") or "",
-            input=self._schema(data, (), "input", "input_schema") or refs.record({}),
-            context=self._schema(data, (), "context") or refs.record({}),
+            input=self._schema(data, (), "input", "input_schema") or undeclared,
+            context=self._schema(data, (), "context") or undeclared,
             chat=self._chat(data.get("chat")),
             namespaces={
                 name: UNREADABLE if text is None else text for name, text in (data.get("namespaces") or {}).items()

@@ -89,8 +89,6 @@ def _check(
     errors: dict[Finding, None] = {}
 
     def report(finding: Finding) -> None:
-        if _is_left_to_the_includer(finding, document):
-            return
         errors[finding] = None
         if len(errors) > limits.ERRORS:
             found = _diagnostics(document, errors, path)[: limits.ERRORS]
@@ -110,13 +108,6 @@ def _check(
                 ]
         findings += () if faulty else not_strict(contract)
     return contract, _diagnostics(document, findings, path)
-
-
-def _is_left_to_the_includer(finding: Finding, document: Document) -> bool:
-    """A file of tools may `bind` to the context or the input, which only the contract that includes it can declare."""
-    is_bind = finding.path[:1] == ("tools",) and finding.path[2:3] == ("bind",)
-    is_includable = document.data.keys().isdisjoint(("stages", "context", "input", "input_schema"))
-    return is_bind and is_includable and finding.message.startswith(("`context` has no field", "`input` has no field"))
 
 
 def _diagnostics(document: Document, findings: Iterable[Finding], path: Path) -> list[Diagnostic]:
