@@ -84,7 +84,7 @@ def test_every_key_of_a_scenario_and_a_case_is_listed():
     expected = {
         "Top level": keys(schema),
         "Fixtures": keys(parts["fixtures"]["items"]),
-        "Moves": keys(parts["turn"]),
+        "Moves": keys(parts["move"]),
         "Approvals": keys(parts["answers"]["items"]),
         "Expectations": keys(parts["expect"]),
         "Chats": keys(schema["properties"]["chat"]["items"]),
