@@ -98,9 +98,11 @@ async def write(request: Request, how: str, to: str = "") -> Any:
 
 
 @contextmanager
-def served(application):
-    """Its URL."""
-    server = uvicorn.Server(uvicorn.Config(application, lifespan="off", log_config=None, log_level="critical"))
+def served(application, lifespan="off"):
+    """Serves an ASGI application on loopback, and gives its URL."""
+    server = uvicorn.Server(
+        uvicorn.Config(application, lifespan=lifespan, ws="none", log_config=None, log_level="critical")
+    )
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:  # Only then does asyncio turn off Nagle's algorithm.
         listener.bind(("127.0.0.1", 0))
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -4,7 +4,6 @@ import shlex
 import shutil
 import socket
 import sys
-import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -330,7 +329,7 @@ def test_a_live_import_reads_every_page_and_calls_only_what_is_asked(ptcc):  # n
 
 
 def test_a_program_runs_against_a_streamable_http_server_of_the_sdk(ptcc):  # noqa: F811
-    import uvicorn
+    from integrations.api_service import served
     from mcp.server.mcpserver import MCPServer
     from mcp.types import ToolAnnotations
 
@@ -340,22 +339,15 @@ def test_a_program_runs_against_a_streamable_http_server_of_the_sdk(ptcc):  # no
     def price(sku: str, coupon: str | None = None) -> int:
         return len(sku) - bool(coupon)
 
-    server = uvicorn.Server(uvicorn.Config(shop.streamable_http_app(), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            name = ptcc("import", url, "-o", "tools.yaml").out.split("`")[3]
-            rule = f"output.n == sum(calls.{name}[*].result.result)"
-            stage = f"tools: [{name}], output: {{n: integer}}, ensure: {{n: '{rule}'}}"
-            total = contract(f"include: tools.yaml\nstages:\n  s: {{mode: program, goal: Add., {stage}}}")
-            asked = [call(name, {"sku": "x" * n, "coupon": None}, "p1") for n in range(20)]
-            with serving([program(), *asked], [emitted({"n": 190}), message("190.")]) as api:
-                result = ptc.run(total, handlers=McpServer(url), client=api.client())
-        finally:
-            server.should_exit = True
-            thread.join()
+    with served(shop.streamable_http_app(), lifespan="auto") as address:
+        url = f"{address}/mcp"
+        name = ptcc("import", url, "-o", "tools.yaml").out.split("`")[3]
+        rule = f"output.n == sum(calls.{name}[*].result.result)"
+        stage = f"tools: [{name}], output: {{n: integer}}, ensure: {{n: '{rule}'}}"
+        total = contract(f"include: tools.yaml\nstages:\n  s: {{mode: program, goal: Add., {stage}}}")
+        asked = [call(name, {"sku": "x" * n, "coupon": None}, "p1") for n in range(20)]
+        with serving([program(), *asked], [emitted({"n": 190}), message("190.")]) as api:
+            result = ptc.run(total, handlers=McpServer(url), client=api.client())
     assert (result.output, outputs_in(api.requests[1])[3]) == ({"n": 190}, {"result": 3})
 
 

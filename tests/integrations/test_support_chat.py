@@ -1,14 +1,13 @@
 """The support chat example, served on loopback and used in headless Chromium."""
 
 import runpy
-import socket
 import sys
 import threading
 
 import httpx2
 import pytest
-import uvicorn
 from browsers import chromium
+from integrations.api_service import served
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -29,18 +28,8 @@ def site(ptc_server, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES / "support_chat")
     names = runpy.run_path(str(EXAMPLES / "support_chat/app.py"))
     shop = sys.modules.pop("shop")
-    server = uvicorn.Server(uvicorn.Config(names["app"], log_level="error", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-
-        def serve(script):
-            return url, shop, ptc_server(script)
-
-        yield serve
-        server.should_exit = True
-        thread.join()
+    with served(names["app"], lifespan="auto") as url:
+        yield lambda script: (url, shop, ptc_server(script))
 
 
 class Page:

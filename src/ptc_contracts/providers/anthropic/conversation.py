@@ -14,7 +14,7 @@ from ...util.jsondata import Json
 from .. import functions, request_fields
 from ..base import Message
 from ..request_fields import as_mapping
-from ..turns import TurnConversation
+from ..whole_messages import WholeMessageConversation
 from . import wire
 
 DEFAULT_MAX_TOKENS = 16_000
@@ -81,7 +81,7 @@ def _cached(block: Json, fields: Json) -> Json:
     return block | {"cache_control": fields["cache_control"]} if "cache_control" in fields else block
 
 
-class MessagesConversation(TurnConversation):
+class MessagesConversation(WholeMessageConversation):
     _format = wire.FORMAT
 
     def _opening_messages(self, opening: list[Message]) -> list[Json]:

@@ -8,15 +8,21 @@ from ...events import error_in, tool_error
 from ...util.jsondata import Json
 from ..bodies import as_json
 from ..request_fields import as_mapping
-from ..turn_watching import ClientMessage, TurnExchangeReader, field_of, text_to_show
-from ..turns import text_of
-from ..watching import Deliverable, TextFilter
+from ..watching import Deliverable
+from ..whole_message_watching import (
+    ClientMessage,
+    WholeMessageExchangeReader,
+    WholeMessageTextFilter,
+    field_of,
+    text_to_show,
+)
+from ..whole_messages import text_of
 from . import wire
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use", "mcp_tool_use")
 
 
-class MessagesReader(TurnExchangeReader):
+class MessagesReader(WholeMessageExchangeReader):
     _format = wire.FORMAT
 
     def recognises(self, value: Json) -> bool:
@@ -39,7 +45,7 @@ def _result_text(block: Json) -> str:
     return tool_error("tool-error", text) if block.get("is_error") and not error_in(text) else text
 
 
-class MessagesTextFilter(TextFilter):
+class MessagesTextFilter(WholeMessageTextFilter):
     """Removes whole text blocks, since the API would refuse an empty one when the application sends it back."""
 
     def __init__(self) -> None:
@@ -93,11 +99,6 @@ class MessagesTextFilter(TextFilter):
             texts = [(at, block) for at, block in enumerate(blocks) if block["type"] == "text"]
             self._withheld[call] = [(at, block) for at, block in texts if block["text"].strip()]
         return False
-
-    def restored(self, request: Json) -> Json:
-        if not self._withheld or not isinstance(request.get("messages"), list):
-            return request
-        return request | {"messages": list(map(self._restored_message, request["messages"]))}
 
     def _restored_message(self, message: Any) -> Any:
         blocks = field_of(message, "content")

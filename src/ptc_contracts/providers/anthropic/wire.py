@@ -10,7 +10,7 @@ from ...events import RequestFailed, Tokens
 from ...util.jsondata import Json, as_text, show
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import FINISHED, AssistantTurn, FunctionCall, TurnFormat, failure_in, usage_in
+from ..whole_messages import FINISHED, AssistantMessage, FunctionCall, MessageFormat, failure_in, usage_in
 
 _BLOCKS = ("text", "tool_use", "thinking", "redacted_thinking", "compaction")
 _STANDARD = (None, "", "standard", "global", "not_available")
@@ -45,7 +45,7 @@ class _AssistantMessage(Struct):
     usage: Any = None
 
 
-def read_turn(body: Any) -> AssistantTurn | RequestFailed:
+def read_message(body: Any) -> AssistantMessage | RequestFailed:
     if failure := failure_in(body, "content"):
         return failure
     message = convert(body, _AssistantMessage)
@@ -58,7 +58,7 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
     text = "".join(convert(block.get("text"), str) for block in blocks if block["type"] == "text")
     refusal = text if reason == "refusal" else None
     cut_off = None if reason == "refusal" or (reason or "").lower() in FINISHED else reason
-    return AssistantTurn(RawResponse(message.id, blocks), text, _tokens(message), cut_off, refusal)
+    return AssistantMessage(RawResponse(message.id, blocks), text, _tokens(message), cut_off, refusal)
 
 
 def blocks_of(message: Json) -> list[Json]:
@@ -92,4 +92,4 @@ def _tokens(message: _AssistantMessage) -> Tokens:
     )
 
 
-FORMAT = TurnFormat("content", read_turn, blocks_of, calls_in)
+FORMAT = MessageFormat("content", read_message, blocks_of, calls_in)

@@ -10,7 +10,7 @@ from ...util.jsondata import Json, dumps, parsed
 from .. import functions, request_fields
 from ..base import Message
 from ..openai.profile import DIALECT
-from ..turns import TurnConversation
+from ..whole_messages import WholeMessageConversation
 from . import wire
 
 # The models for which a request must differ.
@@ -47,7 +47,7 @@ def fixed_fields(stage: CheckedStage) -> Json:
     return fields
 
 
-class ChatConversation(TurnConversation):
+class ChatConversation(WholeMessageConversation):
     _format = wire.FORMAT
 
     def _opening_messages(self, opening: list[Message]) -> list[Json]:

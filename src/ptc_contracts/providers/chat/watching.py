@@ -7,13 +7,19 @@ from typing import Any
 from ...util.jsondata import Json, as_text
 from ..bodies import as_json
 from ..request_fields import as_mapping
-from ..turn_watching import ClientMessage, TurnExchangeReader, field_of, text_to_show
-from ..turns import text_of
-from ..watching import Deliverable, TextFilter
+from ..watching import Deliverable
+from ..whole_message_watching import (
+    ClientMessage,
+    WholeMessageExchangeReader,
+    WholeMessageTextFilter,
+    field_of,
+    text_to_show,
+)
+from ..whole_messages import text_of
 from . import wire
 
 
-class ChatReader(TurnExchangeReader):
+class ChatReader(WholeMessageExchangeReader):
     _format = wire.FORMAT
 
     def recognises(self, value: Json) -> bool:
@@ -33,7 +39,7 @@ class ChatReader(TurnExchangeReader):
         return {"choices": [{"message": message}]}
 
 
-class ChatTextFilter(TextFilter):
+class ChatTextFilter(WholeMessageTextFilter):
     def __init__(self) -> None:
         self._withheld: dict[str, Any] = {}
         """The content of each message that has calls."""
@@ -65,11 +71,6 @@ class ChatTextFilter(TextFilter):
     def _keep(self, message: Any) -> None:
         if (key := _key(message)) and field_of(message, "content"):
             self._withheld[key] = field_of(message, "content")
-
-    def restored(self, request: Json) -> Json:
-        if not self._withheld or not isinstance(request.get("messages"), list):
-            return request
-        return request | {"messages": list(map(self._restored_message, request["messages"]))}
 
     def _restored_message(self, message: Any) -> Any:
         content = None if field_of(message, "content") else self._withheld.get(_key(message) or "")

@@ -12,7 +12,7 @@ from ...util.jsondata import Json, as_text, parsed
 from .. import failures
 from ..base import RawResponse
 from ..functions import arguments_text
-from ..turns import FINISHED, AssistantTurn, FunctionCall, TurnFormat, failure_in, text_of, usage_in
+from ..whole_messages import FINISHED, AssistantMessage, FunctionCall, MessageFormat, failure_in, text_of, usage_in
 
 _END_OF_REASONING = re.compile(r"</think>(?:[ \t]*\r?\n\s*|\Z)|^</think>", re.MULTILINE)
 _SERVER_FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
@@ -63,7 +63,7 @@ class _Completion(Struct):
     usage: Any = None
 
 
-def read_turn(body: Any) -> AssistantTurn | RequestFailed:
+def read_message(body: Any) -> AssistantMessage | RequestFailed:
     if failure := failure_in(body, "choices"):
         return _refused_call(body) or failure
     completion = convert(body, _Completion)
@@ -83,7 +83,7 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
         return RequestFailed("transient", f"the server gave no usable message, and the finish reason `{reason}`")
     cut_off = None if reason in FINISHED else reason
     text = _text(message.content)
-    return AssistantTurn(
+    return AssistantMessage(
         RawResponse(str(completion.id or "") or None, [raw]),
         text,
         _tokens(completion),
@@ -92,13 +92,13 @@ def read_turn(body: Any) -> AssistantTurn | RequestFailed:
     )
 
 
-def _refused_call(body: Any) -> AssistantTurn | None:
+def _refused_call(body: Any) -> AssistantMessage | None:
     """Groq answers a call that breaks its schema with an error. Read as a call, it gets the guard's own refusal."""
     error = failures.error_of(body)
     match error.get("code"), parsed(error.get("failed_generation")):
         case "tool_use_failed", {"name": str(name), "arguments": arguments}:
             call = {"type": "function", "function": {"name": name, "arguments": as_text(arguments)}}
-            return AssistantTurn(RawResponse(None, [{"role": "assistant", "tool_calls": [call]}]), "", Tokens())
+            return AssistantMessage(RawResponse(None, [{"role": "assistant", "tool_calls": [call]}]), "", Tokens())
     return None
 
 
@@ -139,4 +139,4 @@ def _tokens(completion: _Completion) -> Tokens:
     )
 
 
-FORMAT = TurnFormat("choices", read_turn, lambda message: [message], calls_in)
+FORMAT = MessageFormat("choices", read_message, lambda message: [message], calls_in)

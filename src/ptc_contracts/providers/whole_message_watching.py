@@ -1,4 +1,7 @@
-"""Following a conversation of whole messages that someone else drives. `turns.py` is for one that the guard drives."""
+"""Following a conversation of whole messages that someone else drives.
+
+`whole_messages.py` is for one that the guard drives.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +18,8 @@ from ..events import ModelResponded, RequestFailed
 from ..plan.checked import CheckedPlan, CheckedStage
 from ..util.jsondata import Json, leaves, parsed, show
 from . import failures
-from .turns import FunctionCall, TurnFormat, TurnReader
-from .watching import Deliverable, Exchange, ExchangeReader
+from .watching import Deliverable, Exchange, ExchangeReader, TextFilter
+from .whole_messages import FunctionCall, MessageFormat, WholeMessageReader
 
 
 class ClientMessage(Struct, frozen=True):
@@ -27,12 +30,12 @@ class ClientMessage(Struct, frozen=True):
     """Each call's id, and the text that answers it."""
 
 
-class TurnExchangeReader(ExchangeReader):
-    _format: TurnFormat
+class WholeMessageExchangeReader(ExchangeReader):
+    _format: MessageFormat
 
     def __init__(self, contract: CheckedPlan) -> None:
         super().__init__(contract)
-        self._turns = TurnReader(self._format)
+        self._reader = WholeMessageReader(self._format)
         self._last: list[tuple[str, FunctionCall]] = []
         """The calls of the last response, each with its id in the ledger."""
         self._is_answered = True
@@ -69,10 +72,10 @@ class TurnExchangeReader(ExchangeReader):
         self._last, self._is_answered = [], True
         if failures.has_error(body):
             return failures.read_error(body)
-        event, raw = self._turns.read(body, stage, with_remarks=True)
+        event, raw = self._reader.read(body, stage, with_remarks=True)
         if raw:
             calls = self._format.calls_in(raw.output)
-            self._last = [(ids.ledger, call) for ids, call in zip(self._turns.take_ids(calls), calls, strict=True)]
+            self._last = [(ids.ledger, call) for ids, call in zip(self._reader.take_ids(calls), calls, strict=True)]
         return event
 
     def began(self, body: Any) -> bool:
@@ -133,6 +136,19 @@ class TurnExchangeReader(ExchangeReader):
         yield from (text for _, text in leaves((request or {}).get("system")) if isinstance(text, str))
         sent = (message for message in _messages(request) if message.get("role") != "assistant")
         yield from filter(None, (self._client_message(message).text for message in sent))
+
+
+class WholeMessageTextFilter(TextFilter):
+    _withheld: dict[str, Any]
+    """The text that was taken out of each message that has calls."""
+
+    @abstractmethod
+    def _restored_message(self, message: Any) -> Any: ...
+
+    def restored(self, request: Json) -> Json:
+        if not self._withheld or not isinstance(request.get("messages"), list):
+            return request
+        return request | {"messages": list(map(self._restored_message, request["messages"]))}
 
 
 def _messages(request: Json | None) -> list[Json]:

@@ -1,4 +1,4 @@
-"""The conversation of an API in which whole messages take turns and every tool is an ordinary function."""
+"""The conversation of an API in which whole messages alternate and every tool is an ordinary function."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class FunctionCall(Struct, frozen=True):
     arguments: str
 
 
-class AssistantTurn(Struct, frozen=True):
+class AssistantMessage(Struct, frozen=True):
     """One response, apart from the form that its API gives it."""
 
     raw: RawResponse
@@ -48,12 +48,12 @@ class AssistantTurn(Struct, frozen=True):
     refusal: str | None = None
 
 
-class TurnFormat(Struct, frozen=True):
+class MessageFormat(Struct, frozen=True):
     """How one API's responses are read. Each function raises `msgspec.ValidationError` for a malformed value."""
 
     content_field: str
     """The field that every true response has."""
-    read_turn: Callable[[Any], AssistantTurn | RequestFailed]
+    read_message: Callable[[Any], AssistantMessage | RequestFailed]
     """Takes a body, which may hold an error."""
     output_of: Callable[[Json], list[Any]]
     """A message of the model's, as a `RawResponse` holds it."""
@@ -67,10 +67,10 @@ class CallIds(Struct, frozen=True):
     """Unique in its message: the provider's own id wherever that can serve."""
 
 
-class TurnReader:
+class WholeMessageReader:
     """Reads one conversation's responses into events, and gives each call an id that no other has."""
 
-    def __init__(self, format: TurnFormat) -> None:
+    def __init__(self, format: MessageFormat) -> None:
         self._format = format
         self._used_ids: set[str] = set()
 
@@ -79,17 +79,17 @@ class TurnReader:
     ) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
         """This changes nothing. `with_remarks` also gives the text that stands beside calls."""
         try:
-            turn = self._format.read_turn(body)
-            if isinstance(turn, RequestFailed):
-                return turn, None
-            calls = self._format.calls_in(turn.raw.output)
+            message = self._format.read_message(body)
+            if isinstance(message, RequestFailed):
+                return message, None
+            calls = self._format.calls_in(message.raw.output)
         except msgspec.ValidationError as error:
             return ModelResponded([], malformed=f"the response cannot be read: {error}"), None
         items: list[events.Item] = []
-        if turn.refusal is not None:
-            items.append(events.ModelRefusal(turn.refusal))
-        elif not calls or (with_remarks and turn.text.strip()):
-            items.append(events.Answer(_answer_in(turn.text, stage)))
+        if message.refusal is not None:
+            items.append(events.ModelRefusal(message.refusal))
+        elif not calls or (with_remarks and message.text.strip()):
+            items.append(events.Answer(_answer_in(message.text, stage)))
         for call, ids in zip(calls, self._ids_for(calls), strict=True):
             tool = stage.contract.plan.tools.get(call.name)  # These APIs have no namespaces to report.
             items.append(
@@ -97,7 +97,7 @@ class TurnReader:
             )
         metadata = body.get("metadata")
         simulated = isinstance(metadata, dict) and metadata.get("simulated") == "true"
-        return ModelResponded(items, replace(turn.usage, simulated=simulated), turn.cut_off), turn.raw
+        return ModelResponded(items, replace(message.usage, simulated=simulated), message.cut_off), message.raw
 
     def take_ids(self, calls: list[FunctionCall]) -> list[CallIds]:
         """The ids that `read` gave these calls. No later call gets one of them."""
@@ -129,17 +129,17 @@ def _answer_in(text: str, stage: CheckedStage) -> str:
     return text
 
 
-class TurnConversation(ModelConversation):
+class WholeMessageConversation(ModelConversation):
     """Messages are only ever appended, since some models refuse a history that has changed."""
 
-    _format: TurnFormat
+    _format: MessageFormat
 
     def __init__(self, stage: CheckedStage, fixed: Json, opening: Sequence[Message]) -> None:
         self._stage, self._fixed, self._opening = stage, fixed, list(opening)
         self._history: list[Json] = []
         """Up to the model's last message. What follows that is built anew for each request."""
         self._calls: list[CallIds] = []
-        self._reader = TurnReader(self._format)
+        self._reader = WholeMessageReader(self._format)
         self._answers: dict[str, str] = {}
         self._notes: list[str] = []
         self._answer_only = False
