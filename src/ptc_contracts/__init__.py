@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     from .loop.loop import Call, Loop
     from .loop.timeline import Update
     from .result import Approval, Decided, Failure, Result, StageResult, Usage, Violation, Write
-    from .runner.api import Stream, aresume, arun, resume, run, stream
+    from .runner.api import aresume, arun, resume, run, stream
     from .runner.chat import Chat, chat
     from .runner.marks import read
+    from .runner.stream import Stream
     from .util.diagnostics import Diagnostic
     from .watch.client import result_of, wrap
     from .watch.verification import verify
@@ -91,7 +92,8 @@ _HOMES = {
     "watch.verification": "verify",
     "result": "Approval Decided Failure Result StageResult Usage Violation Write",
     "runner.chat": "Chat chat",
-    "runner.api": "Stream aresume arun resume run stream",
+    "runner.api": "aresume arun resume run stream",
+    "runner.stream": "Stream",
     "runner.marks": "read",
     "loop.timeline": "Update",
 }

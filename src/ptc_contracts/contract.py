@@ -16,11 +16,11 @@ from .plan.checked import CheckedPlan, CheckedStage
 from .plan.model import DEFAULT_PROVIDER, Runtime
 from .providers import prices as price_tables
 from .providers import provider_named, provider_of, stages_by_provider
-from .runner.keywords import checking_keywords
 from .util import jsondata, limits
 from .util.diagnostics import Diagnostic, suggest
 from .util.files import read_json, read_text
 from .util.jsondata import Json
+from .util.keywords import checking_keywords
 
 if TYPE_CHECKING:
     from .journal.base import Journal

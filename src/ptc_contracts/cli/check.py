@@ -5,16 +5,14 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import get_args
 
 from ..compiler.pipeline import check
 from ..compiler.retarget import retargeted
 from ..errors import InputError
-from ..plan.model import Runtime
-from ..providers import PROVIDERS
 from ..util import jsondata
 from ..util.diagnostics import Diagnostic, plural
 from ..util.display import error_text, printable
+from .options import add_target
 from .render import print_diagnostics
 
 
@@ -23,11 +21,6 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json", "github"), default="text", help="how to report")
     parser.add_argument("--deny-warnings", action="store_true", help="exit 1 on a warning too")
     add_target(parser)
-
-
-def add_target(parser: ArgumentParser) -> None:
-    parser.add_argument("--provider", choices=PROVIDERS, help="use this provider for every stage")
-    parser.add_argument("--runtime", choices=get_args(Runtime), help="run programs at the provider, or on this machine")
 
 
 def main(options: Namespace) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..compiler import emit
 from ..compiler.pipeline import compile_file
-from .check import add_target
+from .options import add_target
 from .render import print_diagnostics
 
 

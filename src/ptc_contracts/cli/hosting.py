@@ -10,11 +10,9 @@ from contextlib import redirect_stdout
 from typing import Any, get_args
 
 from ..integrations.mcp import addresses
-from ..plan.model import Runtime
-from ..providers import PROVIDERS
 from ..providers.base import TransportName
 from ..result import Result
-from ..runner.api import HostOptions
+from ..runner.stream import HostOptions
 from . import apis, terminal
 from . import options as shared
 from .render import print_result
@@ -52,8 +50,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="use this model for every stage")
-    parser.add_argument("--provider", choices=PROVIDERS, help="use this provider for every stage")
-    parser.add_argument("--runtime", choices=get_args(Runtime), help="run programs at the provider, or on this machine")
+    shared.add_target(parser)
 
 
 def model(options: Namespace) -> dict[str, Any]:

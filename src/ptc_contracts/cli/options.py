@@ -5,14 +5,21 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from ..plan.model import Runtime
+from ..providers import PROVIDERS
 from ..util.files import json_value, read_json
 
 VALUE_HELP = {
     "input": "the run's input: a JSON file, or the JSON itself",
     "context": "what rules may read and the model may not, such as who is signed in: given like --input",
 }
+
+
+def add_target(parser: ArgumentParser) -> None:
+    parser.add_argument("--provider", choices=PROVIDERS, help="use this provider for every stage")
+    parser.add_argument("--runtime", choices=get_args(Runtime), help="run programs at the provider, or on this machine")
 
 
 def add_contract(parser: ArgumentParser) -> None:

@@ -43,7 +43,7 @@ def turns_of(journal: Journal, chat_id: str) -> list[ShownTurn]:
             place, result = start_of(turn.steps).chat, latest_result(turn.steps)
             turn.state, turn.message = turn.run.state, place.message if place else message
             turn.answer = answer or (result.answer if result else None)
-        if turn.message is not None:  # Otherwise it could not start.
+        if turn.message is not None:  # A turn with no message could not start.
             turns.append(turn)
     return turns
 

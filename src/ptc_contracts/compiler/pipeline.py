@@ -40,7 +40,7 @@ class Analysis(Struct):
     diagnostics: list[Diagnostic] = []
     document: Document | None = None
     contract: CheckedPlan | None = None
-    """It may have errors, and then must not be run."""
+    """The contract as far as it could be checked. One that has errors must not be run."""
 
 
 def check(path: Path, text: str | None = None, provider: str | None = None, runtime: Runtime | None = None) -> Compiled:

@@ -47,7 +47,7 @@ class Text:
         self._written, self._text = text, _folded(text)
 
     def missing(self, values: Any) -> list[Any]:
-        """Those of the values, in a list of any depth or alone, that the text does not mention."""
+        """The values that the text does not mention. They may stand alone, or in a list of any depth."""
         return [value for value in _scalars(values) if not self._has(value)]
 
     def _has(self, value: str | float) -> bool:

@@ -19,15 +19,13 @@ from ..providers import stages_by_provider
 from ..providers.prices import PriceSource
 from ..result import Approval, Result
 from ..util.diagnostics import listing
+from ..util.keywords import check_keywords
 from .blocking import block_on
 from .chatlog import ChatLog, records_for_resume, taking_turn
 from .holding import holding, in_journal_thread
 from .keys import require_no_shared_keys, settle
-from .keywords import check_keywords
 from .recorder import Recorder, last_result
 from .stream import HostOptions, Stream
-
-__all__ = ["HostOptions", "ResumeOptions", "RunOptions", "Stream", "aresume", "arun", "resume", "run", "stream"]
 
 
 class ModelOptions(HostOptions, total=False):

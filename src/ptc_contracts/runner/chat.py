@@ -16,11 +16,11 @@ from ..journal.locate import JournalSource, opened
 from ..journal.memory import MemoryJournal
 from ..result import Approval, Result
 from ..util import jsondata, limits
+from ..util.keywords import check_keywords
 from .api import ModelOptions, prepared
 from .blocking import block_on
 from .chatlog import ChatLog, check_opened_with, taking_turn
 from .holding import holding, in_journal_thread
-from .keywords import check_keywords
 from .recorder import Recorder, header_of
 from .stream import Stream
 

@@ -87,7 +87,7 @@ class ChatLog:
         return [each for each in latest if each.run_id in begun and each.state in ("awaiting_approval", "interrupted")]
 
     def approvals(self, run_id: str) -> list[Approval]:
-        """Those that one of the turns waits for."""
+        """The approvals that one of the turns waits for."""
         _, header, steps = self._journal.read(run_id)
         unanswered = RecordedRun(contract_of(header), steps).stage.asked
         asked = {each.approval.id: each.approval for each in decided(steps, AskApproval)}
@@ -96,7 +96,7 @@ class ChatLog:
     def _summary(self, last: TurnRecorded) -> TurnRecorded:
         try:
             info, header, steps = self._journal.read(last.run_id)
-        except NoSuchRun:  # It could not start, or has been pruned.
+        except NoSuchRun:  # The turn's run could not start, or has been pruned.
             return unchanged_record(last, "interrupted")
         contract = contract_of(header)
         recorded = RecordedRun(contract, steps)

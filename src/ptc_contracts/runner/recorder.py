@@ -64,7 +64,7 @@ class Recorder:
         self._committed = len(history)
         self._waiting: list[Step] = []
         self._deferred = 0
-        """So many of the waiting steps are known to release no write."""
+        """How many of the waiting steps are known to release no write."""
         self._header: Header | None = None
         loop.steps = self._waiting
 

@@ -20,7 +20,7 @@ from ..providers.bodies import as_json
 from ..result import Result, Violation
 from ..runner.drive import Approve
 from ..runner.keys import require_no_shared_keys
-from ..runner.keywords import checking_keywords
+from ..util.keywords import checking_keywords
 from .conversation import WatchedConversation
 from .gate import Gate
 from .streams import AsyncGatedStream, GatedStream

@@ -16,8 +16,8 @@ from ..errors import InputError, UsageError
 from ..plan.checked import CheckedPlan
 from ..providers import prices as price_tables
 from ..result import Result
-from ..runner.keywords import checking_keywords
 from ..util.files import read_json_values
+from ..util.keywords import checking_keywords
 from . import transcripts
 from .conversation import WatchedConversation
 

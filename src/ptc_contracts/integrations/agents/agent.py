@@ -21,12 +21,13 @@ from ...loop.loop import Resolution
 from ...loop.timeline import Update
 from ...providers.prices import PriceSource
 from ...result import Result
-from ...runner.api import HostOptions, aresume, arun, current_user
+from ...runner.api import aresume, arun, current_user
 from ...runner.holding import in_journal_thread
-from ...runner.keywords import check_keywords
 from ...runner.pool import Authorize
+from ...runner.stream import HostOptions
 from ...schema import refs
 from ...util import jsondata
+from ...util.keywords import check_keywords
 from . import settings
 from .final import FinalOutput
 from .outcomes import TOOL, ContractFailed, ContractOutcome

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ...errors import UsageError
-from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import secrets
 from ...util.display import printable
 from ...util.extras import needing
+from ...util.keywords import checking_keywords
 
 if TYPE_CHECKING:
     from .session import McpSession

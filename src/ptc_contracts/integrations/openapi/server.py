@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from ...errors import InputError, UsageError
-from ...runner.keywords import checking_keywords
 from ...runner.servers import ToolServer
 from ...util import jsondata, secrets
 from ...util.display import printable
+from ...util.keywords import checking_keywords
 from . import document, operations
 from .parameters import is_header_text, is_hosts_own
 from .requests import RequestWriter

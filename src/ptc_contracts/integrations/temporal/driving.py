@@ -12,7 +12,8 @@ from temporalio.exceptions import ApplicationError
 from ...errors import PtcError, RunBusy
 from ...journal.base import JournalUnavailable, State
 from ...result import Result
-from ...runner.api import HostOptions, aresume
+from ...runner.api import aresume
+from ...runner.stream import HostOptions
 from ...util.secrets import redacted
 from .workflow import DRIVE, Answers, Standing
 

@@ -26,9 +26,10 @@ from ...loop.loop import resolved as resolution_of
 from ...plan.model import Runtime
 from ...providers.prices import PriceSource
 from ...result import Approval, Result
-from ...runner.api import HostOptions, current_user
+from ...runner.api import current_user
 from ...runner.holding import in_journal_thread
-from ...runner.keywords import check_keywords
+from ...runner.stream import HostOptions
+from ...util.keywords import check_keywords
 from . import records
 from .driving import Drive, between_beats, driving
 from .updates import delivered, is_absent

@@ -96,6 +96,6 @@ def _differences(wanted: Any, found: Any, path: KeyPath, type: Type = ANY) -> It
 
 
 def _output_type(contract: CheckedPlan, stages: Iterable[str]) -> Type:
-    """That of the last of these stages that has an output."""
+    """The output type of the last of these stages that has an output."""
     types = [contract.outputs[name].type for name in stages if name in contract.outputs]
     return types[-1] if types else ANY

@@ -17,11 +17,12 @@ from ...loop.steps import Step
 from ...plan.model import Stage
 from ...providers import stages_by_provider
 from ...result import Result
-from ...runner.api import HostOptions, Stream, prepared, resume, run
+from ...runner.api import prepared, resume, run
 from ...runner.blocking import block_on
 from ...runner.chat import chat
 from ...runner.chatlog import ChatLog
 from ...runner.recorder import Recorder
+from ...runner.stream import HostOptions, Stream
 from ...util import display
 from ...util.diagnostics import Finding
 from ...util.jsondata import KeyPath, show

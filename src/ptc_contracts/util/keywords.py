@@ -7,14 +7,14 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from ..errors import UsageError
-from ..util.diagnostics import suggest
+from .diagnostics import suggest
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 
 class UnknownOption(UsageError, TypeError):
-    """It is also a `TypeError`, which is what Python raises for a keyword that a function does not take."""
+    """Also a `TypeError`, which is what Python raises for a keyword that a function does not take."""
 
 
 def check_keywords(given: Mapping[str, object], known: Collection[str]) -> None:
