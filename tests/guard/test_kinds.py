@@ -242,7 +242,10 @@ def test_the_host_may_refuse_a_hosted_call():
 def test_every_hosted_write_of_a_bad_response_is_listed(spoiler):
     again = [each | {"call_id": "2"} for each in boxed("pay")]
     run = Played(direct("{box: {approval: never}}"), [[*spoiler, *boxed("pay"), *again, *boxed("rm")]])
-    assert (run.result.status, [each.args["commands"] for each in run.result.writes]) == ("rejected", [["pay"], ["pay"], ["rm"]])
+    assert (run.result.status, [each.args["commands"] for each in run.result.writes]) == (
+        "rejected",
+        [["pay"], ["pay"], ["rm"]],
+    )
 
 
 def test_a_rate_limit_in_mid_response_may_follow_a_write():
