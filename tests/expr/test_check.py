@@ -4,10 +4,11 @@ from ptc_contracts.expr.check import Absent, Checker, Environment, Family
 from ptc_contracts.expr.rule import Rule
 from ptc_contracts.schema import types
 from ptc_contracts.schema.shorthand import Shorthand
+from ptc_contracts.schema.type_reader import type_of_schema
 
 SHAPES = {"s": "string", "n": "integer", "ok": "boolean", "xs": "list<integer>", "day": "date", "at": "datetime"}
 SHAPES |= {"note": "string | null", "flags": "list<boolean> | null"}
-ROOTS = {name: types.of_schema(Shorthand({}, print).schema(shape, ())) for name, shape in SHAPES.items()}
+ROOTS = {name: type_of_schema(Shorthand({}, print).schema(shape, ())) for name, shape in SHAPES.items()}
 
 
 def checked(source, **lets):

@@ -26,7 +26,7 @@ def refused_by_provider(contract: CheckedPlan) -> Iterator[Finding]:
 
 def _outside_profile(provider: Provider, stage: CheckedStage) -> Iterator[Finding]:
     profile, path = provider.profile, ("stages", stage.name)
-    is_local = stage.is_program and stage.spec.runtime == "local"
+    is_local = stage.runs_locally
     if stage.spec.runtime not in profile.runtimes:
         message = f"the provider `{provider.name}` has no `{stage.spec.runtime}` runtime"
         yield Finding("conflicting-keys", message, (*path, "runtime"), "remove `runtime`")

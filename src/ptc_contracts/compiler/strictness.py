@@ -38,7 +38,7 @@ def _arguments(tools: Iterable[CheckedTool]) -> list[SentSchema]:
 
 
 def _sent_for(stage: CheckedStage) -> Iterator[SentSchema]:
-    if stage.is_program and stage.spec.runtime == "local":
+    if stage.runs_locally:
         return  # The prompt declares its tools, and no schema is sent.
     tools = [use.tool for use in stage.uses.values()]
     yield from _arguments(tools)

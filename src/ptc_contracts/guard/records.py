@@ -16,7 +16,7 @@ class StageRecords:
     def __init__(self, stage: CheckedStage, run: RunState, history: StageHistory, *, is_watched: bool) -> None:
         """In a conversation that is only watched, the guard can make no call or request of its own."""
         self.stage, self.run, self.is_watched = stage, run, is_watched
-        self.is_local = stage.is_program and stage.spec.runtime == "local"
+        self.is_local = stage.runs_locally
         self.given = {"input": run.input, "stages": {name: run.outputs[name] for name in stage.earlier}}
         """The stage's data: the input, and the outputs of the stages before it."""
         self.ledger = Ledger(stage, run, history)

@@ -159,7 +159,7 @@ class CheckedStage:
         """The part of the output that the model gives: all but the computed fields."""
         if self.output and self.spec.computed:
             self.asked = Shape(_without(self.output.schema, self.spec.computed), from_model=True)
-        self.explored = frozenset(tool for tool in self.spec.tools if f"calls.{tool}" in self.spec.unchecked)
+        self.unchecked_tools = frozenset(tool for tool in self.spec.tools if f"calls.{tool}" in self.spec.unchecked)
         """The tools whose calls the model may choose freely."""
         before = contract.graph.before.get(name, contract.outputs)
         self.earlier = sorted(contract.outputs.keys() & before, key=contract.order.__getitem__)
@@ -211,6 +211,11 @@ class CheckedStage:
         found = self._unnamed
         return found.get((call.kind, call.namespace, call.tool)) or found.get((call.kind, call.namespace, None))
 
+    @property
+    def runs_locally(self) -> bool:
+        """Whether the stage has programs, and they run in this package's sandbox."""
+        return self.is_program and self.spec.runtime == "local"
+
     @cached_property
     def _unnamed(self) -> dict[tuple[str, str | None, str | None], CheckedUse]:
         """The tools that the API does not know by their name in the contract."""
@@ -230,7 +235,7 @@ class CheckedStage:
     def may_look(self) -> bool:
         """Whether a program may emit `{"look": …}` in place of an output. It cannot if that could be the output."""
         is_ambiguous = self.asked is not None and "look" in (self.asked.type.fields or ())
-        return self.is_program and bool(self.explored) and not is_ambiguous
+        return self.is_program and bool(self.unchecked_tools) and not is_ambiguous
 
     @property
     def computes_from_secrets(self) -> bool:

@@ -23,13 +23,9 @@ RUN_PROGRAM_FUNCTION = OfferedFunction(
 )
 
 
-def runs_locally(stage: CheckedStage) -> bool:
-    return stage.is_program and stage.spec.runtime == "local"
-
-
 def offered(contract: CheckedPlan, stage: CheckedStage | None) -> list[OfferedFunction]:
     """With no stage, every tool of the file. Deferred tools are among them, since the list must not change."""
-    if stage and runs_locally(stage):
+    if stage and stage.runs_locally:
         return [RUN_PROGRAM_FUNCTION]
     tools = [use.tool for use in stage.uses.values()] if stage else contract.tools.values()
     return [

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ..errors import UsageError
 from ..loop.loop import Call
 from ..plan.checked import CheckedPlan, CheckedTool
-from ..schema import types
+from ..schema.type_reader import type_of_schema
 from ..util.diagnostics import listing, nearest
 from ..util.display import printable
 from .functions.arguments import Arguments
@@ -88,7 +88,7 @@ def _bind(contract: CheckedPlan, python: list[Any], offers: list[ServedTools]) -
 def _of_function(contract: CheckedPlan, tool: CheckedTool, function: Callable[..., Any]) -> tuple[Handler, list[str]]:
     """The handler, and why it cannot work."""
     signature = Signature(function)
-    arguments = Arguments(tool, signature, lambda: types.of_schema(contract.plan.context))
+    arguments = Arguments(tool, signature, lambda: type_of_schema(contract.plan.context))
     problems = arguments.problems
     if signature.is_generator:
         problems.append("is a generator, so calling it runs none of its code; `return` a list in place of `yield`")

@@ -10,6 +10,7 @@ from msgspec import Struct
 from ..util.jsondata import Json, KeyPath, dotted
 from . import refs, strict, types
 from .mapping import Mapper
+from .type_reader import type_of_schema
 from .validate import Validator
 
 WRAPPER = "result"
@@ -40,7 +41,7 @@ class Shape:
 
     @cached_property
     def type(self) -> types.Type:
-        return types.of_schema(self.schema)
+        return type_of_schema(self.schema)
 
     @cached_property
     def wrapped(self) -> bool:

@@ -61,7 +61,7 @@ def _constrainable(stage: CheckedStage) -> list[tuple[str, CheckedUse]]:
     return [
         (name, use)
         for name, use in stage.uses.items()
-        if use.tool.spec.kind == "function" and name not in stage.explored
+        if use.tool.spec.kind == "function" and name not in stage.unchecked_tools
     ]
 
 

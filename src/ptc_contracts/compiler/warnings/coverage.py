@@ -57,7 +57,7 @@ def _reads_behind_output(stage: CheckedStage, tests: list[Typed], delivered: set
     return [
         name
         for name, use in stage.uses.items()
-        if not use.tool.is_write and name not in stage.explored
+        if not use.tool.is_write and name not in stage.unchecked_tools
         if name in used or (stage.is_program and name not in permitting)
     ]
 

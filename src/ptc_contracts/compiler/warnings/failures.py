@@ -17,7 +17,7 @@ def unreported_errors(stage: CheckedStage) -> Iterator[Finding]:
     values = [*(rule.typed for rule in rules), *written_by_guard(stage)]
     for name, use in stage.uses.items():
         # Where the calls are the model's choice, a failed one is no different from one that it chose not to make.
-        if name in stage.explored:
+        if name in stage.unchecked_tools:
             continue
         if _tolerates(use) and not any(f"errors.{name}" in value.free for value in values):
             message = f"calls to `{name}` may fail, and no rule makes the output say so"

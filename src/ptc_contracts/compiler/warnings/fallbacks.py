@@ -57,7 +57,7 @@ def _applies(claim: Typed, fallback: CheckedStage, output: OutputLeaves) -> bool
 
     def exists(read: Origin) -> bool:
         if read[0] in CALL_ROOTS:
-            return read[1] in fallback.uses and read[1] not in fallback.explored
+            return read[1] in fallback.uses and read[1] not in fallback.unchecked_tools
         if read[0] == "output":
             return bool(output.read_by([read]))
         return read[1] in fallback.earlier if read[0] == "stages" else read[0] != "answer"

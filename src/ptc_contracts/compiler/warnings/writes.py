@@ -15,7 +15,7 @@ def unchecked_write(stage: CheckedStage) -> Iterator[Finding]:
     """A write is accounted for by a test that can fail when it was not made, or by the guard's own report of it."""
     tests = claims_of([*stage.ensure.values(), *stage.answer_ensure.values()])
     for name, use in stage.uses.items():
-        if not use.tool.is_write or use.spec.max_calls == 0 or name in stage.explored:
+        if not use.tool.is_write or use.spec.max_calls == 0 or name in stage.unchecked_tools:
             continue
         if any(uses_calls(value, name) for value in written_by_guard(stage)):
             continue

@@ -11,7 +11,6 @@ from ...plan.model import TOOL_NAME, VARIABLE, Tool
 from ...util.diagnostics import Finding, listing, suggest
 from ...util.jsondata import KeyPath, dotted, leaves
 from .. import request_fields
-from ..functions import runs_locally
 from .profile import ENVIRONMENTS, RESERVED_FUNCTIONS, RESERVED_NAMESPACES, SUPPORT
 
 _CREDENTIAL = r"(?i)auth|key|token|secret|passw|cookie"
@@ -98,7 +97,7 @@ def unsupported_kind(contract: CheckedPlan) -> Iterator[Finding]:
 
 
 def reserved_names(contract: CheckedPlan, stages: Sequence[CheckedStage]) -> Iterator[Finding]:
-    sent = {name for stage in stages if not runs_locally(stage) for name in stage.uses} if stages else contract.tools
+    sent = {name for stage in stages if not stage.runs_locally for name in stage.uses} if stages else contract.tools
     for name, tool in contract.plan.tools.items():
         if name not in sent or tool.kind not in ("function", "custom"):
             continue

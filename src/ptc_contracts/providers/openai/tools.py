@@ -9,7 +9,7 @@ from ...plan.model import STAGE_INPUT
 from ...schema import refs
 from ...schema.shape import Shape
 from ...util.jsondata import Json
-from ..functions import RUN_PROGRAM_FUNCTION, runs_locally
+from ..functions import RUN_PROGRAM_FUNCTION
 from .profile import DIALECT, SUPPORT
 
 PROGRAMS = {"type": "programmatic_tool_calling"}
@@ -25,7 +25,7 @@ _OR_ERROR = 'If the call fails, the value is {"tool_error": {"code", "message"}}
 
 
 def for_stage(contract: CheckedPlan, stage: CheckedStage) -> list[Json]:
-    if runs_locally(stage):
+    if stage.runs_locally:
         runner = RUN_PROGRAM_FUNCTION
         definition = _function(runner.name, runner.description, runner.args, None)
         del definition["allowed_callers"]  # A server with no hosted runtime may not know the field.

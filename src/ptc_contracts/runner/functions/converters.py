@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from ...schema import types
+from ...schema.type_reader import type_of_schema
 from ...schema.types import TEXTS, Type
 from ...util import jsondata
 from ...util.diagnostics import listing
@@ -107,7 +108,7 @@ def _by_msgspec(annotation: Any) -> Converter | None:
         typing.get_args(annotation) if typing.get_origin(annotation) in (typing.Union, UnionType) else [annotation]
     )
     unchanged = frozenset(kind for option in options for kind in _KINDS_AS_THEY_ARE.get(option, ()))
-    return Converter(convert, types.of_schema(schema), unchanged)
+    return Converter(convert, type_of_schema(schema), unchanged)
 
 
 def contradiction(given: Type, takes: Type, place: str, *, may_ignore_fields: bool = False) -> str | None:

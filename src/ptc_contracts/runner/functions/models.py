@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from ...schema import types
+from ...schema.type_reader import type_of_schema
 from ...util import jsondata
 from ...util.jsondata import Json
 from . import hints
@@ -77,7 +78,7 @@ def _outline(model: type[BaseModel]) -> types.Type:
         return types.ANY
     fields = [*schemas[0]["properties"].values(), *schemas[1]["properties"].values()]
     definitions = [schema.get("$defs", {}) for schema in schemas]
-    return types.joined(types.of_schema(each | {"$defs": used}) for each, used in zip(fields, definitions, strict=True))
+    return types.joined(type_of_schema(each | {"$defs": used}) for each, used in zip(fields, definitions, strict=True))
 
 
 class _WhatIsTaken(GenerateJsonSchema):

@@ -155,7 +155,9 @@ def _other_subject(replay: StageReplay, use: CheckedUse, path: KeyPath, old: str
 
 def _written_for(played: Playthrough, subject: str) -> str | None:
     writes = (
-        name for name, use in played.stage.uses.items() if use.tool.is_write and name not in played.stage.explored
+        name
+        for name, use in played.stage.uses.items()
+        if use.tool.is_write and name not in played.stage.unchecked_tools
     )
     return next((name for name in writes if any(value == subject for _, value in leaves(played.ran(name)))), None)
 

@@ -37,7 +37,7 @@ def _counts(stage: CheckedStage, call: RecordedCall) -> bool:
 def _is_required(stage: CheckedStage, use: CheckedUse) -> bool:
     """A direct stage's model may look around, so its reads count only if a rule about its report uses them."""
     name = use.tool.name
-    if name in stage.explored:
+    if name in stage.unchecked_tools:
         return False
     rules = (*stage.ensure.values(), *stage.answer_ensure.values(), *stage.computed.values(), *stage.holes)
     is_evidence = any(f"{root}.{name}" in rule.typed.free for rule in rules for root in ("calls", "errors"))
