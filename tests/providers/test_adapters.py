@@ -119,7 +119,7 @@ def test_an_output_schema_is_sent_only_if_no_tool_can_be_called(provider, field)
 
 
 @pytest.mark.parametrize("text", ['```json\n{"cents": 200}\n```', 'The total:\n\n```\n{"cents": 200}\n```\n'])
-@pytest.mark.parametrize("provider", ADAPTERS)
+@pytest.mark.parametrize("provider", MODELS)
 def test_an_output_in_a_code_block(provider, text):
     result, _ = run(shop(pay(more=OUTPUT)), [SCRIPT[0], Say(text)], provider)
     assert (result.output, codes(result)) == ({"cents": 200}, [])
@@ -320,8 +320,9 @@ def test_a_call_in_a_second_choice_is_neither_lost_nor_passed_unchecked():
     assert "error" in provider_named("openai-chat").endpoint.assemble([chunk], "")
 
 
-def test_an_output_between_tags():
-    result, _ = run(shop(pay(more=OUTPUT)), [SCRIPT[0], Say('<output>{"cents": 200}</output>')], "openai-chat")
+@pytest.mark.parametrize("provider", MODELS)
+def test_an_output_between_tags(provider):
+    result, _ = run(shop(pay(more=OUTPUT)), [SCRIPT[0], Say('<output>{"cents": 200}</output>')], provider)
     assert (result.output, codes(result)) == ({"cents": 200}, [])
 
 

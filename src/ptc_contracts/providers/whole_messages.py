@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, groupby
@@ -20,6 +19,7 @@ from ..util.jsondata import Json
 from . import failures
 from .base import Message, ModelConversation, RawResponse
 from .bodies import as_json
+from .outputs import answer_in
 
 Usage = TypeVar("Usage")
 FINISHED = {
@@ -27,8 +27,6 @@ FINISHED = {
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
 """The reasons that servers give for a message that is whole. A gateway may pass on another API's."""
-_TAGGED = re.compile(r"<output>(.*)</output>", re.DOTALL | re.IGNORECASE)
-_CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
 class FunctionCall(Struct, frozen=True):
@@ -89,7 +87,7 @@ class WholeMessageReader:
         if message.refusal is not None:
             items.append(events.ModelRefusal(message.refusal))
         elif not calls or (with_remarks and message.text.strip()):
-            items.append(events.Answer(_answer_in(message.text, stage)))
+            items.append(events.Answer(answer_in(message.text, stage)))
         for call, ids in zip(calls, self._ids_for(calls), strict=True):
             tool = stage.contract.plan.tools.get(call.name)  # These APIs have no namespaces to report.
             items.append(
@@ -117,16 +115,6 @@ class WholeMessageReader:
             found.append(CallIds(ledger, call.id if is_usable else ledger))
             taken.add(call.id)
         return found
-
-
-def _answer_in(text: str, stage: CheckedStage) -> str:
-    """With no schema to hold it, a model often puts its output in a code block or between `<output>` tags."""
-    if stage.asked and not stage.is_program and (tagged := _TAGGED.fullmatch(text.strip())):
-        return tagged[1]
-    if stage.asked and not stage.is_program and text.count("\n```") <= 2:
-        blocks = _CODE_BLOCK.findall(text)
-        return str(blocks[0]) if len(blocks) == 1 else text
-    return text
 
 
 class WholeMessageConversation(ModelConversation):

@@ -13,6 +13,7 @@ from ...util.jsondata import Json
 from .. import failures, request_fields
 from ..base import Message, ModelConversation, RawResponse
 from ..bodies import as_json
+from ..outputs import with_bare_answers
 from . import replay, replies, tools, wire
 from .profile import SUPPORT
 from .variables import Variables
@@ -54,7 +55,7 @@ class ResponsesConversation(ModelConversation):
 
     def read(self, body: Any) -> tuple[ModelResponded | RequestFailed, RawResponse | None]:
         body = self._variables.hidden(as_json(body))
-        event = wire.read_response(body, self._stage.contract)
+        event = with_bare_answers(wire.read_response(body, self._stage.contract), self._stage)
         if isinstance(event, RequestFailed) or event.malformed:
             return event, None
         if dropped := wire.dropped_tools(self._fixed["tools"], body):

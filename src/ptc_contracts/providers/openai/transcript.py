@@ -10,6 +10,7 @@ from typing import Any
 from ...events import ModelResponded, RequestFailed
 from ...plan.checked import CheckedPlan, CheckedStage
 from ...util.jsondata import Json, leaves, show
+from ..outputs import with_bare_answers
 from ..watching import Exchange, ExchangeReader
 from . import calls, replay, replies, wire
 
@@ -85,7 +86,7 @@ class ResponsesReader(ExchangeReader):
         return [replies.plain_text(item.get("content")) for item in newest if item.get("role") == "user"][::-1]
 
     def read(self, body: Any, stage: CheckedStage) -> ModelResponded | RequestFailed:
-        return wire.read_response(body, self._contract)
+        return with_bare_answers(wire.read_response(body, self._contract), stage)
 
     def began(self, body: Any) -> bool:
         return isinstance(body, dict) and bool(body.get("output"))
