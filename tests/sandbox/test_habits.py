@@ -176,3 +176,10 @@ def test_scrambled_code_always_ends_with_an_output_or_a_reason():
 )
 def test_a_program_is_found_in_a_message(message, program):
     assert program_in(message) == program
+
+
+def test_a_message_that_is_a_whole_program_needs_no_fences():
+    code = "const { input } = await tools.stage_input({});\ntext(JSON.stringify(input));"
+    assert program_in(f"\n{code}\n") == code
+    assert program_in(code.removesuffix("input));")) is None
+    assert program_in(f"I could write this:\n{code}") is None

@@ -17,6 +17,7 @@ from ..expr.typed import Typed
 from ..plan.checked import CheckedPlan, CheckedStage, CheckedTool, CheckedUse
 from ..plan.kinds import KINDS
 from ..plan.model import DEFAULT_PROVIDER
+from ..plan.outline import program_outline
 from ..schema.types import TEXTS, Type
 from ..util.grammars import cache_folder
 from ..util.jsondata import dumps
@@ -88,6 +89,8 @@ def render(stage: CheckedStage) -> str:
             deferred=spec.provider == DEFAULT_PROVIDER and not is_local and any(tool.spec.defer for tool in tools),
             has_writes=any(tool.is_write for tool in tools),
             output=asked and fenced(typescript(asked.schema, "Output"), "ts"),
+            # Outside a chat, the outline is in the first message, where a weak model follows it better.
+            outline=is_local and stage.contract.chat is not None and program_outline(stage),
             has_rules=bool(shown),
             rules=[*stage.ensure.items(), *(stage.answer_ensure.items() if has_template else ())],
             definitions=list(_definitions(stage, nodes)),

@@ -1,4 +1,4 @@
-"""Finding a program that a model wrote between code fences."""
+"""Finding a program that a model wrote in a message."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*+")
 _LANGUAGES = frozenset({"js", "javascript", "jsx", "mjs", "node", "ts", "typescript"})
 _ACTS = re.compile(r"\btools\.\w+\(|\bawait [\w(]|\btext\(")
+_FIRST_LINE = re.compile(r"const \{[\w, ]*+\} = await tools\.stage_input\(")
+_LAST_LINE = re.compile(r"text\(.*\);?")
 
 
 def program_in(text: str) -> str | None:
@@ -16,8 +18,14 @@ def program_in(text: str) -> str | None:
     A block counts if it is labelled as JavaScript or TypeScript, or has no label and awaits, calls a tool or emits an
     output. The last block that does one of those wins, since a model corrects itself as it goes. A block that is never
     closed may have been cut short, and one between `<think>` tags is a draft, so neither counts.
+
+    A message with no fences counts if it is a program from end to end: it first reads the stage's data, and last emits
+    an output.
     """
     said = text.rpartition("</think>")[2].partition("<think>")[0]
+    bare = said.strip()
+    if _FIRST_LINE.match(bare) and _LAST_LINE.fullmatch(bare.rpartition("\n")[2].lstrip()):
+        return bare
     blocks = [(label, code) for label, code in _blocks(said) if code.strip()]
     acting = [code for label, code in blocks if (not label or label in _LANGUAGES) and _ACTS.search(code)]
     found = acting or [code for label, code in blocks if label in _LANGUAGES]

@@ -100,10 +100,13 @@ class Conversation:
 
     @property
     def data(self) -> Any:
-        """The JSON on the last line of the first message. For a contract's stage, that is `{input, stages}`."""
+        """A stage's `{input, stages}`. In a request from another loop, the JSON on the first message's last line."""
         if self.chat:
             return next(parsed(found[1]) for text in self.messages if (found := history.DATA.search(text)))
-        return parsed(self.messages[0].rpartition("\n")[2]) if self.messages else None
+        if not self.messages:
+            return None
+        found = history.DATA.match(self.messages[0])
+        return parsed(found[1] if found and found[1] else self.messages[0].rpartition("\n")[2])
 
     @property
     def results(self) -> list[tuple[str, Any, Any]]:
