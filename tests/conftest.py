@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +17,13 @@ def no_real_api(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "PTCC_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_connection_of_an_earlier_test(monkeypatch):
+    """The Agents SDK shares one HTTP client, whose connections belong to the event loop that opened them."""
+    if provider := sys.modules.get("agents.models.openai_provider"):
+        monkeypatch.setattr(provider, "_http_client", None)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -18,7 +18,10 @@ def played(arm, said, handlers=HANDLERS):
     return Played(arm.contract, turns, handlers, IDS).result
 
 
-@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*/stage.yaml")), ids=lambda file: file.parent.name)
+NOT_CHATS = [file for file in sorted(EXAMPLES.glob("*/stage.yaml")) if "\nchat:" not in file.read_text()]
+
+
+@pytest.mark.parametrize("file", NOT_CHATS, ids=lambda file: file.parent.name)
 def test_every_example_has_a_direct_route_with_a_prompt_of_its_own(file):
     original = ptc.load(file)
     arm = direct(original)

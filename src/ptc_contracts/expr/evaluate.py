@@ -20,8 +20,7 @@ from ..util import limits
 from . import arithmetic, joins
 from .bodies import key_set, sequence
 from .functions import FUNCTIONS, Expected
-from .indexes import Scope as Scope
-from .indexes import indexer
+from .indexes import Scope, indexer
 from .lookup import KeyIndex
 from .typed import Typed
 from .values import EvaluationError, Keyer, equal_keys, itself, keyer, kind_of, named

@@ -10,7 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from .bodies import difference, key_set, sources
-from .evaluate import FAULTS, Scope, build, call_keyer, generator
+from .evaluate import FAULTS, build, call_keyer, generator
+from .indexes import Scope
 from .mentions import Text
 from .paging import paging_fault
 from .typed import Typed

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..schema.types import join
 from . import joins
-from .evaluate import FAULTS, Scope, build
-from .indexes import indexer
+from .evaluate import FAULTS, build
+from .indexes import Scope, indexer
 from .lookup import KeyIndex
 from .rule import Rule
 from .typed import Typed

@@ -9,8 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from ..schema.types import Origin
-from .evaluate import FAULTS, Code, Scope, build
+from .evaluate import FAULTS, Code, build
 from .explain import Fact, explain
+from .indexes import Scope
 from .typed import Typed, overlap
 from .values import EvaluationError, Keyer, keyer, kind_of, plain
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..expr.evaluate import Scope
 from ..expr.explain import Fact
 from ..expr.grounding import Sources
+from ..expr.indexes import Scope
 from ..expr.mentions import Text
 from ..expr.rule import Reason, Rule
 from ..expr.values import EvaluationError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..events import ToolCall
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..expr.rule import Reason
 from ..expr.values import EvaluationError
 from ..plan.checked import CheckedStage, CheckedUse

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
 
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..plan.checked import CheckedUse
 from ..util.jsondata import Json
 from .entries import LONG_AGO, Entry, Key

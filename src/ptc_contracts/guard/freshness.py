@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..expr.rows import rows_used
 from ..expr.rule import Rule
 from ..plan.checked import CheckedStage, CheckedUse

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ..events import ProgramOutput
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..expr.rule import Reason
 from ..expr.values import EvaluationError
 from ..plan.checked import CheckedStage, CheckedUse

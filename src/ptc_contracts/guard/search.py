@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..expr.rule import Rule
 from ..plan.checked import CheckedStage, CheckedUse
 

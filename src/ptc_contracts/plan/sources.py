@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..expr.evaluate import Scope
+from ..expr.indexes import Scope
 from ..expr.values import EvaluationError
 from .checked import CheckedStage
 
