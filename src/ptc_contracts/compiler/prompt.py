@@ -62,7 +62,7 @@ def add_prompts(contract: CheckedPlan) -> None:
 
 def render(stage: CheckedStage) -> str:
     spec, given, asked = stage.spec, stage.given, stage.asked
-    is_local, has_template = _is_local(stage), stage.template is not None
+    is_local, has_template = stage.runs_locally, stage.template is not None
     is_asked_for_answer = bool(stage.is_program and spec.answer and not has_template and (is_local or stage.computed))
     names_sources = stage.is_grounded and (is_asked_for_answer or not is_local)
     shows_template = has_template and bool(stage.mention or any("answer" in rule.typed.free for rule in stage.rules()))
@@ -103,10 +103,6 @@ def render(stage: CheckedStage) -> str:
     )
 
 
-def _is_local(stage: CheckedStage) -> bool:
-    return stage.is_program and stage.spec.runtime == "local"
-
-
 def _sources(stage: CheckedStage) -> str:
     if stage.sources is not None:
         return ", ".join(_code(rule.source) for rule in stage.sources) or "nowhere, so give none"
@@ -143,7 +139,7 @@ def _identity(tool: CheckedTool) -> Iterator[str]:
 def _conventions(stage: CheckedStage, tool: CheckedTool) -> Iterator[str]:
     """How to call a tool, where that is not as for any function."""
     kind = tool.spec.kind
-    is_hosted_program = stage.is_program and not _is_local(stage)
+    is_hosted_program = stage.is_program and not stage.runs_locally
     if is_hosted_program and (kind != "function" or tool.spec.namespace or not tool.name.isidentifier()):
         yield "Call it by the name that the runtime lists for it."
     if stage.is_program and kind != "function":

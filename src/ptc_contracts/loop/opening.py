@@ -16,7 +16,7 @@ _LARGEST_INLINE_DATA = 2_000
 def opening_of(stage: CheckedStage, given: Json, turn: ChatTurn | None, log: Sequence[TurnRecorded]) -> list[Message]:
     """In a chat, what changes from turn to turn comes last, so that a provider can cache the rest."""
     data = _data_message(stage, given)
-    if turn is None and stage.is_program and stage.spec.runtime == "local":
+    if turn is None and stage.runs_locally:
         # If the data is the last thing that a weak model reads, it sends the data back as its program.
         ask = f"Now write the whole JavaScript program, and nothing else. Its goal: {stage.spec.goal}"
         return [Message("user", f"{data.text}\n\n{program_outline(stage)}\n\n{ask}")]
