@@ -161,7 +161,8 @@ class Timeline:
                 yield self._update("violation", f"{violation.code}: {violation.message}", violation=violation)
             case events.Accept(rules=rules):
                 self._objected = False
-                yield self._update("accepted", f"rules held: {', '.join(rules) or 'there are none'}", rules=rules)
+                summary = f"rules held: {', '.join(rules)}" if rules else "the built-in checks held"
+                yield self._update("accepted", summary, rules=rules)
             case events.Unpin(reason=reason):
                 self._objected = False
                 yield self._update("unpinned", f"the model takes over: {reason}", code=reason.partition(":")[0])

@@ -16,6 +16,8 @@ def read_text(path: Path, limit: int = limits.DATA_BYTES) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
+    except IsADirectoryError:
+        raise InputError(f"cannot read {path}: it is a folder; name a file in it") from None
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if len(data) > limit:
