@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -56,6 +57,26 @@ def api(monkeypatch):
 def findings(ptcc, text, file="desk.yaml"):
     Path(file).write_text(text)
     return json.loads(ptcc("check", file, "--format", "json").out)
+
+
+@pytest.mark.parametrize(
+    ("words", "has_key", "named"),
+    [
+        (CHAT, True, "member"),
+        (("chat", "desk.yaml", "--context", CONTEXT), True, "--handlers"),
+        ((*CHAT, "--context", CONTEXT), False, "OPENAI_API_KEY"),
+    ],
+)
+def test_a_chat_that_cannot_start_says_so_before_anything_is_typed(ptcc, monkeypatch, words, has_key, named):
+    if has_key:
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True, readline=lambda: ""))
+    done = ptcc(*words)
+    assert (done.status, named in done.err, "you:" in done.err) == (2, True, False)
+
+
+def test_a_folder_is_not_taken_for_a_contract(ptcc):
+    assert "it is a folder; name a file in it" in ptcc("check", ".").err
 
 
 def test_the_bare_command_lists_the_commands(ptcc):

@@ -42,6 +42,8 @@ def main(options: Namespace) -> int:
     chat_id = new_run_id().replace("run", "chat", 1) if options.chat_id is None else options.chat_id
     talk = chat(contract, chat_id, **hosting.model(options), **shared.data(options), **host.settings)
     is_typed = sys.stdin is not None and sys.stdin.isatty()
+    if is_typed:  # A person should not type a message only to learn that the command was wrong.
+        talk.check()
     _introduce(talk, is_typed)
     status = 0
     for message in _messages(is_typed):

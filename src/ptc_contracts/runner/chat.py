@@ -20,9 +20,10 @@ from ..util.keywords import check_keywords
 from .api import ModelOptions, prepared
 from .blocking import block_on
 from .chatlog import ChatLog, check_opened_with, taking_turn
+from .drive import check_host
 from .holding import holding, in_journal_thread
 from .recorder import Recorder, header_of
-from .stream import Stream
+from .stream import Stream, host_of
 
 
 class ChatOptions(ModelOptions, total=False):
@@ -43,6 +44,13 @@ class Chat:
         self._context = start_event(None, options.get("context")).context
         with opened(self.journal) as journal, suppress(NoSuchRun):
             check_opened_with(*journal.first_step(self.id), self._contract.name, self._context)
+
+    def check(self) -> None:
+        """Raise what would keep a turn from starting: a wrong `input` or `context`, or a missing handler or key."""
+        start = start_event(self._options.get("input"), self._context, None, self._contract.path)
+        first_turn = replace(start, chat=ChatTurn(self.id, "", 0))
+        loop = Recorder.begin(MemoryJournal(), self._contract, self._setup, first_turn).loop
+        block_on(lambda: check_host(loop, host_of(self._options)))
 
     def send(self, text: str) -> Result:
         """Take one turn. If another turn is being driven, this waits for it."""

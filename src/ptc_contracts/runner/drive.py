@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from .. import events
+from ..loop.loop import Loop
 from ..loop.steps import Step
 from ..providers.base import TransportName
 from ..result import Approval, Decided
@@ -57,6 +58,13 @@ async def drive(recorder: Recorder, host: Host) -> AsyncGenerator[list[Step], No
         except (asyncio.CancelledError, GeneratorExit):
             await driver.wind_down()
             raise
+
+
+async def check_host(loop: Loop, host: Host) -> None:
+    """Raise what `drive` would raise before its first step, as for a missing handler or API key."""
+    with closing(Threads()) as threads:
+        async with handlers.bound(loop.contract, host.handlers):
+            await Transports(loop, host.transport, host.client, threads).close()
 
 
 def _redacted(known: list[str], transports: Transports, text: str) -> str:

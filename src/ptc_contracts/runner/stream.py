@@ -32,6 +32,11 @@ class HostOptions(TypedDict, total=False):
     on_update: Callable[[Update], None] | None
 
 
+def host_of(options: HostOptions) -> Host:
+    lent: dict[str, Any] = {key: value for key, value in options.items() if key in Host.__struct_fields__}
+    return Host(**lent)
+
+
 class Stream:
     """The updates of a run, for `for` or `async for`. Leaving the loop early stops the run, and it can be resumed."""
 
@@ -52,7 +57,6 @@ class Stream:
         if self._used:
             raise UsageError("a stream runs once")
         self._used, options = True, self._options
-        lent: dict[str, Any] = {key: value for key, value in options.items() if key in Host.__struct_fields__}
         source = options.get("journal") or MemoryJournal()
         async with self._hold(source) as recorder:
             if isinstance(recorder, Result):
@@ -60,7 +64,7 @@ class Stream:
                 return
             for _ in self._timeline.updates(recorder.history if followed else ()):
                 pass
-            async with aclosing(drive(recorder, Host(**lent))) as steps:
+            async with aclosing(drive(recorder, host_of(options))) as steps:
                 async for committed in steps:
                     yield committed
             self._result = recorder.loop.result
