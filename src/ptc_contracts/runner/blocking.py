@@ -80,12 +80,20 @@ def block_on(work: Callable[[], Awaitable[T]]) -> T:
         while not values and not errors:
             working.acquire(timeout=_SIGNAL_CHECK if is_main else -1)
 
+    def cancel() -> None:
+        if tasks:
+            loop.call_soon(tasks[0].cancel)  # After the task's first step, or `carry` would never report.
+        else:
+            errors.append(asyncio.CancelledError())
+            working.release()
+
     loop = _shared.get()
-    carrier = asyncio.run_coroutine_threadsafe(carry(), loop)
-    try:
+    tasks: list[asyncio.Task[None]] = []
+    try:  # A Ctrl-C may also come while the work is being handed over.
+        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(carry())))
         wait()
     except BaseException:
-        carrier.cancel()
+        loop.call_soon_threadsafe(cancel)
         wait()
         raise
     if errors:
