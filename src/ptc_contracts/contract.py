@@ -151,6 +151,12 @@ def is_compiled(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
+def require_contract(given: object) -> Contract:
+    if not isinstance(given, Contract):
+        raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
+    return given
+
+
 def start_event(input: Any, context: Any, run_id: str | None = None, source: Path | None = None) -> RunStarted:
     values = []
     for name, value in (("input", input), ("context", context)):

@@ -15,9 +15,11 @@ _CODE_BLOCK = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\n[ \t]*```", re.DOTALL 
 
 def answer_in(text: str, stage: CheckedStage) -> str:
     """With no schema to hold it, a model often puts its output in a code block or between `<output>` tags."""
-    if stage.asked and not stage.is_program and (tagged := _TAGGED.fullmatch(text.strip())):
+    if not stage.asked or stage.is_program:
+        return text
+    if tagged := _TAGGED.fullmatch(text.strip()):
         return tagged[1]
-    if stage.asked and not stage.is_program and text.count("\n```") <= 2:
+    if text.count("\n```") <= 2:
         blocks = _CODE_BLOCK.findall(text)
         return str(blocks[0]) if len(blocks) == 1 else text
     return text

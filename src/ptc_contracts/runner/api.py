@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Any, Unpack
 
 from .. import events
-from ..contract import Contract, start_event
+from ..contract import Contract, require_contract, start_event
 from ..errors import UsageError
 from ..journal.base import FINAL, Journal
 from ..journal.locate import JournalSource
@@ -50,9 +50,7 @@ class ResumeOptions(HostOptions, total=False):
 
 def prepared(contract: Contract, options: ModelOptions) -> tuple[Contract, Setup]:
     """The contract on the provider and runtime that the options name, with what its runs are given."""
-    if not isinstance(contract, Contract):
-        raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
-    contract = contract.using(options.get("provider"), options.get("runtime"))
+    contract = require_contract(contract).using(options.get("provider"), options.get("runtime"))
     if options.get("journal") is None:
         require_no_shared_keys(contract.checked, "pass `journal=`, such as a file's path, or `ptc.MemoryJournal()`")
     setup = contract.setup(options.get("model"), options.get("prices"), client=options.get("client"))

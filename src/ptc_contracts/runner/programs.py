@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,11 +12,12 @@ from ..loop.loop import Loop, ProgramProgress
 from ..plan.checked import CheckedStage
 from ..plan.model import STAGE_INPUT
 from ..sandbox.program import End, ProgramState, RunningProgram
+from ..util import logs
 from ..util.threads import Threads
 
 _STEPS_IN_A_ROW = 32
 """A quick step does not yield to the event loop. After this many, other tasks get a turn."""
-_log = logging.getLogger("ptc_contracts")
+_log = logs.logger()
 
 
 class ProgramRunner:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 
 from temporalio import activity
@@ -14,11 +13,12 @@ from ...journal.base import JournalUnavailable, State
 from ...result import Result
 from ...runner.api import aresume
 from ...runner.stream import HostOptions
+from ...util import logs
 from ...util.secrets import redacted
 from .workflow import DRIVE, Answers, Standing
 
 Drive = Callable[[str, Answers], Awaitable[Standing]]
-_log = logging.getLogger("ptc_contracts")
+_log = logs.logger()
 
 
 def driving(host: HostOptions) -> Drive:

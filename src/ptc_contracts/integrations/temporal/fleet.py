@@ -17,7 +17,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from ...contract import Contract, start_event
+from ...contract import Contract, require_contract, start_event
 from ...errors import UsageError
 from ...journal.base import FINAL, Journal
 from ...journal.locate import JournalSource, opened
@@ -89,9 +89,7 @@ class Fleet:
         run_id: str | None = None,
     ) -> str:
         """Check the input, put the run in the journal, hand it to the workers, and give its id."""
-        if not isinstance(contract, Contract):
-            raise UsageError("the first argument must be a contract; load it with `ptc.load(path)`")
-        contract = contract.using(provider, runtime)
+        contract = require_contract(contract).using(provider, runtime)
         setup, start = contract.setup(model, prices), start_event(input, context, run_id, contract.path)
         await self._in_journal(lambda journal: records.begin(journal, contract, setup, start), create=True)
         try:
